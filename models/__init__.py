@@ -1,0 +1,1 @@
+"""One file and one `Model` class per model."""

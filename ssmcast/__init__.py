@@ -1,0 +1,38 @@
+"""Time-series forecasting with state-space models.
+
+The public names load on first use, so that `ssmcast --help` and `ssmcast inspect` never import torch.
+"""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ssmcast.errors import InputError
+
+if TYPE_CHECKING:
+    from ssmcast import ops
+    from ssmcast.api import build_model, train
+    from ssmcast.data_provider.tables import read_table
+    from ssmcast.exp.forecaster import Forecaster
+
+__version__ = "0.1.0"
+__all__ = ["Forecaster", "InputError", "build_model", "ops", "read_table", "train"]
+
+_HOMES = {
+    "Forecaster": "ssmcast.exp.forecaster",
+    "build_model": "ssmcast.api",
+    "read_table": "ssmcast.data_provider.tables",
+    "train": "ssmcast.api",
+}
+
+# A checkout without symbolic links (Windows) finds models/, layers/ and the rest beside this folder.
+if not (Path(__file__).parent / "models").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return import_module("ssmcast.ops")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'ssmcast' has no attribute {name!r}")
