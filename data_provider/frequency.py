@@ -1,0 +1,246 @@
+"""The time axis: a two-way map between stamps and whole step numbers, anchored to the calendar."""
+
+import calendar
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ssmcast.errors import InputError
+
+Ints = NDArray[np.int64]
+
+# Stamps and durations are counted in microseconds, from 1970-01-01 (a Thursday).
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+FIRST_MONDAY = 4 * DAY
+MONTH = 2_629_746 * SECOND  # on average
+
+DURATIONS = {
+    "weeks": WEEK,
+    "days": DAY,
+    "hours": HOUR,
+    "minutes": MINUTE,
+    "seconds": SECOND,
+    "milliseconds": 1000,
+    "microseconds": 1,
+}
+MONTHS = {"years": 12, "quarters": 3, "months": 1}
+WORKWEEK = (0, 1, 2, 3, 4)
+_LETTERS = {
+    "years": "a",
+    "quarters": "q",
+    "months": "m",
+    "weeks": "w",
+    "days": "d",
+    "hours": "h",
+    "minutes": "t",
+}
+_ADVERBS = {
+    "years": "yearly",
+    "quarters": "quarterly",
+    "months": "monthly",
+    "weeks": "weekly",
+    "days": "daily",
+    "hours": "hourly",
+}
+
+
+@dataclass(frozen=True)
+class Frequency:
+    """A regular grid of stamps. Step numbers are absolute, so a cycle has the same phase in every file."""
+
+    unit: str  # a key of DURATIONS or MONTHS, or "rows"
+    units_per_step: int = 1
+    offset: int = 0  # of the stamps from the round grid: a time of day, a weekday, a half past
+    month: int = 0  # which month of a quarter or year carries the stamp, from 0
+    day: int = 1  # of the month; 31 is the last day of any month
+    weekdays: tuple[int, ...] = ()  # the days that count, Monday being 0; empty for all
+    times: tuple[int, ...] = ()  # opening hours: the seconds of the day that carry a stamp; empty for all
+    utc: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("weekdays", "times"):  # JSON gives lists
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+
+    @property
+    def dated(self) -> bool:
+        return self.unit != "rows"
+
+    @property
+    def months(self) -> int:
+        """Calendar months in a step; 0 when steps are not counted in months."""
+        return MONTHS.get(self.unit, 0) * self.units_per_step
+
+    @property
+    def duration(self) -> int:
+        """The usual length of a step, in microseconds or rows."""
+        return self.months * MONTH or DURATIONS.get(self.unit, 1) * self.units_per_step
+
+    @property
+    def letter(self) -> str:
+        """TSLib's name for the set of calendar marks that suits this frequency."""
+        if not self.dated:
+            return "h"
+        return "b" if self.unit == "days" and self.weekdays else _LETTERS.get(self.unit, "s")
+
+    @property
+    def cycles(self) -> tuple[int, ...]:
+        """The calendar's cycles in steps, shortest first."""
+        lengths: list[float]
+        if not self.dated:
+            lengths = []
+        elif self.months:
+            lengths = [12 / self.months]
+        elif self._has_breaks:
+            per_day = len(self.times) or 1
+            lengths = [per_day, per_day * (len(self.weekdays) or 7)]
+        elif self.unit == "weeks":
+            lengths = [52 / self.units_per_step]
+        else:
+            spans = (7 * DAY, 365 * DAY) if self.unit == "days" else (DAY, WEEK)
+            lengths = [
+                span / self.duration for span in (spans if self.duration >= MINUTE else (MINUTE, HOUR))
+            ]
+        return tuple(int(length) for length in lengths if length > 1 and length == int(length))
+
+    @property
+    def season(self) -> int:
+        """The steps that a seasonal naive forecast repeats."""
+        market_days = self.unit == "days" and len(self.weekdays) == 5
+        if market_days or self.duration < MINUTE or not self.cycles:
+            return 1
+        return self.cycles[0]
+
+    def positions(self, stamps: Any) -> Ints:
+        """The number of the step in which each stamp falls."""
+        ticks = to_ticks(stamps)
+        if self.months:
+            return (ticks.view("M8[us]").astype("M8[M]").view(np.int64) - self.month) // self.months
+        ticks = ticks - self.offset
+        if not self._has_breaks:
+            return ticks // self.duration
+        days, clock = np.divmod(ticks - FIRST_MONDAY, DAY)
+        weeks, weekday = np.divmod(days, 7)
+        weekdays, times = self._open()
+        slots = (weekdays[:, None] * DAY + times).ravel()
+        return weeks * len(slots) + np.searchsorted(slots, weekday * DAY + clock, side="right") - 1
+
+    def ticks(self, positions: Any) -> Ints:
+        """The stamps of these steps as plain numbers: microseconds, or rows."""
+        positions = np.asarray(positions, dtype=np.int64)
+        if self.months:
+            months = (positions * self.months + self.month).astype("M8[M]")
+            days = np.minimum(months.astype("M8[D]") + (self.day - 1), (months + 1).astype("M8[D]") - 1)
+            if self.weekdays:
+                days = np.busday_offset(days, 0, roll="modifiedfollowing")
+            return days.view(np.int64) * DAY + self.offset
+        if not self._has_breaks:
+            return positions * self.duration + self.offset
+        weekdays, times = self._open()
+        slots = (weekdays[:, None] * DAY + times).ravel()
+        weeks, slot = np.divmod(positions, len(slots))
+        return FIRST_MONDAY + weeks * WEEK + slots[slot] + self.offset
+
+    def stamps(self, positions: Any) -> pd.Index:
+        """The inverse of `positions`, for any step before, in or after the data."""
+        ticks = self.ticks(positions)
+        if not self.dated:
+            return pd.Index(ticks)
+        return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC" if self.utc else None)
+
+    def __str__(self) -> str:
+        if not self.dated:
+            return (
+                "row numbers" if self.units_per_step == 1 else f"numbered in steps of {self.units_per_step}"
+            )
+        if self.unit == "days" and self.weekdays == WORKWEEK:
+            return "business-daily"
+        words = f"every {self.units_per_step} {self.unit}"
+        if self.units_per_step == 1:
+            words = _ADVERBS.get(self.unit, f"every {self.unit[:-1]}")
+        if self.times:
+            first, last = (
+                f"{time // 3600:02}:{time // 60 % 60:02}" for time in (self.times[0], self.times[-1])
+            )
+            words += f" from {first} to {last}"
+        if self.weekdays and not self.months:
+            words += " on " + ", ".join(calendar.day_abbr[day] for day in self.weekdays)
+        return words
+
+    @property
+    def _has_breaks(self) -> bool:
+        return bool(self.weekdays or self.times)
+
+    def _open(self) -> tuple[Ints, Ints]:
+        return np.array(self.weekdays or range(7)), np.array(self.times or (0,)) * SECOND
+
+
+ROWS = Frequency("rows")
+
+
+def to_ticks(stamps: Any) -> Ints:
+    """Stamps as microseconds since 1970 (in UTC if they have a zone); row numbers as they are."""
+    index = pd.Index(stamps)
+    if index.dtype.kind in "iu":
+        return index.to_numpy(np.int64)
+    return pd.DatetimeIndex(index).as_unit("us").values.view(np.int64)
+
+
+def every(duration: int, offset: int = 0) -> Frequency:
+    """Steps of a fixed number of microseconds, in the largest unit that divides them."""
+    unit = next(name for name, length in DURATIONS.items() if duration % length == 0)
+    return Frequency(unit, duration // DURATIONS[unit], offset)
+
+
+def every_months(months: int, **anchor: Any) -> Frequency:
+    unit = next(name for name, length in MONTHS.items() if months % length == 0)
+    return Frequency(unit, months // MONTHS[unit], **anchor)
+
+
+_ALIASES = {
+    "microseconds": "us",
+    "milliseconds": "l",
+    "seconds": "s sec",
+    "minutes": "t min",
+    "hours": "h hr",
+    "days": "d",
+    "weeks": "w",
+    "months": "m ms me bm bms bme",
+    "quarters": "q qs qe bq bqs bqe",
+    "years": "a as y ys ye by bys bye annual",
+}
+_UNITS = {
+    name: unit
+    for unit, short in _ALIASES.items()
+    for name in (unit, unit[:-1], _ADVERBS.get(unit), *short.split())
+}
+
+
+def parse_frequency(text: str) -> Frequency:
+    """A frequency from a pandas alias (`15min`, `B`, `W-SUN`, `QE`), a TSLib letter or a word (`daily`)."""
+    match = re.fullmatch(
+        r"(?:every )?([1-9]\d{0,5})? ?([a-z -]+?)(?:-([a-z]{3}))?", text.strip(), re.IGNORECASE
+    )
+    digits, spelled, anchor = match.groups("") if match else ("", "", "")
+    count, name, anchor = int(digits or 1), spelled.lower(), anchor.title()
+    if name in ("b", "business", "business days", "business-daily") and count == 1:
+        return Frequency("days", weekdays=WORKWEEK)
+    unit = "milliseconds" if spelled == "ms" else _UNITS.get(name)
+    if unit == "weeks" and anchor in ("", *calendar.day_abbr):
+        weekday = list(calendar.day_abbr).index(anchor or "Mon")
+        return every(count * WEEK, (FIRST_MONDAY + weekday * DAY) % WEEK)
+    if unit in DURATIONS and not anchor:
+        return every(count * DURATIONS[unit])
+    if unit in MONTHS and anchor in calendar.month_abbr:
+        months, at_end = count * MONTHS[unit], len(name) <= 3 and name.endswith("e")
+        month = list(calendar.month_abbr).index(anchor or ("Dec" if at_end else "Jan")) - 1
+        weekdays = WORKWEEK if name.startswith("b") else ()
+        return every_months(months, month=month % months, day=31 if at_end else 1, weekdays=weekdays)
+    raise InputError(f"Unknown frequency '{text}'. Write it like 10s, 15min, h, D, B, W, MS, ME, QS or YS.")
