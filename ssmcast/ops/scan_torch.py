@@ -1,0 +1,47 @@
+"""The selective scan in plain torch: a loop, which is the oracle, and a form that is parallel over time."""
+
+import torch
+from torch import Tensor
+
+
+def loop_scan(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, state: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The recurrence as it is written, one small step at a time."""
+    h = u.new_zeros(u.shape[0], *A.shape) if state is None else state
+    outputs = []
+    # Unbinding keeps the backward pass linear in the length; indexing each step would make it quadratic.
+    for delta_t, drive_t, B_t, C_t in zip(*(x.unbind(1) for x in (delta, delta * u, B, C)), strict=True):
+        h = torch.addcmul(drive_t[:, :, None] * B_t[:, None], torch.exp(delta_t[:, :, None] * A), h)
+        outputs.append((h @ C_t[:, :, None])[:, :, 0])
+    return torch.stack(outputs, dim=1) + D * u, h
+
+
+def parallel_scan(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, state: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """All steps at once, in about 2 log2(l) rounds. It holds every state, `[b,l,d,n]`, in memory."""
+    decay = torch.exp(delta[..., None] * A)
+    drive = (delta * u)[..., None] * B[:, :, None]
+    if state is not None:
+        drive = torch.cat([drive[:, :1] + decay[:, :1] * state[:, None], drive[:, 1:]], dim=1)
+    h = _solve_recurrence(decay, drive)
+    return (h * C[:, :, None]).sum(-1) + D * u, h[:, -1].clone()
+
+
+def _solve_recurrence(decay: Tensor, drive: Tensor) -> Tensor:
+    """h_t = decay_t * h_{t-1} + drive_t along axis 1, by merging neighbouring steps and recursing.
+
+    Decays are only ever multiplied: dividing by their product is wrong as soon as it underflows.
+    """
+    l = drive.shape[1]
+    if l == 1:
+        return drive
+    if l % 2:
+        h = _solve_recurrence(decay[:, :-1], drive[:, :-1])
+        return torch.cat([h, decay[:, -1:] * h[:, -1:] + drive[:, -1:]], dim=1)
+    decay_even, decay_odd = decay.unflatten(1, (l // 2, 2)).unbind(2)
+    drive_even, drive_odd = drive.unflatten(1, (l // 2, 2)).unbind(2)
+    odd = _solve_recurrence(decay_odd * decay_even, decay_odd * drive_even + drive_odd)
+    before_even = torch.cat([torch.zeros_like(odd[:, :1]), odd[:, :-1]], dim=1) if l > 2 else 0.0
+    return torch.stack([decay_even * before_even + drive_even, odd], dim=2).flatten(1, 2)
