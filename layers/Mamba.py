@@ -1,21 +1,14 @@
 """The Mamba block (Gu and Dao 2023). Parameter names are those of TSLib and mamba-ssm."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ssmcast.errors import unknown
-from ssmcast.ops import selective_scan
-
-
-class MambaState(NamedTuple):
-    """All that a block keeps of the past."""
-
-    conv: Tensor  # [b,d_conv-1,inner]: the convolution's latest inputs
-    scan: Tensor  # [b,inner,n]
+from ssmcast.ops.mamba import MambaState, MambaWeights, mamba_block
 
 
 class MambaBlock(nn.Module):
@@ -51,19 +44,21 @@ class MambaBlock(nn.Module):
             steps = torch.empty(inner).uniform_(*map(math.log, step_range)).exp()
             self.dt_proj.bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
 
-    def forward(self, x, *, initial_state=None, return_state=False):
-        l, (inner, n), taps = x.shape[1], self.A_log.shape, self.conv1d.weight[:, 0].T
-        x, z = self.in_proj(x).chunk(2, dim=-1)
-        past, h = initial_state or (x.new_zeros(x.shape[0], len(taps) - 1, inner), None)
-        x = torch.cat([past, x], dim=1)
-        u = F.silu(sum((x[:, k : k + l] * tap for k, tap in enumerate(taps)), self.conv1d.bias))
-        step, B, C = self.x_proj(u).split([self.dt_proj.in_features, n, n], dim=-1)
-        delta = F.softplus(self.dt_proj(step))
-        y, h = selective_scan(
-            u, delta, -self.A_log.exp(), B, C, self.D, initial_state=h, return_state=True, backend=self.backend
+    def forward(
+        self, x: Tensor, *, initial_state: MambaState | None = None, return_state: bool = False
+    ) -> Any:
+        """The output; with `return_state`, also the state from which the next chunk or step goes on."""
+        y, state = mamba_block(
+            x, self._weights(), initial_state, gate=self.gate, return_state=return_state, backend=self.backend
         )
-        y = self.out_proj(y * F.silu(z) if self.gate == "multiply" else y + F.silu(z))
-        return (y, MambaState(x[:, l:].clone(), h)) if return_state else y
+        return (y, state) if return_state else y
+
+    def _weights(self) -> MambaWeights:
+        first, conv, step, last = self.in_proj, self.conv1d, self.dt_proj, self.out_proj
+        return MambaWeights(
+            *(first.weight, first.bias, conv.weight, conv.bias, self.x_proj.weight),
+            *(step.weight, step.bias, self.A_log, self.D, last.weight, last.bias),
+        )
 
     @torch.no_grad()
     def time_scales(self) -> Tensor:
@@ -78,6 +73,6 @@ class ResidualBlock(nn.Module):
         super().__init__()
         self.mixer, self.norm = mixer, norm
 
-    def forward(self, x, *, initial_state=None, return_state=False):
+    def forward(self, x: Tensor, *, initial_state: Any = None, return_state: bool = False) -> Any:
         out = self.mixer(self.norm(x), initial_state=initial_state, return_state=return_state)
         return (x + out[0], out[1]) if return_state else x + out

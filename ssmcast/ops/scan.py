@@ -1,22 +1,103 @@
 """The selective scan: its checks and the choice of a back end."""
 
-import torch
+from collections.abc import Callable
+from functools import reduce
+from importlib import import_module
+from typing import Any
 
-from ssmcast.errors import unknown
+import torch
+from torch import Tensor
+
+from ssmcast.errors import InputError, unknown
+from ssmcast.ops.fused import needs_torch_form
 from ssmcast.ops.scan_torch import loop_scan, parallel_scan
 
-BACKENDS = {"loop": loop_scan, "parallel": parallel_scan}
+# (u, delta, A, B, C, D, initial state or None) -> (y, final state): checked, not empty, and of one dtype.
+Backend = Callable[..., tuple[Tensor, Tensor]]
+
+_TORCH_FORMS: dict[str, Backend] = {"loop": loop_scan, "parallel": parallel_scan}
+# The module of each float32 kernel's `<name>_scan`, imported on first use, and the devices that it serves.
+_KERNELS = {"numba": ("ssmcast.ops.cpu.scan", ("cpu",))}
 
 
 def default_backend(device: torch.device | str) -> str:
     """The back end that `auto` takes for float32 tensors on a device."""
-    return "loop" if torch.device(device).type == "cpu" else "parallel"
+    return "numba" if torch.device(device).type == "cpu" else "parallel"
 
 
-def selective_scan(u, delta, A, B, C, D=None, *, initial_state=None, return_state=False, backend="auto"):
-    if backend == "auto":
-        backend = "parallel" if torch.compiler.is_compiling() else default_backend(u.device)
-    if backend not in BACKENDS:
-        raise unknown("scan back end", backend, ["auto", *BACKENDS])
-    y, state = BACKENDS[backend](u, delta, A, B, C, A.new_zeros(len(A)) if D is None else D, initial_state)
-    return (y, state) if return_state else y
+def choose_backend(name: str, *tensors: Tensor | None) -> str:
+    """The back end that runs when `name` is asked for. The first tensor decides the device."""
+    if name in _TORCH_FORMS:
+        return name
+    if name != "auto" and name not in _KERNELS:
+        raise unknown("scan back end", name, ["auto", *_TORCH_FORMS, *_KERNELS])
+    if needs_torch_form(*tensors):
+        return "parallel"
+    given = [tensor for tensor in tensors if tensor is not None]
+    device, double = given[0].device, torch.float64 in [tensor.dtype for tensor in given]
+    if name == "auto":
+        return "parallel" if double else default_backend(device)
+    if double or device.type not in _KERNELS[name][1]:
+        kind = "float64" if double else device.type
+        raise InputError(f"The {name} back end cannot take {kind} tensors. Use backend=auto.")
+    return name
+
+
+def selective_scan(
+    u: Tensor,
+    delta: Tensor,
+    A: Tensor,
+    B: Tensor,
+    C: Tensor,
+    D: Tensor | None = None,
+    *,
+    initial_state: Tensor | None = None,
+    return_state: bool = False,
+    backend: str = "auto",
+) -> Any:
+    """h_t = exp(delta_t A) h_{t-1} + delta_t B_t u_t, and y_t = sum_n(h_t C_t) + D u_t.
+
+    u and delta are `[b,l,d]`, A is `[d,n]`, B and C are `[b,l,n]`, D is `[d]` and a state is `[b,d,n]`.
+    Returns y in the dtype of u; with `return_state`, also the last state, in at least float32.
+    """
+    _check(u, A, delta=delta, B=B, C=C, D=D, initial_state=initial_state)
+    inputs = u, delta, A, B, C, A.new_zeros(A.shape[0]) if D is None else D, initial_state
+    name = choose_backend(backend, *inputs)
+    dtype = reduce(torch.promote_types, [x.dtype for x in inputs if x is not None], torch.float32)
+    if u.shape[1] == 0:
+        y = u.clone()
+        state = u.new_zeros(u.shape[0], *A.shape, dtype=dtype) if initial_state is None else initial_state
+    else:
+        if name in _KERNELS and (u.numel() == 0 or A.numel() == 0):
+            name = "parallel"
+        scan = _TORCH_FORMS.get(name) or getattr(import_module(_KERNELS[name][0]), f"{name}_scan")
+        y, state = scan(*(None if x is None else x.to(dtype) for x in inputs))
+    return (y.to(u.dtype), state.contiguous()) if return_state else y.to(u.dtype)
+
+
+def _check(u: Tensor, A: Tensor, **others: Tensor | None) -> None:
+    if u.dim() != 3 or A.dim() != 2:
+        raise InputError(
+            f"u must be [batch, length, d] and A [d, n], not {list(u.shape)} and {list(A.shape)}."
+        )
+    (b, l, d), n = u.shape, A.shape[1]
+    shapes = {
+        "delta": (b, l, d),
+        "A": (d, n),
+        "B": (b, l, n),
+        "C": (b, l, n),
+        "D": (d,),
+        "initial_state": (b, d, n),
+    }
+    for name, tensor in {"u": u, "A": A, **others}.items():
+        if tensor is None:
+            continue
+        if name in shapes and tensor.shape != shapes[name]:
+            raise InputError(
+                f"{name} must be {list(shapes[name])} for u of {list(u.shape)} and {n} states, "
+                f"not {list(tensor.shape)}."
+            )
+        if tensor.device != u.device or not tensor.is_floating_point():
+            raise InputError(
+                f"{name} must be floating-point on {u.device}, not {tensor.dtype} on {tensor.device}."
+            )

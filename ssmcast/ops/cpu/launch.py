@@ -1,0 +1,98 @@
+"""Runs a kernel as tasks on torch's threads.
+
+A kernel reads its arguments by name from a `job`. An argument is an integer or a float32 matrix: a tensor
+of two axes; of one, which is a row that repeats; of three, which is a matrix for each task; or None, which
+has no rows. Each task has its own share of the work and its own sums, so no result depends on timing.
+"""
+
+import ctypes
+from array import array
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, lru_cache
+from threading import get_ident
+
+import torch
+from torch import Tensor
+
+from ssmcast.ops.cpu.machine_code import kernel_address
+
+PADDING = 32  # scratch rows are whole vectors of this many floats, the widest that a kernel uses
+_TASK_WORK = 2_000_000  # multiply-adds that make it worth waking another thread
+
+_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_Team = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
+
+
+def padded(width: int) -> int:
+    return -(-width // PADDING) * PADDING
+
+
+def count_tasks(pieces: int, work: int) -> int:
+    """Into how many tasks to cut `work` multiply-adds that come in independent `pieces`."""
+    return max(1, min(torch.get_num_threads(), pieces, work // _TASK_WORK))
+
+
+class Workspace:
+    """Padded scratch matrices, by name, for each task. They keep whatever the last kernel left in them."""
+
+    def __init__(self, tasks: int, shapes: dict[str, tuple[int, int]]) -> None:
+        self.tasks = tasks
+        # Rows an odd number of vectors apart spread a column over all sets of the cache.
+        self.matrices = {
+            name: torch.zeros(tasks, rows, padded(width) | PADDING, dtype=torch.float32, device="cpu")[
+                ..., :width
+            ]
+            for name, (rows, width) in shapes.items()
+        }
+        self.fields = tuple((name, False) for name in shapes)
+        self.words = array("q", [word for matrix in self.matrices.values() for word in _describe(matrix)])
+
+    def total(self, name: str) -> Tensor:
+        """A new tensor with the sum of a matrix over the tasks."""
+        return self.matrices[name].sum(0)
+
+
+def workspace(tasks: int, **shapes: tuple[int, int]) -> Workspace:
+    """The calling thread's workspace with these `(rows, width)`, kept between calls: fresh pages are slow."""
+    return _workspace(get_ident(), tasks, tuple(shapes.items()))
+
+
+@lru_cache(maxsize=24)
+def _workspace(thread: int, tasks: int, shapes: tuple[tuple[str, tuple[int, int]], ...]) -> Workspace:
+    return Workspace(tasks, dict(shapes))
+
+
+def launch(kernel: str, scratch: Workspace, /, **arguments: Tensor | int | None) -> None:
+    """Runs `kernel`, a "module.function" in `ops.kernels`, once for each task of the workspace."""
+    words = [0, scratch.tasks]  # the next task to claim, and how many there are
+    for argument in arguments.values():
+        words += (argument,) if isinstance(argument, int) else _describe(argument)
+    frame = array("q", words) + scratch.words
+    fields = tuple([(name, isinstance(argument, int)) for name, argument in arguments.items()])
+    entry, job = kernel_address(kernel, fields + scratch.fields), frame.buffer_info()[0]
+    if scratch.tasks == 1:
+        _Entry(entry)(job)
+    elif team := _torch_team():
+        team(entry, job, torch.get_num_threads(), 0)
+    else:
+        with ThreadPoolExecutor(scratch.tasks) as pool:
+            pool.map(_Entry(entry), [job] * scratch.tasks)
+
+
+def _describe(matrix: Tensor | None) -> tuple[int, ...]:
+    """Address, rows, columns, and the distance in floats between rows, columns and tasks."""
+    if matrix is None:
+        return 0, 0, 0, 0, 1, 0
+    shape, steps = matrix.shape, matrix.stride()
+    if len(steps) == 1:
+        return matrix.data_ptr(), 1, shape[0], 0, steps[0], 0
+    return matrix.data_ptr(), shape[-2], shape[-1], steps[-2], steps[-1], steps[0] if len(steps) == 3 else 0
+
+
+@cache
+def _torch_team() -> "ctypes._CFuncPtr | None":
+    """The call that starts torch's own OpenMP threads. A second pool would fight them for the cores."""
+    try:
+        return _Team(("GOMP_parallel", ctypes.CDLL(torch._C.__file__)))
+    except AttributeError:  # Windows
+        return None

@@ -1,0 +1,89 @@
+"""`selective_scan` on the kernels of `kernels.scan`. Here a state is `[b,n,d]`."""
+
+import torch
+from torch import Tensor
+
+from ssmcast.ops.cpu.launch import PADDING, count_tasks, launch, workspace
+from ssmcast.ops.cpu.tiling import Tiling
+from ssmcast.ops.fused import Fused, Tensors
+from ssmcast.ops.scan_torch import parallel_scan
+
+
+def numba_scan(
+    u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, state: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    y, final = _SCAN((u, delta, A, B, C, D, None if state is None else state.mT))
+    return y, final.mT
+
+
+class _Layout:
+    """Tasks share out the sequences or, where there are too few, equal runs of channels."""
+
+    def __init__(self, inputs: Tensors, backward: bool) -> None:
+        u, delta, A, B, C, D, initial = inputs
+        (b, l, d), n = u.shape, A.shape[1]
+        work = 20 * u.numel() * n
+        by_batch, most = count_tasks(b, work), count_tasks(d // PADDING, work)
+        by_channel = next(parts for parts in range(most, 0, -1) if d % parts == 0)
+        self.parts = by_channel if by_channel > by_batch else 1
+        self.tiling = Tiling.of(b, by_batch if self.parts == 1 else 1, l, n)
+        shapes = self.tiling.scan_scratch(d // self.parts, n, 2 * n, backward)
+        self.scratch = workspace(max(by_batch, by_channel), **shapes)
+        self.arguments = self.tiling._asdict() | self.cut(
+            all_u=u, all_delta=delta, given_D=D[None], initial=initial
+        )
+        self.arguments |= {
+            "given_A": A.unflatten(0, (self.parts, -1)).squeeze(0),
+            "all_B": B.flatten(0, 1),
+            "all_C": C.flatten(0, 1),
+        }
+
+    def cut(self, **tensors: Tensor | None) -> dict[str, Tensor | None]:
+        """Tensors whose last axis is the channels, as a matrix for each run of channels."""
+        return {
+            name: None
+            if x is None
+            else x.flatten(0, -2).unflatten(1, (self.parts, -1)).movedim(1, 0).squeeze(0)
+            for name, x in tensors.items()
+        }
+
+    def total(self, name: str) -> Tensor:
+        sums = self.scratch.matrices[name]
+        return sums.sum(0) if self.parts == 1 else torch.cat(sums.unbind(), dim=1)
+
+
+def _plain(inputs: Tensors) -> Tensors:
+    u, delta, A, B, C, D, initial = inputs
+    y, final = parallel_scan(u, delta, A, B, C, D, None if initial is None else initial.mT)
+    return y, final.mT
+
+
+def _forward(inputs: Tensors, training: bool) -> tuple[Tensors, Tensors]:
+    u, layout = inputs[0], _Layout(inputs, backward=False)
+    b, _, d = u.shape
+    y, final = u.new_empty(u.shape), u.new_empty(b, layout.tiling.depth, d)
+    checkpoints = layout.tiling.checkpoints(d) if training else None
+    outputs = layout.cut(all_y=y, final=final, checkpoints=checkpoints)
+    launch("scan.forward", layout.scratch, **layout.arguments, **outputs)
+    return (y, final), (checkpoints,)
+
+
+def _backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
+    u, initial, layout = inputs[0], inputs[-1], _Layout(inputs, backward=True)
+    b, l, _ = u.shape
+    d_u, d_delta = u.new_empty(u.shape), u.new_empty(u.shape)
+    d_selection = u.new_empty(layout.parts, b * l, 2 * layout.tiling.depth)
+    d_initial = None if initial is None else u.new_empty(initial.shape)
+    launch(
+        "scan.backward",
+        layout.scratch,
+        **layout.arguments,
+        **layout.cut(checkpoints=kept[0], all_d_y=d_outputs[0], d_final=d_outputs[1]),
+        **layout.cut(all_d_u=d_u, all_d_delta=d_delta, d_initial=d_initial),
+        all_d_selection=d_selection.squeeze(0),
+    )
+    d_B, d_C = d_selection.sum(0).view(b, l, -1).chunk(2, dim=-1)
+    return d_u, d_delta, layout.total("d_A").T, d_B, d_C, layout.total("d_D")[0], d_initial
+
+
+_SCAN = Fused(_plain, _forward, _backward)

@@ -1,0 +1,65 @@
+"""The sizes by which `kernels.tiles` cuts a batch, and the scratch that a scan of such tiles needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssmcast.ops.cpu.launch import PADDING
+
+_STEPS = 32  # in a chunk: the backward strip then takes 32 KiB
+_ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
+
+Shapes = dict[str, tuple[int, int]]
+
+
+class Tiling(NamedTuple):
+    batch: int
+    batch_parts: int
+    group: int
+    length: int
+    chunk: int
+    chunks: int
+    depth: int
+
+    @classmethod
+    def of(cls, batch: int, batch_parts: int, length: int, depth: int) -> "Tiling":
+        chunk = _even_part(length, _STEPS)
+        group = _even_part(-(-batch // batch_parts), min(_ROWS // chunk, _ROWS // 4))
+        return cls(batch, batch_parts, group, length, chunk, -(-length // chunk), depth)
+
+    @property
+    def rows(self) -> int:
+        return self.group * self.chunk
+
+    def checkpoints(self, width: int) -> Tensor:
+        return large_empty((self.chunks - 1) * self.batch * self.depth, width)
+
+    def scan_scratch(self, d: int, n: int, selected: int, backward: bool) -> Shapes:
+        tile, states, selection = (self.rows, d), (self.group * self.depth, d), (self.rows, selected)
+        strip = self.chunk + self.depth - n, (8 if backward else 3) * PADDING
+        shapes = {
+            "u": tile,
+            "delta": tile,
+            "y": tile,
+            "selection": selection,
+            "A": (n, d),
+            "D": (1, d),
+            "states": states,
+        }
+        if backward:
+            shapes |= {f"d_{name}": shape for name, shape in shapes.items()}
+            shapes["lane_sums"] = n, 2 * self.chunk * PADDING
+        return shapes | {"strip": strip}
+
+
+def _even_part(count: int, at_most: int) -> int:
+    """The size of the fewest equal parts of `count` that are no larger than `at_most`."""
+    parts = -(-count // at_most)
+    return -(-count // parts)
+
+
+def large_empty(*shape: int) -> Tensor:
+    """Unlike torch, numpy asks for huge pages, which makes the first write several times faster."""
+    return torch.from_numpy(np.empty(shape, np.float32))

@@ -1,0 +1,76 @@
+"""Joins a pair of hand-written kernels to autograd, and says when kernels cannot be used."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+
+Tensors = Sequence[Any]  # each a tensor or None
+
+
+def needs_torch_form(*tensors: Tensor | None) -> bool:
+    """Whether torch is tracing or transforming the computation, in which case a kernel is opaque to it."""
+    return (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or forward_ad._current_level >= 0
+        or not {type(tensor) for tensor in tensors} <= {Tensor, nn.Parameter, type(None)}
+    )
+
+
+def suits_cpu_kernels(*tensors: Tensor | None) -> bool:
+    return not needs_torch_form(*tensors) and all(
+        t is None or (t.dtype is torch.float32 and t.is_cpu and t.numel() > 0) for t in tensors
+    )
+
+
+class Fused(NamedTuple):
+    """An operation in three forms. Each takes the input tensors as one sequence, and the options last."""
+
+    plain: Callable[..., Tensors]  # (inputs) -> outputs, in torch
+    forward: Callable[..., tuple[Tensors, Tensors]]  # (inputs, training) -> outputs, what backward needs
+    backward: Callable[..., Tensors]  # (inputs, what it needs, the outputs' gradients) -> the inputs'
+
+    def __call__(self, inputs: Tensors, *options: Any) -> Tensors:
+        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in inputs):
+            return _Differentiable.apply(self, options, *inputs)
+        return self.forward(inputs, False, *options)[0]
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, operation: Fused, options: tuple[Any, ...], *inputs: Tensor | None) -> Tensors:
+        outputs, kept = operation.forward(inputs, True, *options)
+        ctx.operation, ctx.options, ctx.count = operation, options, len(inputs)
+        ctx.save_for_backward(*inputs, *kept)
+        return tuple(outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *d_outputs: Tensor | None) -> Tensors:
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        inputs, kept = saved[: ctx.count], saved[ctx.count :]
+        if torch.is_grad_enabled() or needs_torch_form(*d_outputs):
+            d_inputs = _differentiate(
+                lambda *x: ctx.operation.plain(x, *ctx.options), inputs, needed, d_outputs
+            )
+        else:
+            d_inputs = ctx.operation.backward(inputs, kept, d_outputs, *ctx.options)
+        return None, None, *(d if need else None for d, need in zip(d_inputs, needed, strict=True))
+
+
+def _differentiate(
+    plain: Callable[..., Tensors], inputs: Tensors, needed: Sequence[bool], d_outputs: Tensors
+) -> Tensors:
+    """The torch form's gradients, which can be differentiated again."""
+    again = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Views keep apart inputs that are the same tensor, or that were computed from one another.
+        inputs = [x.view_as(x) if need else x for x, need in zip(inputs, needed, strict=True)]
+        pairs = zip(plain(*inputs), d_outputs, strict=True)
+        outputs, weights = zip(*((y, d) for y, d in pairs if d is not None and y.requires_grad), strict=True)
+        sources = [x for x, need in zip(inputs, needed, strict=True) if need]
+        found = iter(torch.autograd.grad(outputs, sources, weights, create_graph=again, allow_unused=True))
+    return [next(found) if need else None for need in needed]

@@ -1,0 +1,100 @@
+"""Compiles a kernel, a numba function of one `job`, to object code that needs nothing from numba."""
+
+from importlib import import_module
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba import cfunc, types
+from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+
+from ssmcast.ops.cpu.machine_code import ENTRY, Fields, target_machine
+from ssmcast.ops.kernels.matrix import MATRIX, WORD
+
+Job = Any  # the arguments of `ops.cpu.launch` as attributes, and `task` and `tasks`
+
+
+class JobType(types.Type):
+    """A pointer to the words that `launch` wrote, and the number of the running task."""
+
+    def __init__(self, fields: Fields) -> None:
+        super().__init__(f"Job{hash(fields):x}")
+        self.places = {"tasks": (1, True)}
+        offset = 2
+        for name, is_integer in fields:
+            self.places[name] = offset, is_integer
+            offset += 1 if is_integer else 6
+
+
+@register_model(JobType)
+class _JobModel(models.StructModel):
+    def __init__(self, manager: Any, job_type: JobType) -> None:
+        super().__init__(manager, job_type, [("words", types.CPointer(types.int64)), ("task", types.int64)])
+
+
+@infer_getattr
+class _JobAttributes(AttributeTemplate):
+    key = JobType
+
+    def generic_resolve(self, job_type: JobType, name: str) -> types.Type:
+        return types.int64 if name == "task" or job_type.places[name][1] else MATRIX
+
+
+@lower_getattr_generic(JobType)
+def _read_attribute(context: Any, builder: ir.IRBuilder, job_type: JobType, job: ir.Value, name: str) -> Any:
+    words, task = builder.extract_value(job, 0), builder.extract_value(job, 1)
+    if name == "task":
+        return task
+    offset, is_integer = job_type.places[name]
+
+    def word(index: int) -> ir.Value:
+        value = builder.load(builder.gep(words, [WORD(offset + index)]))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so it leaves the loops
+        return value
+
+    if is_integer:
+        return word(0)
+    address = builder.add(word(0), builder.mul(word(5), builder.mul(task, WORD(4))))
+    return context.make_tuple(builder, MATRIX, [address, *map(word, range(1, 5))])
+
+
+def compile_kernel(name: str, fields: Fields) -> bytes:
+    """A C function that any number of threads may call: each claims tasks until none is left."""
+    module, function = name.split(".")
+    kernel, job_type = getattr(import_module(f"{__package__}.{module}"), function), JobType(fields)
+
+    @intrinsic
+    def claim(typing: Any, words: types.Type) -> Any:
+        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+            task = builder.atomic_rmw("add", arguments[0], WORD(1), "monotonic")
+            return cgutils.pack_struct(builder, [arguments[0], task])
+
+        return job_type(words), emit
+
+    @cfunc(types.void(types.CPointer(types.int64)), error_model="numpy")
+    def entry(words: Any) -> None:
+        job = claim(words)
+        while job.task < job.tasks:
+            kernel(job)
+            job = claim(words)
+
+    with global_compiler_lock:
+        return _standalone_code(entry.inspect_llvm(), entry.native_name)
+
+
+def _standalone_code(assembly: str, entry: str) -> bytes:
+    """With all but the entry private, LLVM sees that nothing raises, and drops the calls into Python."""
+    module, machine = llvm.parse_assembly(assembly), target_machine()
+    for symbol in (*module.functions, *module.global_variables):
+        if symbol.name == entry:
+            symbol.name = ENTRY
+        elif not symbol.is_declaration:
+            symbol.linkage = "internal"
+    tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+    tuning.loop_unrolling = tuning.loop_vectorization = False
+    passes = llvm.create_pass_builder(machine, tuning)
+    passes.getModulePassManager().run(module, passes)
+    return machine.emit_object(module)

@@ -1,0 +1,167 @@
+"""The whole Mamba block, a tile at a time, so that nothing between its input and output leaves the cache.
+
+`given_*` are the parameters as torch holds them, and `all_*` the batch's tensors. The halves x and z of `xz`
+each begin at a whole vector. `*_t` are transposed weights, for the forward products.
+"""
+
+from ssmcast.ops.kernels.compiler import Job
+from ssmcast.ops.kernels.convolution import convolve_tile, unconvolve_tile
+from ssmcast.ops.kernels.matrix import (
+    Matrix,
+    add_rows,
+    clear,
+    columns_of,
+    copy,
+    load,
+    multiply,
+    repeated,
+    rows_of,
+    store,
+    transposed,
+)
+from ssmcast.ops.kernels.scan import scan_tile, unwind_tile
+from ssmcast.ops.kernels.tiles import (
+    Tile,
+    count_tiles,
+    enter,
+    enter_backward,
+    gather,
+    leave,
+    leave_backward,
+    live,
+    scatter,
+    tile_at,
+)
+from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, inlined, routine, sigmoid, silu_slope, softplus
+
+
+@inlined
+def _stage_middle(job: Job) -> None:
+    """The parameters between the two outer projections."""
+    copy(job.taps, transposed(job.given_taps))
+    copy(job.conv_bias, job.given_conv_bias)
+    copy(job.dt_proj_t, transposed(job.given_dt_proj))
+    copy(job.dt_bias, job.given_dt_bias)
+    copy(job.D, job.given_D)
+    clear(job.A)
+    copy(job.A, transposed(job.given_A_log))
+    for s in range(job.A.rows):
+        for j in range(0, job.A.columns, LANES):
+            store(job.A, s, j, 0.0 - exp2(load(job.A, s, j) * LOG2_E))
+
+
+@inlined
+def _choose_steps(job: Job, tile: Tile) -> None:
+    """`raw_delta` and `delta`, from the first columns of `selection`."""
+    low_rank = columns_of(live(job.selection, tile), 0, job.dt_proj_t.rows)
+    multiply(job.raw_delta, repeated(job.dt_bias), low_rank, job.dt_proj_t)
+    for i in range(low_rank.rows):
+        for j in range(0, job.delta.columns, LANES):
+            store(job.delta, i, j, softplus(load(job.raw_delta, i, j)))
+
+
+@routine
+def forward(job: Job) -> None:
+    inner, z_start = job.u.columns, job.xz.columns // 2
+    for half in range(2):
+        weights = transposed(rows_of(job.given_in_proj, half * inner, inner))
+        copy(columns_of(job.in_proj_t, half * z_start, inner), weights)
+        clear(columns_of(job.in_bias, half * z_start, inner))
+        copy(
+            columns_of(job.in_bias, half * z_start, inner), columns_of(job.given_in_bias, half * inner, inner)
+        )
+    copy(job.x_proj_t, transposed(job.given_x_proj))
+    copy(job.out_proj_t, transposed(job.given_out_proj))
+    clear(job.out_bias)
+    copy(job.out_bias, job.given_out_bias)
+    _stage_middle(job)
+    for index in range(count_tiles(job)):
+        tile = tile_at(job, index)
+        enter(job, tile)
+        gather(job.x, job.all_x, tile)
+        multiply(job.xz, repeated(job.in_bias), live(job.x, tile), job.in_proj_t)
+        scatter(job.all_xz, job.xz, tile)
+        convolve_tile(job, tile, False)
+        multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
+        scatter(job.all_selection, job.selection, tile)
+        _choose_steps(job, tile)
+        scan_tile(job, tile)
+        for i in range(tile.sequences * tile.steps):
+            for j in range(0, inner, LANES):
+                y, z = load(job.y, i, j), load(job.xz, i, z_start + j)
+                gate = z * sigmoid(z)
+                store(job.y, i, j, y + gate if job.gate_adds else y * gate)
+        multiply(job.out, repeated(job.out_bias), live(job.y, tile), job.out_proj_t)
+        scatter(job.all_out, job.out, tile)
+        leave(job, tile)
+
+
+@inlined
+def _add_outer_products(d_weight: Matrix, d_output: Matrix, inputs: Matrix, tile: Tile) -> None:
+    multiply(d_weight, d_weight, transposed(live(d_output, tile)), inputs)
+
+
+@inlined
+def _unwind_gated_scan(job: Job, tile: Tile) -> None:
+    """`d_y` arrives as the gated output's gradient; `y` leaves gated, and `d_delta` as `raw_delta`'s."""
+    rows, inner, z_start = tile.sequences * tile.steps, job.u.columns, job.xz.columns // 2
+    for i in range(rows):
+        for j in range(0, inner, LANES):
+            z, d_gated = load(job.xz, i, z_start + j), load(job.d_y, i, j)
+            opening = sigmoid(z)
+            store(job.xz, i, z_start + j, z * opening)
+            store(job.d_xz, i, z_start + j, d_gated * silu_slope(z, opening))
+            if not job.gate_adds:
+                store(job.d_y, i, j, d_gated * z * opening)
+    unwind_tile(job, tile)
+    for i in range(rows):
+        for j in range(0, inner, LANES):
+            y, gate = load(job.y, i, j), load(job.xz, i, z_start + j)
+            store(job.y, i, j, y + gate if job.gate_adds else y * gate)
+            if not job.gate_adds:
+                store(job.d_xz, i, z_start + j, load(job.d_xz, i, z_start + j) * y)
+            store(job.d_delta, i, j, load(job.d_delta, i, j) * sigmoid(load(job.raw_delta, i, j)))
+
+
+@routine
+def backward(job: Job) -> None:
+    inner, z_start, rank, zeros = job.u.columns, job.xz.columns // 2, job.dt_proj_t.rows, repeated(job.zeros)
+    for half in range(2):
+        copy(rows_of(job.in_proj, half * z_start, inner), rows_of(job.given_in_proj, half * inner, inner))
+    copy(job.x_proj, job.given_x_proj)
+    copy(job.dt_proj, job.given_dt_proj)
+    copy(job.out_proj, job.given_out_proj)
+    _stage_middle(job)
+    for sums in (
+        job.d_in_proj, job.d_in_bias, job.d_taps, job.d_conv_bias, job.d_x_proj, job.d_dt_proj_t, job.d_dt_bias,
+        job.d_A, job.d_D, job.d_out_proj, job.d_out_bias,
+    ):  # fmt: skip
+        clear(sums)
+    for index in range(count_tiles(job) - 1, -1, -1):
+        tile = tile_at(job, index)
+        enter_backward(job, tile)
+        gather(job.xz, job.all_xz, tile)
+        gather(job.selection, job.all_selection, tile)
+        convolve_tile(job, tile, True)
+        _choose_steps(job, tile)
+
+        gather(job.d_out, job.all_d_out, tile)
+        multiply(job.d_y, zeros, live(job.d_out, tile), job.out_proj)
+        _unwind_gated_scan(job, tile)
+        _add_outer_products(job.d_out_proj, job.d_out, job.y, tile)
+        add_rows(job.d_out_bias, live(job.d_out, tile))
+
+        multiply(job.d_low_rank, zeros, live(job.d_delta, tile), job.dt_proj)
+        copy(job.d_selection, live(job.d_low_rank, tile))
+        _add_outer_products(job.d_dt_proj_t, columns_of(job.selection, 0, rank), job.d_delta, tile)
+        add_rows(job.d_dt_bias, live(job.d_delta, tile))
+        multiply(job.d_u, job.d_u, live(job.d_selection, tile), job.x_proj)
+        _add_outer_products(job.d_x_proj, job.d_selection, job.u, tile)
+        unconvolve_tile(job, tile)
+
+        gather(job.x, job.all_x, tile)
+        _add_outer_products(job.d_in_proj, job.d_xz, job.x, tile)
+        add_rows(job.d_in_bias, live(job.d_xz, tile))
+        multiply(job.d_x, zeros, live(job.d_xz, tile), job.in_proj)
+        scatter(job.all_d_x, job.d_x, tile)
+        leave_backward(job, tile)
