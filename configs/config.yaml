@@ -1,0 +1,8 @@
+# Each entry overrides those above it. ssmcast/config/schema.py has every key and its default.
+defaults:
+  - schema
+  - model: MambaSimple
+  - task: long_term_forecast
+  - data: demo
+  - experiment: null
+  - _self_

@@ -1,0 +1,6 @@
+# @package _global_
+model:
+  name: Naive
+embed: none
+train:
+  batch_size: 128

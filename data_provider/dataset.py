@@ -1,0 +1,45 @@
+"""Series arranged by a layout and standardised: what windows are cut from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmcast.data_provider.layout import Layout, last_observed
+from ssmcast.data_provider.scaling import Floats, Scaler
+from ssmcast.data_provider.series import SeriesSet
+
+
+@dataclass(frozen=True)
+class Dataset:
+    series: SeriesSet
+    layout: Layout
+    raw: Floats  # [rows, c + f], in the file's own units
+    lengths: NDArray[np.int64]  # of each series, up to its last observed target
+
+    @classmethod
+    def arrange(cls, series: SeriesSet, layout: Layout) -> "Dataset":
+        raw = layout.arrange(series)
+        ends = last_observed(~np.isnan(raw[:, layout.target_columns]), series.bounds)
+        return cls(series, layout, raw, ends.max(axis=1))
+
+    @property
+    def bounds(self) -> NDArray[np.int64]:
+        return self.series.bounds
+
+    @property
+    def slots(self) -> NDArray[np.int64]:
+        """Each series' place among those that the layout was made for, or -1 for a new one."""
+        place = {name: index for index, name in enumerate(self.layout.ids or [None])}
+        return np.array([place.get(name, -1) for name in self.series.ids or [None]])
+
+    def fit_scaler(self, rows: NDArray[np.int64]) -> Scaler:
+        return Scaler.fit(self.raw, self.bounds, rows)
+
+    def adapt_scaler(self, stored: Scaler) -> Scaler:
+        """A run's scaler for the series that it knows; new series are scaled by their own rows."""
+        own, slots = self.fit_scaler(self.lengths), self.slots
+        known = slots[:, None] >= 0
+        return Scaler(
+            np.where(known, stored.mean[slots], own.mean), np.where(known, stored.std[slots], own.std)
+        )

@@ -1,0 +1,121 @@
+"""What each column is for. A run stores this, and arranges any later table by it."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmcast.config.schema import Config, Count
+from ssmcast.data_provider.frequency import Frequency
+from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.tables import ReadOptions
+from ssmcast.errors import InputError, unknown
+
+MAX_CATEGORIES = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    past: list[str]  # inputs that are not forecast
+    targets: list[str]
+    future: dict[str, list[str] | None]  # known ahead: a text column's categories, or None for numbers
+    ids: list[str] | None
+    frequency: Frequency
+    season: Count
+    marks: str | None  # TSLib's letter for the calendar marks
+    reading: ReadOptions
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.past + self.targets
+
+    @property
+    def target_columns(self) -> slice:
+        return slice(len(self.past), len(self.inputs))
+
+    @property
+    def n_future(self) -> int:
+        return sum(1 if categories is None else len(categories) for categories in self.future.values())
+
+    @property
+    def n_ids(self) -> int:
+        return len(self.ids or [None]) * len(self.targets)
+
+    def arrange(self, series: SeriesSet) -> NDArray[np.float64]:
+        """`[rows, c + f]`: past inputs, targets, then known-future columns, with text as one-hot columns."""
+        place = {name: index for index, name in enumerate(series.columns)}
+        for name in (*self.inputs, *self.future):
+            if name not in place and not (name in series.labels and self.future.get(name)):
+                raise InputError(
+                    f"The table has no column of numbers named '{name}', which the run was trained with. "
+                    "Add it, or train again without it."
+                )
+        parts = [series.values[:, [place[name] for name in self.inputs]]]
+        for name, categories in self.future.items():
+            if categories is None:
+                parts.append(series.values[:, [place[name]]])
+            else:  # a blank is a category too: most days have no holiday's name
+                labels = series.labels.get(name, np.full(len(series.values), None))
+                parts.append(labels[:, None] == np.array(categories, dtype=object))
+        return np.hstack(parts, dtype=np.float64)
+
+
+def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]:
+    """The layout that a config asks for, and a note on the columns that it skips."""
+    data = config.data
+    for name in (*data.target, *data.future):
+        if name not in (*series.columns, *series.labels):
+            raise unknown("column", name, (*series.columns, *series.labels))
+    for name in data.target:
+        if name in series.labels:
+            raise InputError(f"The column '{name}' holds text. Choose a column of numbers as the target.")
+        if name in data.future:
+            raise InputError(f"The column '{name}' cannot be both a target and known ahead. Choose one.")
+    numeric = [name for name in series.columns if name not in data.future]
+    live = _live_columns(series, numeric, keep=data.target)
+    if not live:
+        raise InputError(
+            "No column of numbers is left to forecast. See `ssmcast inspect` for how it was read."
+        )
+    named = list(dict.fromkeys(data.target)) or ["OT" if "OT" in live else live[-1]]
+    targets = live if config.features == "M" else named
+    marks = data.marks or series.frequency.letter
+    layout = Layout(
+        past=[name for name in live if name not in targets] if config.features == "MS" else [],
+        targets=targets,
+        future={name: _categories(series, name) for name in data.future},
+        ids=series.ids,
+        frequency=series.frequency,
+        season=data.season or series.frequency.season,
+        marks=marks if series.frequency.dated and "none" not in (marks, config.embed) else None,
+        reading=series.reading,
+    )
+    skipped = ", ".join(f"'{name}'" for name in numeric if name not in live)
+    return layout, [f"Skipped as empty or long dead: {skipped}."] if skipped else []
+
+
+def last_observed(observed: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Per series and column of `observed`, the number of rows up to and including its last True."""
+    counts = np.arange(1, len(observed) + 1, dtype=np.int32)[:, None]
+    return np.maximum(np.maximum.reduceat(observed * counts, bounds[:-1]) - bounds[:-1, None], 0)
+
+
+def _live_columns(series: SeriesSet, names: list[str], keep: list[str]) -> list[str]:
+    """A column is dead once it has been blank in every series for the last tenth of the rows, or more."""
+    ends = last_observed(~np.isnan(series.values), series.bounds)
+    ends = ends[:, np.isin(series.columns, names)]
+    series_end = ends.max(axis=1, keepdims=True, initial=0)
+    patience = np.maximum(series_end / 10, max(2 * series.frequency.season, 24))
+    alive = ((ends > 0) & (series_end - ends <= patience)).any(axis=0)
+    for name, filled in zip(names, ends.any(axis=0), strict=True):
+        if name in keep and not filled:
+            raise InputError(f"The column '{name}' is empty. Choose another target.")
+    return [name for name, is_alive in zip(names, alive, strict=True) if is_alive or name in keep]
+
+
+def _categories(series: SeriesSet, name: str) -> list[str] | None:
+    if name not in series.labels:
+        return None
+    counts = Counter(label for label in series.labels[name] if label is not None)
+    return sorted(label for label, _ in counts.most_common(MAX_CATEGORIES))

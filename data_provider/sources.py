@@ -1,0 +1,45 @@
+"""Finds and reads the data that a config names."""
+
+import hashlib
+from dataclasses import fields
+from pathlib import Path
+
+from ssmcast.config.schema import DataConfig
+from ssmcast.data_provider.demo import demo_table
+from ssmcast.data_provider.download import preset_files
+from ssmcast.data_provider.m4 import read_m4
+from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.tables import ReadOptions, read_series
+from ssmcast.errors import InputError, unknown
+
+
+def load_series(data: DataConfig) -> SeriesSet:
+    known = [option.name for option in fields(ReadOptions)]
+    for name in data.read.keys() - set(known):
+        raise unknown("key", f"data.read.{name}", (f"data.read.{option}" for option in known))
+    options = ReadOptions(**data.read)
+    if data.path:
+        return read_series(Path(data.path).expanduser(), options, repair=data.repair)
+    if not data.files:
+        return read_series(demo_table(), options)
+    paths = preset_files(data)
+    for path, sha256 in zip(paths, data.files.values(), strict=True):
+        if sha256 and hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+            raise InputError(
+                f"{path} is not the published {data.name}: its checksum differs. Move it away to download "
+                "the right one, or pass it as data.path to use it as it is."
+            )
+    if data.format == "m4":
+        return read_m4(paths[0], paths[1], options)
+    return read_series(paths[0], options, repair=data.repair)
+
+
+def data_title(data: DataConfig) -> str:
+    if data.name != "demo":
+        return data.name
+    return Path(data.path).name if data.path else "demo (synthetic)"
+
+
+def fingerprint(series: SeriesSet) -> str:
+    """A hash of what was read, whatever the file's style."""
+    return hashlib.sha256(series.values.tobytes() + series.positions.tobytes()).hexdigest()

@@ -1,0 +1,107 @@
+"""Which rows train, validate and test. All numbers count rows from the start of their series."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmcast.errors import InputError
+
+Ints = NDArray[np.int64]
+Shares = tuple[float, float, float]
+SPLIT_NAMES = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Span:
+    """Per series, a range of origins: the rows at which forecasts start."""
+
+    first: Ints
+    stop: Ints
+    end: Ints  # targets from this row on are masked
+
+    @property
+    def counts(self) -> Ints:
+        return np.maximum(self.stop - self.first, 0)
+
+    def latest(self, origins: int | None) -> "Span":
+        return replace(self, first=np.maximum(self.first, self.stop - origins)) if origins else self
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Where each split ends. A window's look-back may reach into the split before; its targets never do."""
+
+    train_end: Ints
+    val_end: Ints
+    test_end: Ints
+    # With this many rows of history, a training window may be padded at both ends. None: whole windows only.
+    min_history: int | None = None
+
+    def spans(self, lookback: int, horizon: int) -> tuple[Span, Span, Span]:
+        earliest = np.full_like(self.train_end, self.min_history or lookback)
+        train_stop = self.train_end if self.min_history else self.train_end - horizon + 1
+        return (
+            Span(earliest, train_stop, self.train_end),
+            Span(np.maximum(self.train_end, earliest), self.val_end - horizon + 1, self.val_end),
+            Span(np.maximum(self.val_end, earliest), self.test_end - horizon + 1, self.test_end),
+        )
+
+    def short_split(self, lookback: int, horizon: int) -> int | None:
+        """The first split that holds no window."""
+        spans = self.spans(lookback, horizon)
+        return next((index for index, span in enumerate(spans) if not span.counts.any()), None)
+
+
+def by_shares(lengths: Ints, split: Shares) -> Splits:
+    """The long-term protocol. `split` holds shares of each series, or numbers of rows."""
+    if min(split) >= 1:
+        train, val, test = (np.minimum(lengths, int(end)) for end in np.cumsum(split))
+        return Splits(train, val, test)
+    if min(split) <= 0 or abs(sum(split) - 1) > 1e-6:
+        raise InputError(
+            f"data.split={list(split)} must be three shares that sum to 1, or three numbers of rows."
+        )
+    train_rows, test_rows = ((lengths * share).astype(np.int64) for share in (split[0], split[2]))
+    return Splits(train_rows, lengths - test_rows, lengths)
+
+
+def by_last_rows(lengths: Ints, held_out: int | Ints, min_history: int) -> Splits:
+    """Tests on the last `held_out` rows of each series, and validates on as many before them."""
+    return Splits(
+        np.maximum(lengths - 2 * held_out, 0), np.maximum(lengths - held_out, 0), lengths, min_history
+    )
+
+
+def require_windows(splits: Splits, split: Shares, lookback: int, horizon: int) -> None:
+    """Refuses data that leaves a split without a window, and says what would fit."""
+    short = splits.short_split(lookback, horizon)
+    if short is None:
+        return
+    longest = splits.test_end.argmax()
+    rows = np.diff([0, splits.train_end[longest], splits.val_end[longest], splits.test_end[longest]])
+    if splits.min_history:
+        raise InputError(
+            f"The longest series has {rows.sum()} rows, but pred_len={horizon} needs more than "
+            f"{2 * horizon + splits.min_history}. Lower pred_len."
+        )
+    needs = np.array([lookback + horizon, horizon, horizon])
+    message = (
+        f"The {SPLIT_NAMES[short]} split has {rows[short]} rows, but seq_len={lookback} and "
+        f"pred_len={horizon} need {needs[short]} there"
+    )
+    if max(split) < 1:
+        enough = next(
+            length
+            for length in count(max(int((needs / split).max()) - 25, 1))
+            if by_shares(np.array([length]), split).short_split(lookback, horizon) is None
+        )
+        message += f", and {enough} rows in all"
+    fitting = min(horizon, rows[1], rows[2], rows[0] // 2)
+    if fitting < 1:
+        raise InputError(f"{message}. Use a longer table, or other sizes in data.split.")
+    raise InputError(
+        f"{message}. seq_len={min(lookback, (rows[0] - fitting + 1) // 2)} pred_len={fitting} would fit; "
+        "`ssmcast forecast FILE --horizon H` chooses settings by itself."
+    )

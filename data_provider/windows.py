@@ -1,0 +1,107 @@
+"""Batches of windows, gathered from a timeline with a few index operations."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssmcast.contract import Batch
+from ssmcast.data_provider.layout import Layout
+from ssmcast.data_provider.splits import Span
+from ssmcast.data_provider.timeline import Timeline
+
+
+def sample_columns(layout: Layout, by_channel: bool) -> Tensor:
+    """`[samples of a window, c]`: the columns of each sample. By channel: the past inputs and one target."""
+    columns = torch.arange(len(layout.inputs))
+    if not by_channel:
+        return columns[None]
+    past, targets = columns[: len(layout.past)], columns[len(layout.past) :]
+    return torch.cat([past.expand(len(targets), -1), targets[:, None]], dim=1)
+
+
+class Windows:
+    """The samples of one span, ordered by series, then by origin, then by target."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        span: Span,
+        lookback: int,
+        horizon: int,
+        by_channel: bool,
+        history: np.ndarray | None = None,
+        scored_steps: int | None = None,
+    ) -> None:
+        """MASE's scale comes from each series' first `history` rows. Steps after `scored_steps` are masked."""
+        self.timeline, self.lookback, self.horizon = timeline, lookback, horizon
+        layout = timeline.data.layout
+        series = np.repeat(np.arange(len(span.counts)), span.counts)
+        origins = np.arange(len(series)) + (span.stop - span.counts.cumsum())[series]
+        self.count = len(series)
+        self.series = timeline.tensor(series)
+        self._origins = timeline.tensor(timeline.starts[series] + origins)
+        self._room = timeline.tensor(np.minimum(span.end[series] - origins, scored_steps or horizon))
+        self._columns = sample_columns(layout, by_channel).to(timeline.device)
+        self._n_past = len(layout.past)
+        self._steps = torch.arange(horizon, device=timeline.device)
+        self._naive_error = (
+            torch.ones_like(timeline.zero) if history is None else timeline.naive_error(history)
+        )
+
+    def __len__(self) -> int:
+        return self.count * len(self._columns)
+
+    @property
+    def targets_per_sample(self) -> int:
+        return self._columns.shape[1] - self._n_past
+
+    def spread(self, at_most: int | None = None) -> Tensor:
+        """Every sample, or a fixed random choice: an even stride could fall in step with a cycle."""
+        if at_most is None or at_most >= len(self):
+            return torch.arange(len(self), device=self.timeline.device)
+        chosen = np.random.default_rng(0).choice(len(self), at_most, replace=False)
+        return self.timeline.tensor(np.sort(chosen))
+
+    def batches(self, size: int, at_most: int | None = None) -> Iterator[Batch]:
+        return map(self.gather, self.spread(at_most).split(size))
+
+    def locate(self, samples: Tensor) -> tuple[Tensor, Tensor]:
+        """An index into any `[series, targets]` table: the series `[b,1]` and its targets `[b,t]`."""
+        window, part = samples // len(self._columns), samples % len(self._columns)
+        return self.series[window, None], self._columns[part, self._n_past :] - self._n_past
+
+    def gather(self, samples: Tensor) -> Batch:
+        line, lookback, length = self.timeline, self.lookback, self.lookback + self.horizon
+        window, part = samples // len(self._columns), samples % len(self._columns)
+        origins = self._origins[window]
+        starts = origins - lookback
+        flat_starts = self._columns[part] * line.values.shape[1] + starts[:, None]
+        values, observed = (_channels(table, flat_starts, length) for table in (line.values, line.observed))
+        horizon = (slice(None), slice(lookback, None), slice(self._n_past, None))
+        y_observed = observed[horizon] & (self._steps < self._room[window, None])[..., None]
+        where = self.locate(samples)
+        return Batch(
+            x=values[:, :lookback].contiguous(),
+            observed=observed[:, :lookback],
+            y=values[horizon].where(y_observed, 0),
+            y_observed=y_observed,
+            marks=None if line.marks is None else _rows(line.marks, starts, length),
+            position=line.positions[origins],
+            ids=line.ids[where],
+            future=_rows(line.future, starts, length),
+            zero=line.zero[where][:, None],
+            naive_error=self._naive_error[where][:, None],
+        )
+
+
+def _channels(table: Tensor, flat_starts: Tensor, length: int) -> Tensor:
+    """`[b,length,c]` from `[columns, rows]`, copying one run of memory per channel."""
+    runs = table.flatten().unfold(0, length, 1).index_select(0, flat_starts.flatten())
+    return runs.unflatten(0, flat_starts.shape).mT
+
+
+def _rows(table: Tensor, starts: Tensor, length: int) -> Tensor:
+    """`[b,length,columns]` from `[rows, columns]`."""
+    return table.unfold(0, length, 1).mT[starts].contiguous()

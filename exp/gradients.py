@@ -1,0 +1,83 @@
+"""The forward and backward pass of one batch: as it comes, across processes, or replayed from a CUDA graph."""
+
+import logging
+
+import torch
+from torch import Tensor, nn
+
+from ssmcast.config.schema import TrainConfig
+from ssmcast.data_provider.windows import Windows
+from ssmcast.exp.devices import own_share, world_size
+from ssmcast.exp.losses import LOSSES
+from ssmcast.exp.network import Network
+
+logger = logging.getLogger(__name__)
+STEPS_BEFORE_CAPTURE = 3
+
+
+class Gradients:
+    """Called with the samples of a batch, it leaves their gradients on the network and returns the loss."""
+
+    def __init__(self, network: Network, windows: Windows, train: TrainConfig) -> None:
+        self.windows, self.train = windows, train
+        self.network: nn.Module = network
+        if world_size() > 1:
+            self.network = nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
+
+    def __call__(self, samples: Tensor) -> Tensor:
+        self.network.zero_grad()
+        return self.accumulate(samples)
+
+    def accumulate(self, samples: Tensor) -> Tensor:
+        # Processes divide each batch, so several train as one would. One left without a sample still takes part.
+        share = own_share(samples)
+        batch = self.windows.gather(share if len(share) else samples[:1])
+        bf16 = self.train.precision == "bf16"
+        with torch.autocast(samples.device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
+            forecast = self.network(batch)
+        loss = LOSSES[self.train.loss](forecast, batch) * (len(share) * world_size() / len(samples))
+        loss.backward()
+        return loss.detach()
+
+
+class GraphedGradients(Gradients):
+    """Records a full batch's kernels once, gathering included, and then launches them as one."""
+
+    def __init__(self, network: Network, windows: Windows, train: TrainConfig) -> None:
+        super().__init__(network, windows, train)
+        self.samples = torch.zeros(train.batch_size, dtype=torch.int64, device=windows.timeline.device)
+        self.graph: torch.cuda.CUDAGraph | None = None
+        with torch.cuda.device(self.samples.device):
+            self._capture()
+
+    def __call__(self, samples: Tensor) -> Tensor:
+        if self.graph and len(samples) == len(self.samples):
+            self.samples.copy_(samples)
+            self.graph.replay()
+            return self.loss
+        self.network.zero_grad(set_to_none=False)  # the graph writes to these very tensors
+        return self.accumulate(samples)
+
+    def _capture(self) -> None:
+        self.network.train()
+        side = torch.cuda.Stream()
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            for _ in range(STEPS_BEFORE_CAPTURE):  # kernels compile and choose their algorithms here
+                super().__call__(self.samples)
+        torch.cuda.current_stream().wait_stream(side)
+        self.network.zero_grad()
+        graph = torch.cuda.CUDAGraph()
+        try:
+            with torch.cuda.graph(graph, stream=side):
+                self.loss = self.accumulate(self.samples)
+            self.graph = graph
+        except RuntimeError as error:
+            logger.warning("Training without a CUDA graph, which could not be recorded: %s", error)
+            self.network.zero_grad()
+
+
+def gradients_for(network: Network, windows: Windows, train: TrainConfig) -> Gradients:
+    allowed = train.cuda_graphs and getattr(network.model, "capturable", False) and world_size() == 1
+    graphed = allowed and windows.timeline.device.type == "cuda"
+    return (GraphedGradients if graphed else Gradients)(network, windows, train)

@@ -1,0 +1,88 @@
+"""Prediction intervals for any model, calibrated on its held-out errors (split conformal prediction).
+
+An error is taken to be the product of four things: how much the series has moved lately, a factor for the
+series, a factor for the horizon step, and a draw from one distribution that all rows share. Each part is
+estimated from many errors, so the bands hold up on short data, and they never cross.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ssmcast.exp.backtest import Backtest
+
+PERCENTILES = np.linspace(0, 100, 201)
+RECENT_STEPS = 48
+CALM_FLOOR = 0.5  # of a series' usual movement: a calm spell promises only so much
+PRIOR_WINDOWS = 10  # a series' or step's own factor counts half once it has this many independent windows
+
+
+@dataclass(frozen=True)
+class Intervals:
+    movement: Tensor  # [n_ids + 1]: each series' usual movement; the last entry serves new series
+    by_series: Tensor  # [n_ids + 1]
+    by_step: Tensor  # [h]
+    quantiles: Tensor  # at PERCENTILES
+
+    @classmethod
+    def calibrate(cls, held_out: Backtest, n_ids: int) -> "Intervals":
+        ids, horizon = held_out.ids, held_out.y.shape[1]
+        lately = _recent_movement(held_out)
+        movement = _mean_by_id(lately, ids, n_ids).nan_to_num(float(lately.nanmean().nan_to_num()))
+        ratios = held_out.errors / _scale(lately, movement[ids])[:, None]
+        # Overlapping windows tell little more than those that do not overlap.
+        independent = len(torch.stack([ids, held_out.position // horizon]).unique(dim=1).T)
+
+        by_step = _smoothed(_robust(ratios).nanmean(dim=0), independent / (independent + PRIOR_WINDOWS * 10))
+        ratios = ratios / by_step
+        windows_each = independent / len(ids.unique())
+        own = _mean_by_id(_robust(ratios).nanmean(dim=1), ids, n_ids).nan_to_num(1).clamp(min=1e-3)
+        by_series = own ** (windows_each / (windows_each + 1))
+        ratios = (ratios / by_series[ids, None]).numpy()
+        # The finite-sample correction of conformal prediction: a new error may exceed all that were seen.
+        percentiles = (PERCENTILES * (1 + 1 / (independent + PRIOR_WINDOWS) / 2)).clip(max=100)
+        return cls(movement, by_series, by_step, torch.tensor(np.nanpercentile(ratios, percentiles)).float())
+
+    def half_width(self, rows: Backtest, level: float) -> Tensor:
+        """`[rows,h]`, on the standardised scale, for a band that is to cover `level` percent."""
+        scale = _scale(_recent_movement(rows), self.movement[rows.ids]) * self.by_series[rows.ids]
+        return scale[:, None] * self.by_step * float(np.interp(level, PERCENTILES, self.quantiles))
+
+    def coverage(self, later: Backtest, levels: list[float]) -> dict[str, float]:
+        errors = later.errors[later.observed]
+        return {
+            f"coverage_{level:g}": float(
+                (errors <= self.half_width(later, level)[later.observed]).double().mean()
+            )
+            for level in levels
+        }
+
+
+def _recent_movement(rows: Backtest) -> Tensor:
+    return rows.recent[:, -max(RECENT_STEPS, 2 * rows.y.shape[1]) :].diff().abs().nanmean(dim=1)
+
+
+def _scale(lately: Tensor, usual: Tensor) -> Tensor:
+    return lately.where(lately.isfinite(), usual) + CALM_FLOOR * usual + 1e-6
+
+
+def _mean_by_id(values: Tensor, ids: Tensor, n_ids: int) -> Tensor:
+    """NaN for an id without values."""
+    known = values.isfinite()
+    return ids[known].bincount(values[known], n_ids + 1).float() / ids[known].bincount(minlength=n_ids + 1)
+
+
+def _robust(ratios: Tensor) -> Tensor:
+    """Caps the few huge errors that would otherwise decide a mean."""
+    return ratios.clamp(max=float(np.nanpercentile(ratios.numpy(), 98)))
+
+
+def _smoothed(by_step: Tensor, trust: float) -> Tensor:
+    """Draws each step's mean error towards a rising power law through all of them."""
+    logs, steps = by_step.clamp(min=1e-6).log().numpy(), np.log(np.arange(len(by_step)) + 1)
+    known = np.isfinite(logs)
+    slope = max(np.polyfit(steps[known], logs[known], 1)[0], 0) if known.sum() > 1 else 0
+    law = slope * steps + np.mean(logs[known] - slope * steps[known])
+    return torch.tensor(law + trust * np.where(known, logs - law, 0)).float().exp()

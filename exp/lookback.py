@@ -1,0 +1,30 @@
+"""`seq_len=auto`: look-backs that suit the data, compared on validation."""
+
+import logging
+from dataclasses import replace
+
+import torch
+
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.exp.task import Task, protocol_splits
+from ssmcast.exp.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+LOOKBACKS = (12, 24, 48, 96, 192, 336, 720)
+
+
+def candidates(config: Config, data: Dataset) -> list[int]:
+    """The three longest that leave most training rows to be forecast."""
+    rows = int(protocol_splits(config, data, 1).train_end.max()) - config.pred_len
+    return [length for length in LOOKBACKS if length <= rows / 4][-3:] or [max(rows // 2, 1)]
+
+
+def choose_lookback(config: Config, data: Dataset, device: torch.device) -> int:
+    scores = {}
+    for length in candidates(config, data):
+        trainer = Trainer(Task(replace(config, seq_len=length), data, device))
+        trainer.fit()
+        scores[length] = trainer.best.val_score
+        logger.info("seq_len=%d: validation %s %.4f", length, config.train.monitor, scores[length])
+    return min(scores, key=scores.__getitem__)

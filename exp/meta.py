@@ -1,0 +1,64 @@
+"""meta.json: what a run was fitted on, and where."""
+
+import platform
+import subprocess
+from dataclasses import dataclass
+from importlib.metadata import version
+
+import numpy as np
+
+import ssmcast
+from ssmcast.data_provider.download import CHECKOUT
+from ssmcast.data_provider.layout import Layout
+from ssmcast.data_provider.scaling import Scaler
+from ssmcast.data_provider.sources import fingerprint
+from ssmcast.exp.task import Task
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Meta:
+    format: int
+    versions: dict[str, str]
+    git_commit: str | None
+    data_hash: str
+    layout: Layout
+    findings: list[str]
+    scaler: dict[str, list[list[float]]]  # mean and std, each [series, columns]
+    device: str
+    scan_backend: str
+
+    @classmethod
+    def of(cls, task: Task, findings: list[str]) -> "Meta":
+        libraries = {name: version(name) for name in ("torch", "numba", "numpy", "pandas")}
+        backend = task.config.model.get("backend", "auto")
+        return cls(
+            format=FORMAT,
+            versions={"ssmcast": ssmcast.__version__, "python": platform.python_version(), **libraries},
+            git_commit=_git_commit(),
+            data_hash=fingerprint(task.data.series),
+            layout=task.data.layout,
+            findings=findings,
+            scaler={"mean": task.scaler.mean.tolist(), "std": task.scaler.std.tolist()},
+            device=str(task.device),
+            scan_backend=ssmcast.ops.default_backend(task.device) if backend == "auto" else backend,
+        )
+
+    def __post_init__(self) -> None:
+        shape = (len(self.layout.ids or [None]), len(self.layout.inputs) + self.layout.n_future)
+        if any(np.shape(self.scaler.get(part, ())) != shape for part in ("mean", "std")):
+            raise ValueError("the scaler does not fit the columns")
+
+    def stored_scaler(self) -> Scaler:
+        return Scaler(np.array(self.scaler["mean"]), np.array(self.scaler["std"]))
+
+
+def _git_commit() -> str | None:
+    if not (CHECKOUT / ".git").exists():
+        return None
+    try:
+        result = subprocess.run(["git", "rev-parse", "HEAD"], cwd=CHECKOUT, capture_output=True, text=True)
+    except FileNotFoundError:
+        return None
+    return result.stdout.strip() or None

@@ -1,0 +1,121 @@
+"""A forecasting task: the data cut into three splits, the scores that judge it and the baselines to beat."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.scaling import Scaler
+from ssmcast.data_provider.splits import SPLIT_NAMES, Span, Splits, by_last_rows, by_shares, require_windows
+from ssmcast.data_provider.timeline import Timeline
+from ssmcast.data_provider.windows import Windows
+from ssmcast.errors import InputError
+from ssmcast.exp.naive2 import Naive2
+from ssmcast.exp.network import build_network
+from ssmcast.exp.scoring import Forecast, Scores, score
+
+TRAIN, VAL, TEST = range(3)
+BASELINES = ("Naive", "SeasonalNaive")
+
+
+def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
+    if config.task == "short_term_forecast":
+        splits = by_last_rows(data.lengths, config.pred_len, min_history=min(config.pred_len, lookback))
+    else:
+        splits = by_shares(data.lengths, config.data.split)
+    require_windows(splits, config.data.split, lookback, config.pred_len)
+    return splits
+
+
+class Task:
+    def __init__(
+        self,
+        config: Config,
+        data: Dataset,
+        device: torch.device,
+        splits: Splits | None = None,
+        scaler: Scaler | None = None,
+    ) -> None:
+        """By default the splits are the protocol's, and the scaler is fitted to the training rows."""
+        self.config, self.data, self.device = config, data, device
+        self.splits = splits or protocol_splits(config, data, config.lookback)
+        self.scaler = scaler or data.fit_scaler(self.splits.train_end)
+        self.short_term = config.task == "short_term_forecast"
+        self.lookback = max(config.lookback, data.layout.season)  # SeasonalNaive reads a whole season
+        self.timeline = self._timeline(self.lookback)
+
+    def span(self, split: int, horizon: int | None = None) -> Span:
+        span = self.splits.spans(self.config.lookback, horizon or self.config.pred_len)[split]
+        return span.latest(self.config.train.recent) if split == TRAIN else span
+
+    def windows(self, split: int, model: Forecast | None = None, horizon: int | None = None) -> Windows:
+        """A split's windows, with as much history as `model` reads, or by default enough for any model here.
+
+        A shorter `horizon` has more windows, whose later steps are masked.
+        """
+        lookback, timeline = getattr(model, "lookback", self.lookback), self.timeline
+        if isinstance(model, Naive2):
+            lookback = int(self.data.lengths.max()) if model.season > 1 else 1
+        if lookback > self.lookback:
+            timeline = self._timeline(lookback)
+        needs_scale = self.short_term or "mase" in (self.config.train.loss, self.config.train.monitor)
+        history = (self.splits.val_end if split == TEST else self.splits.train_end) if needs_scale else None
+        span, by_channel = self.span(split, horizon), self.config.train.by_channel
+        return Windows(timeline, span, lookback, self.config.pred_len, by_channel, history, horizon)
+
+    def score(
+        self, model: Forecast, split: int, horizon: int | None = None, batch_size: int | None = None
+    ) -> Scores:
+        windows = self.windows(split, model, horizon)
+        names = ("mse", "mae", "mae_units", *(("smape", "mase") if self.short_term else ()))
+        scores = score(model, windows, names, batch_size or self.config.train.batch_size)
+        means = scores.means | {"windows": windows.count}
+        if self.short_term and not horizon:
+            means["owa"] = 1.0 if isinstance(model, Naive2) else self._owa(means, split)
+        return replace(scores, means=means)
+
+    def judge(self, model: Forecast, windows: Windows) -> float:
+        """The one validation score that early stopping and every other choice go by."""
+        train = self.config.train
+        if train.monitor == "owa":
+            return self._owa(score(model, windows, ("smape", "mase"), train.batch_size).means, VAL)
+        return score(model, windows, (train.monitor,), train.batch_size, train.val_samples).means[
+            train.monitor
+        ]
+
+    def baselines(self) -> dict[str, Forecast]:
+        models: dict[str, Forecast] = {
+            name: build_network(self.config, self.data.layout, name) for name in BASELINES
+        }
+        return models | ({"Naive2": Naive2(self.data.layout.season)} if self.short_term else {})
+
+    def require_observations(self) -> None:
+        """Refuses a split whose targets are all blank, where no score could be computed."""
+        seen = ~np.isnan(self.data.raw[:, self.data.layout.target_columns]).all(axis=1)
+        before = np.append(0, seen.cumsum())
+        for split, name in enumerate(SPLIT_NAMES):
+            span = self.span(split)
+            starts, used = self.data.bounds[:-1], span.counts > 0
+            if not (before[(starts + span.end)[used]] > before[(starts + span.first)[used]]).any():
+                raise InputError(
+                    f"Every target in the {name} split is blank. Fill the gap or move data.split."
+                )
+
+    @cached_property
+    def _naive2_scores(self) -> dict[int, dict[str, float]]:
+        naive2 = Naive2(self.data.layout.season)
+        return {
+            split: score(naive2, self.windows(split, naive2), ("smape", "mase"), 256).means
+            for split in (VAL, TEST)
+        }
+
+    def _owa(self, means: dict[str, float], split: int) -> float:
+        return sum(means[name] / max(value, 1e-12) for name, value in self._naive2_scores[split].items()) / 2
+
+    def _timeline(self, lookback: int) -> Timeline:
+        return Timeline(
+            self.data, self.scaler, lookback, self.config.pred_len, self.config.embed, self.device
+        )

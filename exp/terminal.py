@@ -1,0 +1,74 @@
+"""What a run prints: a progress bar on a terminal, plain lines elsewhere, and the closing table."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+from ssmcast.exp.trainer import StepReport
+
+logger = logging.getLogger(__name__)
+HEADINGS = {
+    "mse": "MSE (scaled)",
+    "mae": "MAE (scaled)",
+    "mae_units": "MAE (own units)",
+    "smape": "sMAPE",
+    "mase": "MASE",
+    "owa": "OWA",
+}
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[StepReport], None]]:
+    if not (logger.isEnabledFor(logging.INFO) and Console().is_terminal):
+        yield lambda report: None
+        return
+    with Progress(transient=True, refresh_per_second=4) as progress:
+        bar = progress.add_task("starting", total=1.001)  # a bar that reaches its total stops its clock
+
+        def show(report: StepReport) -> None:
+            text = f"epoch {report.epoch}, loss {report.loss:.4f}"
+            progress.update(bar, completed=report.epoch_done, description=text)
+
+        yield show
+
+
+def scores_table(name: str, metrics: dict[str, Any]) -> str:
+    """The model beside the baselines, and a plain word if it does not beat them."""
+    test, baselines = metrics["test"], metrics["baselines"]
+    keys = [key for key in HEADINGS if key in test]
+    table = Table(f"{test['windows']:,} test windows", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for key in keys:
+        table.add_column(HEADINGS[key], justify="right")
+    shorter = [(f"{name}, first {steps}", scores) for steps, scores in metrics.get("horizons", {}).items()]
+    for label, scores in [*(baselines | {name: test}).items(), *shorter]:
+        table.add_row(label, *(_number(scores[key]) if key in scores else "" for key in keys))
+    console = Console(width=120, markup=False, color_system=None)
+    with console.capture() as captured:
+        console.print(table)
+    return "\n".join([captured.get().rstrip(), *verdict(name, metrics)])
+
+
+def verdict(name: str, metrics: dict[str, Any]) -> list[str]:
+    test = metrics["test"]
+    key = metrics.get("judged_by", "owa" if "owa" in test else "mse")
+    sentences = [
+        f"The {score.removeprefix('coverage_')}% band covered {share:.1%} of the test values."
+        for score, share in test.items()
+        if score.startswith("coverage_")
+    ]
+    unbeaten = [
+        other for other, scores in metrics["baselines"].items() if other != name and scores[key] <= test[key]
+    ]
+    if unbeaten:
+        sentences.append(f"{name} does not beat {' or '.join(unbeaten)} on the test windows.")
+    return sentences
+
+
+def _number(value: float) -> str:
+    return f"{value:.4f}" if 0.001 <= abs(value) < 1000 else f"{value:.6g}"

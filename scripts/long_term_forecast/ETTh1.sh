@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# ETTh1 at four horizons. Further arguments are passed on: model=S4 seed=1,2,3
+exec python "$(dirname "$0")/../../run.py" -m data=ETTh1 pred_len=96,192,336,720 "$@"

@@ -1,0 +1,78 @@
+"""The command line. A command is a module with `add_arguments` and `run`, which imports what is heavy."""
+
+import sys
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from importlib import import_module
+
+import ssmcast
+from ssmcast.cli.process import command_process
+from ssmcast.errors import InputError, unknown
+
+COMMANDS = {
+    "forecast": "forecast the future of a table, with intervals and a report",
+    "predict": "forecast from newer rows with a stored run, without training",
+    "inspect": "show how a table is read, and what is wrong with it",
+    "resume": "go on with an interrupted run",
+}
+HELP = """\
+Time-series forecasting with state-space models.
+
+usage: ssmcast [-m] [KEY=VALUE ...]      train, validate and test; -m sweeps over comma-separated values
+       ssmcast COMMAND ...               see `ssmcast COMMAND --help`
+       ssmcast --task_name ...           TSLib's flags
+
+commands:
+{commands}
+
+choices:
+{choices}
+
+keys: seq_len, pred_len, features, seed, device, out, data.path, data.target, train.epochs, train.lr, ...
+      `ssmcast --cfg [KEY=VALUE ...]` prints them all.
+
+examples:
+  ssmcast forecast sales.csv --horizon 30
+  ssmcast model=PatchSSM data=ETTh1 pred_len=336
+  ssmcast -m model=MambaSimple,S4 data=ETTh1 seed=1,2,3"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 2 the input is at fault, 130 interrupted."""
+    try:
+        with command_process():
+            _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except InputError as error:
+        print(f"ssmcast: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    first = arguments[0] if arguments else ""
+    if first in COMMANDS:
+        command = import_module(f"ssmcast.cli.{first}")
+        parser = ArgumentParser(
+            f"ssmcast {first}", description=COMMANDS[first], formatter_class=RawDescriptionHelpFormatter
+        )
+        command.add_arguments(parser)
+        command.run(parser.parse_args(arguments[1:]))
+    elif {"-h", "--help"} & set(arguments):
+        print(_help())
+    elif first == "--version":
+        print(ssmcast.__version__)
+    elif first.isalpha():
+        raise unknown("command", first, COMMANDS)
+    else:
+        import_module("ssmcast.cli.train").run(arguments)
+
+
+def _help() -> str:
+    from ssmcast.config.presets import GROUPS, options
+
+    return HELP.format(
+        commands="\n".join(f"  {name:<12}{purpose}" for name, purpose in COMMANDS.items()),
+        choices="\n".join(f"  {group + '=':<12}{', '.join(options(group))}" for group in GROUPS),
+    )

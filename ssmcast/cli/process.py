@@ -1,0 +1,43 @@
+"""How the process behaves while a command runs: what it prints, and how it stops."""
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _Printer(logging.Handler):
+    """Prints to the current stdout, which a progress bar replaces while it is shown."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(record.getMessage()), flush=True)
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, so that a name from someone's file cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+@contextmanager
+def printing_progress() -> Iterator[None]:
+    logger, printer = logging.getLogger("ssmcast"), _Printer()
+    before = (logger.handlers, logger.level, logger.propagate)
+    logger.handlers, logger.propagate = [printer], False
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.handlers, level, logger.propagate = before
+        logger.setLevel(level)
+
+
+@contextmanager
+def command_process() -> Iterator[None]:
+    """A scheduler's SIGTERM stops a command as Ctrl-C does."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with printing_progress():
+            yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,1 @@
+"""One typed config, and the ways to arrive at it."""

@@ -1,0 +1,93 @@
+"""Every config key, with its type, range and default."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ssmcast.limits import MAX_HORIZON, MAX_LOOKBACK
+from ssmcast.validation import strict
+
+Count = Annotated[int, Field(ge=1)]
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Lookback = Annotated[int, Field(ge=1, le=MAX_LOOKBACK)]
+Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
+Level = Annotated[float, Field(ge=1, le=99.5)]
+Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+
+
+@strict
+@dataclass
+class DataConfig:
+    name: str = "demo"
+    root: str | None = None  # the data folder
+    path: str | None = None  # any table; takes the place of `files`
+    files: dict[str, str | None] = field(default_factory=dict)  # a preset's files and their SHA-256
+    mirrors: list[str] = field(default_factory=list)  # where they are downloaded, tried in order
+    format: Literal["table", "m4"] = "table"
+    read: dict[str, Any] = field(default_factory=dict)  # overrides of the reader's conclusions
+    repair: bool = True  # false takes the rows as they are, as published scores do
+    target: Names = field(default_factory=list)  # for S and MS; by default OT, or else the last column
+    future: Names = field(default_factory=list)  # columns that are known ahead
+    # Train, validation and test: shares of each series, or numbers of rows.
+    split: tuple[Rate, Rate, Rate] = (0.7, 0.1, 0.2)
+    season: Count | None = None  # what SeasonalNaive repeats; by default from the frequency
+    marks: Literal["s", "t", "h", "d", "b", "w", "m", "q", "a", "none"] | None = None  # likewise
+
+
+@strict
+@dataclass
+class TrainConfig:
+    """The defaults are TSLib's training."""
+
+    epochs: Count = 10
+    batch_size: Count = 32
+    lr: Rate = 1e-4
+    patience: Count = 3
+    max_steps: Count | None = None
+    epoch_steps: Count | None = None  # random batches in an epoch; by default, every sample once
+    val_samples: Count | None = None  # how many validation samples judge an epoch; by default all
+    recent: Count | None = None  # train on only this many of each series' latest windows
+    loss: str = "mse"
+    monitor: Literal["mse", "mae", "smape", "mase", "owa"] = "mse"
+    schedule: str = "halving"
+    warmup: Share = 0.0  # of all steps
+    state_lr: Rate = 1e-3  # the most that state parameters get
+    weight_decay: Rate = 0.0
+    clip: Rate | None = None  # of the gradient's norm
+    average: Share | None = None  # the decay of averaged weights, which are then the ones validated and kept
+    by_channel: bool = False  # a sample is one target channel, so all channels share the weights
+    precision: Literal["fp32", "bf16"] = "fp32"
+    cuda_graphs: bool = True
+
+
+@strict
+@dataclass
+class Config:
+    model: dict[str, Any] = field(default_factory=dict)  # `name`, and the model's own keys
+    data: DataConfig = field(default_factory=DataConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    task: Literal["long_term_forecast", "short_term_forecast"] = "long_term_forecast"
+    seq_len: Lookback | Literal["auto"] = 96
+    label_len: Annotated[int, Field(ge=0)] = 48
+    pred_len: Horizon = 96
+    horizons: list[Horizon] = field(default_factory=list)  # shorter ones to score as well
+    features: Literal["M", "S", "MS"] = "M"
+    embed: Literal["timeF", "fixed", "learned", "none"] = "timeF"
+    levels: list[Level] = field(default_factory=lambda: [80.0, 95.0])  # of the intervals, in percent
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 2021
+    device: str = "auto"
+    out: str | None = None  # the run folder; by default a new one under `runs`
+    runs: str = "runs"
+
+    @property
+    def model_name(self) -> str:
+        return str(self.model.get("name"))
+
+    @property
+    def lookback(self) -> int:
+        """`seq_len`, once `auto` has been settled."""
+        if self.seq_len == "auto":
+            raise ValueError("seq_len has not been chosen yet")
+        return self.seq_len
