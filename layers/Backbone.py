@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from ssmcast.contract import ModelConfig
 from ssmcast.layers.Embed import DataEmbedding
+from ssmcast.layers.Fast import Linear
 from ssmcast.layers.Heads import forecast_head
 from ssmcast.layers.RevIN import RevIN
 
@@ -14,13 +15,15 @@ class SequenceForecaster(nn.Module):
     It reads `d_model`, `dropout` and `head` from the model's keys.
     """
 
+    capturable = True
+
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         self.revin = RevIN(configs.enc_in)
         self.embedding = DataEmbedding(
             configs.enc_in, configs.d_model, configs.embed, configs.freq, configs.dropout
         )
-        self.out_layer = nn.Linear(configs.d_model, configs.c_out, bias=False)
+        self.out_layer = Linear(configs.d_model, configs.c_out, bias=False)
         self.head = forecast_head(configs.head, configs.seq_len, configs.pred_len)
 
     def mix(self, x: Tensor) -> Tensor:

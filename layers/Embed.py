@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ssmcast.errors import unknown
+from ssmcast.layers.Fast import Dropout, Linear
+from ssmcast.ops.dense import linear
 
 # How many `timeF` marks each frequency letter has.
 MARK_WIDTHS = {"s": 6, "t": 5, "h": 4, "d": 3, "b": 3, "w": 2, "m": 1, "q": 1, "a": 1}
@@ -49,7 +51,7 @@ class TokenEmbedding(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         # As a matrix product, the convolution needs no transposed copy of its wide output.
         neighbours = torch.stack([x.roll(1, dims=1), x, x.roll(-1, dims=1)], dim=-1).flatten(2)
-        return F.linear(neighbours, self.tokenConv.weight.flatten(1))
+        return linear(neighbours, self.tokenConv.weight.flatten(1))
 
 
 class FixedEmbedding(nn.Module):
@@ -86,7 +88,7 @@ class TimeFeatureEmbedding(nn.Module):
         super().__init__()
         if freq not in MARK_WIDTHS:
             raise unknown("frequency letter", freq, MARK_WIDTHS)
-        self.embed = nn.Linear(MARK_WIDTHS[freq], d_model, bias=False)
+        self.embed = Linear(MARK_WIDTHS[freq], d_model, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.embed(x)
@@ -110,7 +112,7 @@ class DataEmbedding_wo_pos(nn.Module):
         self.value_embedding = TokenEmbedding(c_in, d_model)
         self.position_embedding = PositionalEmbedding(d_model)
         self.temporal_embedding = mark_embedding(d_model, embed_type, freq)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, x_mark: Tensor | None = None) -> Tensor:
         return self.dropout(self._values_and_marks(x, x_mark))
@@ -134,8 +136,8 @@ class DataEmbedding_inverted(nn.Module):
         self, c_in: int, d_model: int, embed_type: str = "fixed", freq: str = "h", dropout: float = 0.1
     ) -> None:
         super().__init__()
-        self.value_embedding = nn.Linear(c_in, d_model)
-        self.dropout = nn.Dropout(dropout)
+        self.value_embedding = Linear(c_in, d_model)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, x_mark: Tensor | None = None) -> Tensor:
         series = x if x_mark is None else torch.cat([x, x_mark], dim=-1)
@@ -148,9 +150,9 @@ class PatchEmbedding(nn.Module):
     def __init__(self, d_model: int, patch_len: int, stride: int, padding: int, dropout: float) -> None:
         super().__init__()
         self.patch_len, self.stride, self.padding = patch_len, stride, padding
-        self.value_embedding = nn.Linear(patch_len, d_model, bias=False)
+        self.value_embedding = Linear(patch_len, d_model, bias=False)
         self.position_embedding = PositionalEmbedding(d_model)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor) -> tuple[Tensor, int]:
         padded = F.pad(x, (0, self.padding), mode="replicate")

@@ -1,5 +1,33 @@
 """Stand-ins for torch's layers, with the same parameters, that run faster on the CPU."""
 
-from torch.nn import Dropout, LayerNorm, Linear, RMSNorm
+from torch import Tensor, nn
 
-__all__ = ["Dropout", "LayerNorm", "Linear", "RMSNorm"]
+from ssmcast.ops.dense import dropout, linear, normalise
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+class RMSNorm(nn.RMSNorm):
+    eps: float
+
+    def __init__(self, width: int, eps: float = 1e-5) -> None:
+        super().__init__(width, eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return normalise(x, self.weight, None, self.eps, centred=False)
+
+
+class LayerNorm(nn.LayerNorm):
+    def __init__(self, width: int, eps: float = 1e-5) -> None:
+        super().__init__(width, eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return normalise(x, self.weight, self.bias, self.eps, centred=True)
+
+
+class Dropout(nn.Dropout):
+    def forward(self, x: Tensor) -> Tensor:
+        return dropout(x, self.p) if self.training else x

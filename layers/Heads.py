@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from ssmcast.errors import InputError, unknown
+from ssmcast.layers.Fast import Linear
 
 
 class TailHead(nn.Module):
@@ -23,7 +24,7 @@ class TailHead(nn.Module):
         return x[:, -self.pred_len :]
 
 
-class LinearHead(nn.Linear):
+class LinearHead(Linear):
     """A learned map from the window's steps to the horizon's, shared by all channels."""
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,11 +1,12 @@
 """Runs a kernel as tasks on torch's threads.
 
-A kernel reads its arguments by name from a `job`. An argument is an integer or a float32 matrix: a tensor
+A kernel reads its arguments by name from a `job`. An argument is a number or a float32 matrix: a tensor
 of two axes; of one, which is a row that repeats; of three, which is a matrix for each task; or None, which
 has no rows. Each task has its own share of the work and its own sums, so no result depends on timing.
 """
 
 import ctypes
+import struct
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
@@ -44,7 +45,7 @@ class Workspace:
             ]
             for name, (rows, width) in shapes.items()
         }
-        self.fields = tuple((name, False) for name in shapes)
+        self.fields = tuple((name, "matrix") for name in shapes)
         self.words = array("q", [word for matrix in self.matrices.values() for word in _describe(matrix)])
 
     def total(self, name: str) -> Tensor:
@@ -62,14 +63,22 @@ def _workspace(thread: int, tasks: int, shapes: tuple[tuple[str, tuple[int, int]
     return Workspace(tasks, dict(shapes))
 
 
-def launch(kernel: str, scratch: Workspace, /, **arguments: Tensor | int | None) -> None:
+def launch(kernel: str, scratch: Workspace, /, **arguments: Tensor | float | None) -> None:
     """Runs `kernel`, a "module.function" in `ops.kernels`, once for each task of the workspace."""
     words = [0, scratch.tasks]  # the next task to claim, and how many there are
-    for argument in arguments.values():
-        words += (argument,) if isinstance(argument, int) else _describe(argument)
+    fields = []
+    for name, argument in arguments.items():
+        if isinstance(argument, int):
+            fields.append((name, "int"))
+            words.append(argument)
+        elif isinstance(argument, float):
+            fields.append((name, "float"))
+            words += struct.unpack("q", struct.pack("d", argument))
+        else:
+            fields.append((name, "matrix"))
+            words += _describe(argument)
     frame = array("q", words) + scratch.words
-    fields = tuple([(name, isinstance(argument, int)) for name, argument in arguments.items()])
-    entry, job = kernel_address(kernel, fields + scratch.fields), frame.buffer_info()[0]
+    entry, job = kernel_address(kernel, (*fields, *scratch.fields)), frame.buffer_info()[0]
     if scratch.tasks == 1:
         _Entry(entry)(job)
     elif team := _torch_team():

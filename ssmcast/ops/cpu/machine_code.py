@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 from platformdirs import user_cache_path
 
 ENTRY = "ssmcast_kernel"
-Fields = tuple[tuple[str, bool], ...]  # a kernel's arguments: each one's name, and whether it is an integer
+Fields = tuple[tuple[str, str], ...]  # a kernel's arguments: each one's name, and "int", "float" or "matrix"
 
 _loading = Lock()
 _engines: list[llvm.ExecutionEngine] = []  # code lives as long as the engine that holds it

@@ -21,7 +21,8 @@ def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> t
     xz = selection = checkpoints = None
     if training:
         rows = tiling.batch * tiling.length
-        xz, selection = (large_empty(rows, scratch.matrices[name].shape[-1]) for name in ("xz", "selection"))
+        xz = large_empty(rows, scratch.matrices["xz"].stride(1))
+        selection = large_empty(rows, scratch.matrices["selection"].shape[-1])
         checkpoints = tiling.checkpoints(inner)
     launch(
         "mamba.forward",
@@ -135,4 +136,4 @@ def _plan(
     }
     differentiated = "x", "xz", "in_proj", "taps", "conv_bias", "x_proj", "dt_proj_t", "dt_bias", "out_proj"
     shapes |= {f"d_{name}": (shapes | outer)[name] for name in (*differentiated, *outer)}
-    return tiling, shapes | {"d_low_rank": (rows, rank)}
+    return tiling, shapes | {"gate": (rows, inner), "d_low_rank": (rows, rank)}

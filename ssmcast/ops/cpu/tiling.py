@@ -60,6 +60,7 @@ def _even_part(count: int, at_most: int) -> int:
     return -(-count // parts)
 
 
-def large_empty(*shape: int) -> Tensor:
+def large_empty(rows: int, width: int) -> Tensor:
     """Unlike torch, numpy asks for huge pages, which makes the first write several times faster."""
-    return torch.from_numpy(np.empty(shape, np.float32))
+    memory = torch.from_numpy(np.empty(rows * width + 16, np.float32))
+    return memory.as_strided((rows, width), (width, 1), -memory.data_ptr() % 64 // 4)  # on a cache line

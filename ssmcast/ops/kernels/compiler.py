@@ -5,7 +5,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba import cfunc, types
+from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
@@ -13,8 +13,13 @@ from numba.extending import intrinsic, lower_getattr_generic, models, register_m
 
 from ssmcast.ops.cpu.machine_code import ENTRY, Fields, target_machine
 from ssmcast.ops.kernels.matrix import MATRIX, WORD
+from ssmcast.ops.kernels.routines import translate
+from ssmcast.ops.kernels.vector import INT, call, instruction
 
 Job = Any  # the arguments of `ops.cpu.launch` as attributes, and `task` and `tasks`
+_KINDS = {"int": types.int64, "float": types.float64, "matrix": MATRIX}
+# Fading states pass through subnormal numbers, which x86 processors can be a hundred times slower at.
+_FLUSH_TO_ZERO = 0x9FC0
 
 
 class JobType(types.Type):
@@ -22,11 +27,11 @@ class JobType(types.Type):
 
     def __init__(self, fields: Fields) -> None:
         super().__init__(f"Job{hash(fields):x}")
-        self.places = {"tasks": (1, True)}
+        self.places = {"tasks": (1, "int")}
         offset = 2
-        for name, is_integer in fields:
-            self.places[name] = offset, is_integer
-            offset += 1 if is_integer else 6
+        for name, kind in fields:
+            self.places[name] = offset, kind
+            offset += 6 if kind == "matrix" else 1
 
 
 @register_model(JobType)
@@ -40,7 +45,7 @@ class _JobAttributes(AttributeTemplate):
     key = JobType
 
     def generic_resolve(self, job_type: JobType, name: str) -> types.Type:
-        return types.int64 if name == "task" or job_type.places[name][1] else MATRIX
+        return types.int64 if name == "task" else _KINDS[job_type.places[name][1]]
 
 
 @lower_getattr_generic(JobType)
@@ -48,17 +53,28 @@ def _read_attribute(context: Any, builder: ir.IRBuilder, job_type: JobType, job:
     words, task = builder.extract_value(job, 0), builder.extract_value(job, 1)
     if name == "task":
         return task
-    offset, is_integer = job_type.places[name]
+    offset, kind = job_type.places[name]
 
     def word(index: int) -> ir.Value:
         value = builder.load(builder.gep(words, [WORD(offset + index)]))
         value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so it leaves the loops
         return value
 
-    if is_integer:
-        return word(0)
+    if kind != "matrix":
+        return builder.bitcast(word(0), context.get_value_type(_KINDS[kind]))
     address = builder.add(word(0), builder.mul(word(5), builder.mul(task, WORD(4))))
     return context.make_tuple(builder, MATRIX, [address, *map(word, range(1, 5))])
+
+
+@instruction(types.int64)
+def _swap_float_mode(builder: ir.IRBuilder, mode: ir.Value) -> ir.Value:
+    """Sets x86's floating-point control register, and returns what it held."""
+    if not llvm.get_process_triple().startswith("x86_64"):
+        return mode
+    old, new = cgutils.alloca_once(builder, INT), cgutils.alloca_once_value(builder, builder.trunc(mode, INT))
+    call(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), old)
+    call(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), new)
+    return builder.zext(builder.load(old), WORD)
 
 
 def compile_kernel(name: str, fields: Fields) -> bytes:
@@ -74,15 +90,17 @@ def compile_kernel(name: str, fields: Fields) -> bytes:
 
         return job_type(words), emit
 
-    @cfunc(types.void(types.CPointer(types.int64)), error_model="numpy")
     def entry(words: Any) -> None:
+        mode = _swap_float_mode(_FLUSH_TO_ZERO)
         job = claim(words)
         while job.task < job.tasks:
             kernel(job)
             job = claim(words)
+        _swap_float_mode(mode)
 
     with global_compiler_lock:
-        return _standalone_code(entry.inspect_llvm(), entry.native_name)
+        translated = translate(entry, (types.CPointer(types.int64),), for_c=True)
+    return _standalone_code(translated.library.get_llvm_str(), translated.fndesc.llvm_cfunc_wrapper_name)
 
 
 def _standalone_code(assembly: str, entry: str) -> bytes:
@@ -97,4 +115,6 @@ def _standalone_code(assembly: str, entry: str) -> bytes:
     tuning.loop_unrolling = tuning.loop_vectorization = False
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
+    if missing := [f.name for f in module.functions if f.is_declaration and not f.name.startswith("llvm.")]:
+        raise RuntimeError(f"A kernel may not call outside itself, but this one calls {missing}.")
     return machine.emit_object(module)

@@ -1,33 +1,34 @@
 """The Mamba block's causal depthwise convolution and its SiLU on a tile, forward and backward.
 
-The input is the left half of `job.xz`. The inputs before the tile follow the scan's n rows in the state.
+The input is the left half of `xz`. The inputs before the tile follow the scan's n rows in the state.
 """
 
 from ssmcast.ops.kernels.compiler import Job
-from ssmcast.ops.kernels.matrix import add, load, store
+from ssmcast.ops.kernels.matrix import Matrix, add, load, store
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import Tile
-from ssmcast.ops.kernels.vector import LANES, inlined, routine, sigmoid, silu_slope, vector
+from ssmcast.ops.kernels.vector import LANES, sigmoid, silu_slope, vector
 
 # The columns of the strip. WINDOW is the earlier inputs followed by the tile's.
 WINDOW, D_WINDOW, D_SUM = range(0, 3 * LANES, LANES)
 
 
 @inlined
-def _lay_out(job: Job, k: int, steps: int, j: int) -> None:
+def _lay_out(job: Job, xz: Matrix, k: int, steps: int, j: int) -> None:
     past = job.taps.rows - 1
     for i in range(past):
         store(job.strip, i, WINDOW, load(job.states, k * job.depth + job.A.rows + i, j))
     for t in range(steps):
-        store(job.strip, past + t, WINDOW, load(job.xz, k * steps + t, j))
+        store(job.strip, past + t, WINDOW, load(xz, k * steps + t, j))
 
 
 @routine
-def convolve_tile(job: Job, tile: Tile, training: bool) -> None:
+def convolve_tile(job: Job, tile: Tile, xz: Matrix, training: bool) -> None:
     """Fills `u`. Then it advances `states`, or for the backward pass leaves them and fills `u_slope`."""
     strip, taps = job.strip, job.taps
     for k in range(tile.sequences):
         for j in range(0, taps.columns, LANES):
-            _lay_out(job, k, tile.steps, j)
+            _lay_out(job, xz, k, tile.steps, j)
             for t in range(tile.steps):
                 value = load(job.conv_bias, 0, j)
                 for i in range(taps.rows):
@@ -41,13 +42,13 @@ def convolve_tile(job: Job, tile: Tile, training: bool) -> None:
 
 
 @routine
-def unconvolve_tile(job: Job, tile: Tile) -> None:
+def unconvolve_tile(job: Job, tile: Tile, xz: Matrix) -> None:
     """From `d_u`, fills the left half of `d_xz`, adds to `d_taps` and `d_conv_bias`, rewinds `d_states`."""
     strip, taps, steps, past = job.strip, job.taps, tile.steps, job.taps.rows - 1
     for k in range(tile.sequences):
         first, state = k * steps, k * job.depth + job.A.rows
         for j in range(0, taps.columns, LANES):
-            _lay_out(job, k, steps, j)
+            _lay_out(job, xz, k, steps, j)
             d_bias = vector(0.0)
             for t in range(steps):
                 d_sum = load(job.d_u, first + t, j) * load(job.u_slope, first + t, j)

@@ -19,6 +19,7 @@ from ssmcast.ops.kernels.matrix import (
     store,
     transposed,
 )
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.scan import scan_tile, unwind_tile
 from ssmcast.ops.kernels.tiles import (
     Tile,
@@ -26,13 +27,14 @@ from ssmcast.ops.kernels.tiles import (
     enter,
     enter_backward,
     gather,
+    kept,
     leave,
     leave_backward,
     live,
     scatter,
     tile_at,
 )
-from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, inlined, routine, sigmoid, silu_slope, softplus
+from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, sigmoid, silu_slope, softplus
 
 
 @inlined
@@ -79,16 +81,16 @@ def forward(job: Job) -> None:
         tile = tile_at(job, index)
         enter(job, tile)
         gather(job.x, job.all_x, tile)
-        multiply(job.xz, repeated(job.in_bias), live(job.x, tile), job.in_proj_t)
-        scatter(job.all_xz, job.xz, tile)
-        convolve_tile(job, tile, False)
+        xz = kept(job.all_xz, tile) if job.all_xz.rows else job.xz
+        multiply(xz, repeated(job.in_bias), live(job.x, tile), job.in_proj_t)
+        convolve_tile(job, tile, xz, False)
         multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
         _choose_steps(job, tile)
         scan_tile(job, tile)
         for i in range(tile.sequences * tile.steps):
             for j in range(0, inner, LANES):
-                y, z = load(job.y, i, j), load(job.xz, i, z_start + j)
+                y, z = load(job.y, i, j), load(xz, i, z_start + j)
                 gate = z * sigmoid(z)
                 store(job.y, i, j, y + gate if job.gate_adds else y * gate)
         multiply(job.out, repeated(job.out_bias), live(job.y, tile), job.out_proj_t)
@@ -102,21 +104,21 @@ def _add_outer_products(d_weight: Matrix, d_output: Matrix, inputs: Matrix, tile
 
 
 @inlined
-def _unwind_gated_scan(job: Job, tile: Tile) -> None:
-    """`d_y` arrives as the gated output's gradient; `y` leaves gated, and `d_delta` as `raw_delta`'s."""
+def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
+    """`d_y` comes as the gradient after the gate. `y` leaves gated, and `d_delta` is before softplus."""
     rows, inner, z_start = tile.sequences * tile.steps, job.u.columns, job.xz.columns // 2
     for i in range(rows):
         for j in range(0, inner, LANES):
-            z, d_gated = load(job.xz, i, z_start + j), load(job.d_y, i, j)
+            z, d_gated = load(xz, i, z_start + j), load(job.d_y, i, j)
             opening = sigmoid(z)
-            store(job.xz, i, z_start + j, z * opening)
+            store(job.gate, i, j, z * opening)
             store(job.d_xz, i, z_start + j, d_gated * silu_slope(z, opening))
             if not job.gate_adds:
                 store(job.d_y, i, j, d_gated * z * opening)
     unwind_tile(job, tile)
     for i in range(rows):
         for j in range(0, inner, LANES):
-            y, gate = load(job.y, i, j), load(job.xz, i, z_start + j)
+            y, gate = load(job.y, i, j), load(job.gate, i, j)
             store(job.y, i, j, y + gate if job.gate_adds else y * gate)
             if not job.gate_adds:
                 store(job.d_xz, i, z_start + j, load(job.d_xz, i, z_start + j) * y)
@@ -140,14 +142,14 @@ def backward(job: Job) -> None:
     for index in range(count_tiles(job) - 1, -1, -1):
         tile = tile_at(job, index)
         enter_backward(job, tile)
-        gather(job.xz, job.all_xz, tile)
+        xz = kept(job.all_xz, tile)
         gather(job.selection, job.all_selection, tile)
-        convolve_tile(job, tile, True)
+        convolve_tile(job, tile, xz, True)
         _choose_steps(job, tile)
 
         gather(job.d_out, job.all_d_out, tile)
         multiply(job.d_y, zeros, live(job.d_out, tile), job.out_proj)
-        _unwind_gated_scan(job, tile)
+        _unwind_gated_scan(job, tile, xz)
         _add_outer_products(job.d_out_proj, job.d_out, job.y, tile)
         add_rows(job.d_out_bias, live(job.d_out, tile))
 
@@ -157,7 +159,7 @@ def backward(job: Job) -> None:
         add_rows(job.d_dt_bias, live(job.d_delta, tile))
         multiply(job.d_u, job.d_u, live(job.d_selection, tile), job.x_proj)
         _add_outer_products(job.d_x_proj, job.d_selection, job.u, tile)
-        unconvolve_tile(job, tile)
+        unconvolve_tile(job, tile, xz)
 
         gather(job.x, job.all_x, tile)
         _add_outer_products(job.d_in_proj, job.d_xz, job.x, tile)

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.vector import (
     FLOATS,
     INT,
@@ -17,9 +18,7 @@ from ssmcast.ops.kernels.vector import (
     LANES,
     VECTOR,
     call,
-    inlined,
     instruction,
-    routine,
     spread,
     vector,
 )

@@ -7,6 +7,7 @@ B and C are the last 2n columns of `job.selection`. The prefix `d_` marks a grad
 
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.matrix import add, clear, columns_of, copy, item, load, set_item, store, transposed
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import (
     Tile,
     count_tiles,
@@ -18,7 +19,7 @@ from ssmcast.ops.kernels.tiles import (
     scatter,
     tile_at,
 )
-from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, inlined, routine, total, vector
+from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, total, vector
 
 # The columns of the strip. DRIVE is delta * u, and BEFORE the state ahead of the step.
 DELTA, DRIVE, Y, DECAY, BEFORE, D_Y, D_DRIVE, D_DELTA = range(0, 8 * LANES, LANES)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.matrix import Matrix, clear, copy, rows_of
-from ssmcast.ops.kernels.vector import inlined, routine
+from ssmcast.ops.kernels.routines import inlined, routine
 
 
 class Tile(NamedTuple):
@@ -43,6 +43,14 @@ def tile_at(job: Job, index: int) -> Tile:
 def live(scratch: Matrix, tile: Tile) -> Matrix:
     """The rows that the tile fills."""
     return rows_of(scratch, 0, tile.sequences * tile.steps)
+
+
+@inlined
+def kept(tensor: Matrix, tile: Tile) -> Matrix:
+    """The tile's own rows in a tensor that only the kernels read, which holds one tile after another."""
+    return rows_of(
+        tensor, tile.sequence * tile.length + tile.step * tile.sequences, tile.sequences * tile.steps
+    )
 
 
 @routine

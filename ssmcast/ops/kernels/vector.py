@@ -10,23 +10,20 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from ssmcast.ops.cpu.machine_code import processor
+from ssmcast.ops.kernels.routines import inlined, variadic
 
-LANES = 32 if "+avx512f" in processor()[1] else 16
+_AVX512 = "+avx512dq" in processor()[1]
+LANES = 32 if _AVX512 else 16
 LOG2_E = math.log2(math.e)
 INT, FLOATS = ir.IntType(32), ir.VectorType(ir.FloatType(), LANES)
 INTS = ir.VectorType(INT, LANES)
 
 Vector = Any
-
-# Decorators for the parts of kernels. Nothing in them may raise or allocate.
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-routine: Callable[[Callable[..., Any]], Any] = njit(**_OPTIONS)
-inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
 
 
 class VectorType(types.Type):
@@ -45,17 +42,7 @@ VECTOR = VectorType("Vector")
 def instruction(result: types.Type) -> Callable[[Callable[..., Any]], Any]:
     """Makes a function that emits LLVM code, `emit(builder, *arguments)`, callable from kernels."""
 
-    def register(emit: Callable[..., Any]) -> Any:
-        def lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-            value = emit(builder, *cgutils.unpack_tuple(builder, arguments[0]))
-            return context.get_dummy_value() if result is types.void else value
-
-        def signature(typing: Any, *arguments: types.Type) -> Any:
-            return result(types.StarArgTuple.from_types(arguments)), lower
-
-        return intrinsic(signature)
-
-    return register
+    return lambda emit: variadic(lambda _: result, lambda context, builder, _, values: emit(builder, *values))
 
 
 def spread(builder: ir.IRBuilder, scalar: ir.Value) -> ir.Value:
@@ -99,6 +86,16 @@ def if_less(builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
     return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
 
 
+@instruction(VECTOR)
+def lane_numbers(builder: ir.IRBuilder) -> ir.Value:
+    return FLOATS([float(lane) for lane in range(LANES)])
+
+
+@instruction(VECTOR)
+def sqrt(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    return call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, x)
+
+
 @instruction(types.float32)
 def total(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """The sum of the lanes."""
@@ -106,25 +103,54 @@ def total(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return call(builder, name, FLOATS.element, FLOATS.element(-0.0), x, fastmath=["reassoc"])
 
 
+def _by_register(builder: ir.IRBuilder, name: str, *operands: ir.Value) -> ir.Value:
+    """Applies an AVX-512 instruction to both registers of the vectors among the operands."""
+    register, order = ir.VectorType(FLOATS.element, 16), ir.VectorType(INT, 16)
+    unmasked = register(ir.Undefined), ir.IntType(16)(-1), INT(4)
+    halves = []
+    for lanes in order(list(range(16))), order(list(range(16, 32))):
+        parts = [builder.shuffle_vector(x, x, lanes) if x.type == FLOATS else x for x in operands]
+        halves.append(call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", register, *parts, *unmasked))
+    return builder.shuffle_vector(*halves, INTS(list(range(LANES))))
+
+
+@instruction(VECTOR)
+def _remainder(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """x less the nearest integer, and 0 for infinity."""
+    return _by_register(builder, "reduce", x, INT(8))
+
+
+@instruction(VECTOR)
+def _scale(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> ir.Value:
+    return _by_register(builder, "scalef", x, exponent)
+
+
 @instruction(VECTOR)
 def _as_exponent(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.bitcast(builder.shl(builder.bitcast(x, INTS), INTS([23] * LANES)), FLOATS)
 
 
-_ROUNDER = (
-    1.5 * 2**23 + 127
-)  # adding it leaves the nearest integer, plus the exponent's bias, in the low bits
-
-
 @inlined
-def exp2(x: Vector) -> Vector:
-    """2^x to 2e-7: exactly 1 at 0, then 0 and infinity beyond float32's range, and NaN for NaN."""
+def _exp2_near_zero(f: Vector) -> Vector:
+    """The best polynomial on [-0.5, 0.5] that is exactly 1 at 0, so that a long memory does not drift."""
+    return 1.0 + f * (0.693146978 + f * (0.24022242 + f * (0.05550734 + f * (0.00967151 + f * 0.00132647))))
+
+
+def _exp2_avx512(x: Vector) -> Vector:
+    f = _remainder(x)
+    return _scale(_exp2_near_zero(f), x - f)
+
+
+def _exp2_portable(x: Vector) -> Vector:
     x = if_less(x, -127.0, -127.0, x)
     x = if_less(128.0, x, 128.0, x)
-    rounded = x + _ROUNDER
-    f = x - (rounded - _ROUNDER)
-    series = 1.0 + f * (0.693146978 + f * (0.24022242 + f * (0.05550734 + f * (0.00967151 + f * 0.00132647))))
-    return series * _as_exponent(rounded)
+    rounder = 1.5 * 2**23 + 127  # leaves the nearest integer, plus the exponent's bias, in the sum's low bits
+    rounded = x + rounder
+    return _exp2_near_zero(x - (rounded - rounder)) * _as_exponent(rounded)
+
+
+# 2^x to 2e-7; 0 and infinity beyond float32's range, and NaN for NaN.
+exp2 = inlined(_exp2_avx512 if _AVX512 else _exp2_portable)
 
 
 @inlined
