@@ -9,6 +9,8 @@ from ssmcast.layers.SSMSequence import SSMSequenceDecoder, SSMSequenceEncoder
 
 
 class Model(nn.Module):
+    capturable = True
+
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         d, self.pred_len = configs.d_model, configs.pred_len

@@ -18,3 +18,4 @@ train:
   schedule: cosine
   loss: mae
   average: 0.99
+  val_samples: 8192

@@ -1,6 +1,6 @@
 """The impulse response of S4's systems, forward and backward, one vector of channels at a time.
 
-`ops.modal` defines the systems. Here a system is a matrix: the rows of poles, left, right, B and C, n of each.
+`ops.modal` defines the systems. Here a system is a matrix: n rows each of poles, left, right, B and C.
 """
 
 from ssmcast.ops.kernels.compiler import Job
