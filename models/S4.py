@@ -10,8 +10,6 @@ from ssmcast.layers.S4 import S4Layer
 
 
 class Model(SequenceForecaster):
-    capturable = True
-
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__(configs)
         d = configs.d_model

@@ -9,8 +9,9 @@ spare row that keeps the two in different sets of the cache.
 
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.matrix import Matrix, clear, columns_of, copy, item, load, rows_of, store
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import share
-from ssmcast.ops.kernels.vector import LANES, Vector, inlined, routine
+from ssmcast.ops.kernels.vector import LANES, Vector
 
 Complex = tuple[Vector, Vector]
 

@@ -17,8 +17,9 @@ from ssmcast.ops.kernels.matrix import (
     transposed,
     write,
 )
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import share
-from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, if_less, inlined, routine, sigmoid
+from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, if_less, sigmoid
 
 _PEAK_DENSITY = 1 / math.sqrt(2 * math.pi)
 

@@ -5,8 +5,9 @@
 
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.matrix import Matrix, add, clear, columns_of, copy, load, rows_of, store, write
+from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import share
-from ssmcast.ops.kernels.vector import LANES, Vector, inlined, routine, vector
+from ssmcast.ops.kernels.vector import LANES, Vector, vector
 
 _FLOOR = 1e-20  # added to decaying states, it keeps them above the subnormal numbers, which are slow
 
