@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
+from filelock import FileLock, Timeout
 from torch import Tensor
 
 from ssmcast.errors import InputError
@@ -27,10 +31,43 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+@dataclass(frozen=True)
+class MachineShare:
+    """What each of a sweep's `workers` gets of the machine that they all run on."""
+
+    workers: int
+    threads: int  # of all workers together
+    locks: Path
+
+    @contextmanager
+    def taken(self) -> Iterator[None]:
+        if self.workers == 1:
+            yield
+            return
+        torch.set_num_threads(max(self.threads // self.workers, 1))
+        # Jobs end in any order, so each takes whichever seat is free, and with it that seat's GPU.
+        for seat in cycle(range(self.workers)):
+            lock = FileLock(self.locks / str(seat), blocking=False)
+            with suppress(Timeout):
+                lock.acquire()
+                break
+        try:
+            if gpus := torch.cuda.device_count():
+                torch.cuda.set_device(seat % gpus)
+            yield
+        finally:
+            lock.release()
+
+
+def world_size_asked() -> int:
+    """How many processes torchrun has started."""
+    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
+
+
 @contextmanager
 def process_group(device: torch.device) -> Iterator[torch.device]:
     """Under torchrun, joins the other processes and yields this one's own device."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ or dist.is_initialized():
+    if world_size_asked() == 1 or dist.is_initialized():
         yield device
         return
     if device.type == "cuda":

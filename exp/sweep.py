@@ -1,0 +1,43 @@
+"""A run whose folder follows from its config, so that asking for it again finds it or finishes it."""
+
+import hashlib
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.sources import data_title
+from ssmcast.exp.experiment import resume, start
+from ssmcast.exp.run_folder import CONFIG, Run
+from ssmcast.validation import plain
+
+
+def placeless(config: Config) -> Config:
+    """Without the keys that only say where things are."""
+    data = replace(config.data, root=None, mirrors=[], path=config.data.path and Path(config.data.path).name)
+    return replace(config, data=data, device="auto", out=None, runs="")
+
+
+def name_of(config: Config) -> str:
+    """Changes with every setting that can change the result, and with the content of the user's table."""
+    digest = hashlib.sha256(json.dumps(plain(placeless(config)), sort_keys=True).encode())
+    if config.data.path and (table := Path(config.data.path).expanduser()).is_file():
+        digest.update(table.read_bytes())
+    title = re.sub(r"[^\w.]+", "-", f"{config.model_name}_{data_title(config.data)}").strip("-")
+    return f"{title:.60}_{config.pred_len}_seed{config.seed}_{digest.hexdigest()[:8]}"
+
+
+def placed(config: Config) -> Config:
+    """With its own folder inside `out`, or else inside `runs`."""
+    return replace(config, out=str(Path(config.out or config.runs).expanduser().absolute() / name_of(config)))
+
+
+def folder_of(config: Config) -> Run:
+    return Run(Path(str(config.out)))
+
+
+def finish(config: Config) -> Run:
+    """Starts a placed config's run, or goes on with it."""
+    run = folder_of(config)
+    return resume(run.path, config.device, config.data.path) if run.has(CONFIG) else start(config)
