@@ -60,13 +60,13 @@ class Frequency:
     units_per_step: int = 1
     offset: int = 0  # of the stamps from the round grid: a time of day, a weekday, a half past
     month: int = 0  # which month of a quarter or year carries the stamp, from 0
-    day: int = 1  # of the month; 31 is the last day of any month
+    days: tuple[int, ...] = (1,)  # of the month: usually one; 31 is the last day of any month
     weekdays: tuple[int, ...] = ()  # the days that count, Monday being 0; empty for all
     times: tuple[int, ...] = ()  # opening hours: the seconds of the day that carry a stamp; empty for all
     utc: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("weekdays", "times"):  # JSON gives lists
+        for name in ("days", "weekdays", "times"):  # JSON gives lists
             object.__setattr__(self, name, tuple(getattr(self, name)))
 
     @property
@@ -81,7 +81,7 @@ class Frequency:
     @property
     def duration(self) -> int:
         """The usual length of a step, in microseconds or rows."""
-        return self.months * MONTH or DURATIONS.get(self.unit, 1) * self.units_per_step
+        return self.months * MONTH // len(self.days) or DURATIONS.get(self.unit, 1) * self.units_per_step
 
     @property
     def letter(self) -> str:
@@ -97,7 +97,7 @@ class Frequency:
         if not self.dated:
             lengths = []
         elif self.months:
-            lengths = [12 / self.months]
+            lengths = [12 / self.months * len(self.days)]
         elif self._has_breaks:
             per_day = len(self.times) or 1
             lengths = [per_day, per_day * (len(self.weekdays) or 7)]
@@ -122,29 +122,30 @@ class Frequency:
         """The number of the step in which each stamp falls."""
         ticks = to_ticks(stamps)
         if self.months:
-            return (ticks.view("M8[us]").astype("M8[M]").view(np.int64) - self.month) // self.months
+            months, day = split_months(ticks)
+            within = np.searchsorted(self.days[1:], day, side="right")
+            return months // self.months * len(self.days) + within
         ticks = ticks - self.offset
         if not self._has_breaks:
             return ticks // self.duration
-        days, clock = np.divmod(ticks - FIRST_MONDAY, DAY)
-        weeks, weekday = np.divmod(days, 7)
-        weekdays, times = self._open()
-        slots = (weekdays[:, None] * DAY + times).ravel()
-        return weeks * len(slots) + np.searchsorted(slots, weekday * DAY + clock, side="right") - 1
+        weeks, since_monday = np.divmod(ticks - FIRST_MONDAY, WEEK)
+        slots = self._weekly_slots()
+        return weeks * len(slots) + np.searchsorted(slots, since_monday, side="right") - 1
 
     def ticks(self, positions: Any) -> Ints:
         """The stamps of these steps as plain numbers: microseconds, or rows."""
         positions = np.asarray(positions, dtype=np.int64)
         if self.months:
-            months = (positions * self.months + self.month).astype("M8[M]")
-            days = np.minimum(months.astype("M8[D]") + (self.day - 1), (months + 1).astype("M8[D]") - 1)
+            periods, within = np.divmod(positions, len(self.days))
+            months = (periods * self.months + self.month).astype("M8[M]")
+            days = months.astype("M8[D]") + (np.array(self.days)[within] - 1)
+            days = np.minimum(days, (months + 1).astype("M8[D]") - 1)
             if self.weekdays:
                 days = np.busday_offset(days, 0, roll="modifiedfollowing")
             return days.view(np.int64) * DAY + self.offset
         if not self._has_breaks:
             return positions * self.duration + self.offset
-        weekdays, times = self._open()
-        slots = (weekdays[:, None] * DAY + times).ravel()
+        slots = self._weekly_slots()
         weeks, slot = np.divmod(positions, len(slots))
         return FIRST_MONDAY + weeks * WEEK + slots[slot] + self.offset
 
@@ -165,7 +166,9 @@ class Frequency:
         words = f"every {self.units_per_step} {self.unit}"
         if self.units_per_step == 1:
             words = _ADVERBS.get(self.unit, f"every {self.unit[:-1]}")
-        if self.times:
+        if len(self.days) > 1:
+            words = f"on days {', '.join(map(str, self.days))} of each month"
+        if 0 < len(self.times) * self.duration < DAY:
             first, last = (
                 f"{time // 3600:02}:{time // 60 % 60:02}" for time in (self.times[0], self.times[-1])
             )
@@ -178,8 +181,9 @@ class Frequency:
     def _has_breaks(self) -> bool:
         return bool(self.weekdays or self.times)
 
-    def _open(self) -> tuple[Ints, Ints]:
-        return np.array(self.weekdays or range(7)), np.array(self.times or (0,)) * SECOND
+    def _weekly_slots(self) -> Ints:
+        days, times = np.array(self.weekdays or range(7)), np.array(self.times or (0,))
+        return (days[:, None] * DAY + times * SECOND).ravel()
 
 
 ROWS = Frequency("rows")
@@ -187,10 +191,18 @@ ROWS = Frequency("rows")
 
 def to_ticks(stamps: Any) -> Ints:
     """Stamps as microseconds since 1970 (in UTC if they have a zone); row numbers as they are."""
-    index = pd.Index(stamps)
+    index = pd.Index(stamps, copy=False)
     if index.dtype.kind in "iu":
         return index.to_numpy(np.int64)
     return pd.DatetimeIndex(index).as_unit("us").values.view(np.int64)
+
+
+def split_months(ticks: Ints) -> tuple[Ints, Ints]:
+    """Each stamp's month since 1970 and its day of the month, with 31 for any month's last day."""
+    days = (ticks // DAY).view("M8[D]")
+    months = days.astype("M8[M]")
+    day = np.where((days + 1).astype("M8[M]") > months, 31, (days - months).astype(np.int64) + 1)
+    return months.view(np.int64), day
 
 
 def every(duration: int, offset: int = 0) -> Frequency:
@@ -242,5 +254,5 @@ def parse_frequency(text: str) -> Frequency:
         months, at_end = count * MONTHS[unit], len(name) <= 3 and name.endswith("e")
         month = list(calendar.month_abbr).index(anchor or ("Dec" if at_end else "Jan")) - 1
         weekdays = WORKWEEK if name.startswith("b") else ()
-        return every_months(months, month=month % months, day=31 if at_end else 1, weekdays=weekdays)
+        return every_months(months, month=month % months, days=(31 if at_end else 1,), weekdays=weekdays)
     raise InputError(f"Unknown frequency '{text}'. Write it like 10s, 15min, h, D, B, W, MS, ME, QS or YS.")

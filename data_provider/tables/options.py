@@ -27,7 +27,7 @@ class ReadOptions:
     missing: tuple[str, ...] | None = _several("a value that stands for 'missing', such as -999", "CODE")
     date_order: str | None = _option("the order of day, month and year", choices=("dmy", "mdy", "ymd"))
     date_format: str | None = _option(
-        "a strptime format, or unix-s, unix-ms, unix-us, unix-ns or excel", "FORMAT"
+        "a strptime format, or unix-s, unix-ms, unix-us, unix-ns, excel or steps", "FORMAT"
     )
     decimal: str | None = _option("the decimal mark: . or ,", "MARK", choices=(".", ","))
     sep: str | None = _option("the separator: one character, 'tab' or 'space'", "CHAR")

@@ -1,55 +1,140 @@
-"""From a clean file or DataFrame to a table and to series."""
+"""The reader's two results: a tidy DataFrame for users, and series on a time axis for training."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import DAY, MONTH, ROWS, Frequency, every, every_months, to_ticks
+from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.tables.axis import find_axis
+from ssmcast.data_provider.tables.cells import Column, distinct
+from ssmcast.data_provider.tables.codes import mask_codes
+from ssmcast.data_provider.tables.files import read_file
+from ssmcast.data_provider.tables.frames import read_frame
+from ssmcast.data_provider.tables.grid import regularise
+from ssmcast.data_provider.tables.observations import Observations, observe
 from ssmcast.data_provider.tables.options import ReadOptions
+from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.errors import InputError, unknown
 
-Source = str | PathLike[str] | pd.DataFrame
+Source = str | PathLike[str] | pd.DataFrame | pd.Series
+_NO_OPTIONS = ReadOptions()
 
 
 def read_table(source: Source, **options: Any) -> pd.DataFrame:
-    table = source.copy() if isinstance(source, pd.DataFrame) else pd.read_csv(source, engine="pyarrow")
-    time = "ds" if "ds" in table else table.columns[0]
-    if table[time].dtype.kind in "if":
-        table.insert(0, "ds", np.arange(len(table)))
-    else:
-        table.insert(0, "ds", pd.to_datetime(table.pop(time)))
-    return table
+    """The observations of a file or DataFrame in time order: `ds`, `unique_id` in a panel, then its own columns.
+
+    Numbers are float64 with NaN for missing, and no row is added. `options` are the fields of `ReadOptions`.
+    """
+    known = [option.name for option in fields(ReadOptions)]
+    for name in options.keys() - known:
+        raise unknown("option", name, known)
+    reading = Reading(ReadOptions(**options), _NO_OPTIONS)
+    with _naming(source):
+        found = _in_order(_observe(source, reading), reading, by_time=True)
+        mask_codes(found.numbers, reading)
+    times = found.times
+    stamps = times.instants.view("M8[us]") if times.dated else times.ticks
+    table: dict[str, Any] = {"ds": stamps if times.offsets is None else pd.DatetimeIndex(stamps, tz="UTC")}
+    if found.ids is not None:
+        table["unique_id"] = pd.array(found.ids, dtype="str").take(found.series)
+    columns = found.numbers | {name: column.to_pandas() for name, column in found.labels.items()}
+    return pd.DataFrame(table | {name: columns[name] for name in found.names})
 
 
 def read_series(
     source: Source,
-    options: ReadOptions = ReadOptions(),  # noqa: B008
+    options: ReadOptions = _NO_OPTIONS,
     *,
     repair: bool = True,
     like: ReadOptions | None = None,
     frequency: Frequency | None = None,
 ) -> SeriesSet:
-    table = read_table(source)
-    ticks = to_ticks(table.pop("ds"))
-    panel = "unique_id" in table
-    codes, ids = pd.factorize(table.pop("unique_id")) if panel else (np.zeros(len(table), int), [""])
-    step = int(np.median(np.diff(ticks)))
-    if frequency is None and step >= 28 * DAY:
-        frequency = every_months(round(step / MONTH))
-    frequency = frequency or (ROWS if step == 1 else every(step, int(ticks[0] % step)))
-    numbers = table.select_dtypes("number")
-    labels = {name: table[name].to_numpy(object, na_value=None) for name in table if name not in numbers}
-    return SeriesSet(
-        np.array(numbers.to_numpy(np.float64), order="C"),
-        list(numbers.columns),
-        labels,
-        [str(name) for name in ids] if panel else None,
-        np.searchsorted(codes, np.arange(len(ids) + 1)),
-        frequency.positions(ticks),
-        frequency,
-        [],
-        replace(options),
+    """The table as series on one time axis.
+
+    `repair` sorts the rows, merges duplicates, opens gaps as rows of NaN and masks missing-value codes; without
+    it the rows stay as they are. `like` and `frequency` come from an earlier file of the same data, and settle
+    what this one leaves open.
+    """
+    reading = Reading(options, like or _NO_OPTIONS, frequency)
+    with _naming(source):
+        found = _in_order(_observe(source, reading), reading, by_time=repair)
+        if repair or options.missing:
+            mask_codes(found.numbers, reading)
+        frequency, positions, inside = find_axis(found.times, found.series, reading, strict=repair)
+        series = SeriesSet(
+            values=np.stack(list(found.numbers.values())).T.copy(),
+            columns=list(found.numbers),
+            labels={name: _as_objects(column) for name, column in found.labels.items()},
+            ids=found.ids,
+            bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
+            positions=positions,
+            frequency=frequency,
+            findings=reading.findings,
+            reading=options,
+        )
+        _report_blanks(found, reading)
+        return replace(regularise(series, inside, reading) if repair else series, reading=reading.concluded())
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    """Puts the file's name before every message."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(source, pd.DataFrame | pd.Series):
+            raise
+        raise InputError(f"{source}: {error}") from error.__cause__
+
+
+def _observe(source: Source, reading: Reading) -> Observations:
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return observe(
+            read_frame(
+                source if isinstance(source, pd.DataFrame) else source.to_frame(source.name or "value")
+            ),
+            reading,
+        )
+    return observe(read_file(Path(source).expanduser(), reading), reading)
+
+
+def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:
+    """Series by series, and each by time if asked."""
+    ticks = found.times.instants
+    if (np.diff(found.series) < 0).any():
+        found = found.take(np.argsort(found.series, kind="stable"))
+        ticks = found.times.instants
+    steps = np.diff(ticks)[np.diff(found.series) == 0]
+    if not (backwards := np.count_nonzero(steps < 0)):
+        return found
+    newest_first = backwards > np.count_nonzero(steps > 0)
+    disorder = (
+        "The rows are newest first"
+        if newest_first
+        else f"The time runs backwards at {count(backwards, 'row')}"
     )
+    reading.note(f"{disorder}; {'they are put in time order' if by_time else 'the order is kept'}.")
+    if not by_time:
+        return found
+    rows = np.arange(len(ticks))[:: -1 if newest_first else 1]
+    return found.take(rows[np.lexsort((ticks[rows], found.series[rows]))])
+
+
+def _as_objects(column: Column) -> np.ndarray:
+    codes, texts = distinct(column)
+    return np.array(texts, object)[codes]
+
+
+def _report_blanks(found: Observations, reading: Reading) -> None:
+    blanks = {name: n for name, values in found.numbers.items() if (n := np.count_nonzero(np.isnan(values)))}
+    if empty := [name for name, n in blanks.items() if n == len(found.series)]:
+        reading.note(f"No values in {quote(empty)}.")
+    if partial := {name: n for name, n in blanks.items() if n < len(found.series)}:
+        reading.note(f"{count(sum(partial.values()), 'missing value')} in {quote(partial)}.")

@@ -1,0 +1,71 @@
+"""Tables in which time runs across the columns: a row per country, per year of months, or per day of hours."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Cells, as_text, filled, text_column, unique_names
+from ssmcast.data_provider.tables.numbers import holds_numbers
+from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.data_provider.tables.spellings import is_date, parse_clock
+from ssmcast.data_provider.tables.time_columns import Names
+from ssmcast.errors import InputError
+
+
+def turn_down(cells: Cells, candidates: list[Names], reading: Reading) -> Cells | None:
+    """The same table with one row per value, or None if time runs down the rows already."""
+    layout = reading.options.layout
+    if layout == "down" or (layout is None and reading.options.time is not None):
+        return None
+    label, names = _time_headings(
+        cells, candidates, least=1 if "across" in (layout, reading.like.layout) else 3
+    )
+    if not names and layout == "across":
+        raise InputError(
+            "--layout across needs dates, months or times of day as column names. Is --header right?"
+        )
+    if not names:
+        return None
+    rest = cells.without(names)
+    kept = {name for group in candidates for name in group} | set(reading.options.id or ())
+    extras = [
+        name
+        for name, column in rest.columns.items()
+        if holds_numbers(column) and name not in kept and not vocabulary.is_named(name, vocabulary.KEY)
+    ]
+    left_out = f" Left out: {quote(extras)}." if extras else ""
+    reading.note(
+        f"Time runs across {count(len(names), 'column')}, from '{names[0]}' to '{names[-1]}'.{left_out}"
+    )
+    reading.conclude(layout="across")
+    return _melt(cells, rest.without(extras), names, label)
+
+
+def _time_headings(cells: Cells, candidates: list[Names], least: int) -> tuple[str, list[str]]:
+    """What the columns that are named for a time stand for, and their names."""
+    names = list(cells.columns)
+    dates = [name for name in names if is_date(name)]
+    months = [name for name in names if vocabulary.fold(name).rstrip(".") in vocabulary.MONTHS]
+    clocks = [name for name in names if parse_clock(name) and not re.fullmatch(r"\d+\.\d+", name)]
+    # Beside a column of dates, names like 2001 and 2002 are shops.
+    if len(dates) >= least and (not candidates or not all(map(str.isdigit, dates))):
+        return "year" if all(len(name) == 4 for name in dates) else "date", dates
+    if candidates and len(months) >= max(least, 6):
+        return "month", months
+    return "time", clocks if candidates and len(clocks) >= max(least, 6) else []
+
+
+def _melt(cells: Cells, rest: Cells, names: list[str], label: str) -> Cells:
+    values = pa.chunked_array(
+        [chunk for name in names for chunk in as_text(cells.columns[name]).chunks], pa.string()
+    )
+    rows, headings = np.divmod(np.arange(len(values)), len(names))
+    order = headings * len(cells.rows) + rows
+    keep = filled(values)[order]
+    long = rest.take(rows[keep])
+    columns = [*long.columns.values(), text_column(names).take(headings[keep]), values.take(order[keep])]
+    own = [label, "value"]
+    taken = unique_names([*own, *long.columns])[2:]
+    return Cells(dict(zip([*taken, *own], columns, strict=True)), long.rows)

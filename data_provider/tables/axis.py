@@ -1,0 +1,130 @@
+"""Settles the time axis of a set of observations, and each row's place on it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every, parse_frequency
+from ssmcast.data_provider.tables.cells import Mask
+from ssmcast.data_provider.tables.dates import Times
+from ssmcast.data_provider.tables.reading import Reading, count, moment
+from ssmcast.data_provider.tables.spacing import anchor, infer_frequency
+from ssmcast.errors import InputError
+
+
+def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tuple[Frequency, Ints, Mask]:
+    """The frequency, each row's step number, and which rows lie on the axis at all."""
+    utc = _goes_by_utc(times, reading)
+    ticks = times.instants if utc else times.ticks
+    steps = np.abs(np.diff(ticks))[series[1:] == series[:-1]]
+    steps = steps[steps > 0]
+    if strict and times.dated:
+        _refuse_stray_date(ticks)
+    asked = reading.options.freq or (reading.like.freq if reading.frequency else None)
+    if reading.frequency and not reading.options.freq:
+        frequency = reading.frequency
+        _refuse_other_frequency(frequency, ticks, steps, times.dated)
+    elif not times.dated:
+        if asked:
+            raise InputError("--freq needs dates, and the table has none. Name their column with --time.")
+        frequency = infer_frequency(ticks, steps, dated=False) if len(steps) else ROWS
+    else:
+        frequency = replace(
+            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks, steps, strict), utc=utc
+        )
+
+    # Finer data falls into the step that contains it; jittered data goes to the nearest.
+    step = frequency.duration
+    binned = frequency.months or (asked and (step >= DAY or not len(steps) or np.median(steps) < 0.7 * step))
+    shift = 0 if binned else step // 2
+    positions = frequency.positions(ticks + shift)
+    distances = ticks - frequency.ticks(positions)
+    inside = np.ones(len(ticks), bool) if frequency.months else distances + shift < step
+    if strict:
+        _report_misfits(
+            frequency, ticks, inside, moved=inside & (distances != 0) & (not asked), reading=reading
+        )
+    return frequency, positions, inside
+
+
+def _goes_by_utc(times: Times, reading: Reading) -> bool:
+    """Stamps with offsets become UTC, unless they are calendar dates or keep to the local clock all year."""
+    if reading.frequency:
+        if reading.frequency.utc and times.offsets is None:
+            reading.note(
+                "The run's times are in UTC. This file names no time zone, so its times are read as UTC."
+            )
+        return reading.frequency.utc
+    if times.offsets is None or not times.offsets.any():
+        return times.offsets is not None
+    local, universal = (len(np.unique(ticks % DAY)) for ticks in (times.ticks, times.instants))
+    utc = bool((times.ticks % DAY).any()) and (local > 0.98 * universal or local > len(times.ticks) / 3)
+    reading.note(
+        "Times are converted to UTC."
+        if utc
+        else "Times follow the local clock, so their offsets are dropped."
+    )
+    return utc
+
+
+def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
+    if not len(steps):
+        raise InputError(
+            "No series has two different times, so there is no step. Check --time and --id, or pass --freq."
+        )
+    frequency = infer_frequency(ticks, steps, dated=True)
+    probe = ticks[-10_000:]
+    strides = np.diff(
+        np.unique(frequency.positions(probe + frequency.duration // 2 * (not frequency.months)))
+    )
+    if not len(strides) or np.quantile(strides, 0.4) <= 4:
+        return frequency
+    if not strict:
+        return anchor(every(int(np.median(steps))), ticks)
+    raise InputError(
+        f"The times have no regular step ({moment(probe[0])}, {moment(probe[1])}, ...). Gather the rows into steps, "
+        "for example with --freq D --duplicates sum (or mean), or pass --time none to go by row numbers."
+    )
+
+
+def _fit(asked: Frequency, ticks: Ints) -> Frequency:
+    """`--freq W` keeps the file's Sundays and `--freq M` its month ends."""
+    fitted = anchor(asked, ticks)
+    return fitted if np.mean(fitted.ticks(fitted.positions(ticks)) == ticks) > 0.8 else asked
+
+
+def _refuse_other_frequency(expected: Frequency, ticks: Ints, steps: Ints, dated: bool) -> None:
+    if dated != expected.dated:
+        raise InputError(f"The run's time axis is {expected}, and this file's is not. Check --time.")
+    if len(steps) >= 3 and steps.min() > 1.7 * expected.duration and steps.max() < 1.2 * steps.min():
+        found = infer_frequency(ticks, steps, dated)
+        raise InputError(f"The file is {found}, but the run is {expected}. Use a file with the run's step.")
+
+
+def _refuse_stray_date(ticks: Ints) -> None:
+    """A date or two far from all others is a typing error, and the forecast would start from it."""
+    if len(ticks) < 10:
+        return
+    ends = np.sort(np.partition(ticks, [2, len(ticks) - 3])[[0, 1, 2, -3, -2, -1]])
+    reach = max(2 * (ends[3] - ends[2]), 300 * DAY)
+    for stray, neighbour in ((ends[0], ends[2]), (ends[5], ends[3])):
+        if abs(stray - neighbour) > reach:
+            raise InputError(
+                f"{moment(stray)} lies far from the other dates, which run from {moment(ends[2])} to "
+                f"{moment(ends[3])}. Correct or remove that row."
+            )
+
+
+def _report_misfits(frequency: Frequency, ticks: Ints, inside: Mask, moved: Mask, reading: Reading) -> None:
+    if not inside.all():
+        outside = f"{count(np.count_nonzero(~inside), 'row')} outside the time axis ({frequency})"
+        if inside.mean() < 0.5:
+            raise InputError(f"The file has {outside}, such as {moment(ticks[~inside][0])}. Check --freq.")
+        reading.note(
+            f"Left out {outside}, such as {moment(ticks[~inside][0])}. To keep such rows, pass --freq."
+        )
+    if moved.any():
+        example = moment(ticks[moved][0], frequency.dated)
+        reading.note(
+            f"Moved {count(moved.sum(), 'stamp')} to the nearest step ({frequency}), such as {example}."
+        )

@@ -1,0 +1,80 @@
+"""Numbers that stand for 'missing', such as -9999."""
+
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from ssmcast.data_provider.tables.cells import Floats
+from ssmcast.data_provider.tables.reading import Reading, count, quote
+
+_USUAL = re.compile(
+    r"-?9{2,}(\.9+)?|-([78])\2{2,}|-200|-999\.25|-6999|-?3276[78]|65535|-?(1e\+[23]\d|9\.9+\d*e\+3\d|3\.40\d*e\+38)"
+)
+
+
+def mask_codes(columns: dict[str, Floats], reading: Reading) -> None:
+    """Replaces the declared codes, or else the evident ones, by NaN."""
+    declared = reading.options.missing
+    if declared is None:
+        evident = {code for values in columns.values() for code in _evident_codes(values)}
+        known = _as_numbers(reading.like.missing or ())
+    else:
+        evident, known = set(), _as_numbers(declared)
+    masked: dict[float, dict[str, int]] = defaultdict(dict)
+    for name, values in columns.items():
+        for code in sorted(evident | known, key=abs, reverse=True):
+            found = values == code
+            if found.any() and (code in _as_numbers(declared or ()) or _stands_apart(code, values[~found])):
+                masked[code][name] = int(found.sum())
+                columns[name] = values = np.where(found, np.nan, values)
+    for code, counts in masked.items():
+        undo = " If it is a real value, pass --missing none." if declared is None else ""
+        cells = count(sum(counts.values()), "cell")
+        reading.note(f"{_spell(code)} is read as missing in {cells} of {quote(counts)}.{undo}")
+    if declared is None and masked:
+        reading.conclude(missing=tuple(map(_spell, masked)))
+
+
+def _spell(code: float) -> str:
+    return repr(float(code)).removesuffix(".0")
+
+
+def _as_numbers(codes: tuple[str, ...]) -> set[float]:
+    return {
+        float(code.replace(",", ".")) for code in codes if re.fullmatch(r"-?\d+([.,]\d*)?(e[-+]?\d+)?", code)
+    }
+
+
+def _extremes(values: Floats) -> tuple[float, float]:
+    return float(np.fmin.reduce(values, initial=np.nan)), float(np.fmax.reduce(values, initial=np.nan))
+
+
+def _evident_codes(values: Floats) -> list[float]:
+    """Usual codes at either end of the column, where no measurement comes near them."""
+    for code in _extremes(values):
+        if _USUAL.fullmatch(_spell(code)):
+            rest = values[values != code]
+            if _is_evident(code, len(values) - len(rest), rest[~np.isnan(rest)]):
+                return [code, *_evident_codes(rest)]
+    return []
+
+
+def _is_evident(code: float, times: int, rest: Floats) -> bool:
+    if not len(rest):
+        return code <= -999
+    low, high = _extremes(rest)
+    if code > 0:  # 999 is also a price, and a spike among zeros
+        return code >= 999 and code > 2.5 * max(high, -low) and len(np.unique(rest[:5000])) >= 10
+    far = low - code > high - low
+    return far or low >= 0 if code <= -999 else times >= 3 and (low >= 0 or (far and code < 2 * low))
+
+
+def _stands_apart(code: float, rest: Floats) -> bool:
+    """A code that is proven elsewhere needs less proof: only that this column's values do not reach it."""
+    low, high = _extremes(rest[np.abs(rest) < 100 * abs(code)] if code > 0 else rest)
+    if np.isnan(low):
+        return True
+    return (
+        code < low - (high - low) / 20 or code > high + (high - low) / 2 if code not in (low, high) else False
+    )

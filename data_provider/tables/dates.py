@@ -1,0 +1,176 @@
+"""One column of dates as ticks. What a single cell leaves open, the whole column decides."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Column, Floats, as_text, distinct, filled, is_text, sample
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.spellings import STAMP, Day, parse_clock, parse_day
+from ssmcast.errors import InputError
+
+NO_TIME = np.iinfo(np.int64).min
+_ORDERS = ("dmy", "mdy", "ymd")
+_CONVENTIONS = (*_ORDERS, "month", "season", "week")  # the likelier first
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(Z|\+00:?00)?)?")
+
+
+@dataclass(frozen=True)
+class Times:
+    ticks: Ints  # as on the wall clock; NO_TIME where a row has none
+    offsets: Ints | None = None  # of the wall clock from UTC, where the file gives them
+    dated: bool = True
+
+    @property
+    def instants(self) -> Ints:
+        return self.ticks if self.offsets is None else self.ticks - self.offsets
+
+    def take(self, indices: Ints) -> "Times":
+        return Times(self.ticks[indices], None if self.offsets is None else self.offsets[indices], self.dated)
+
+
+def read_dates(column: Column, name: str, reading: Reading) -> Times:
+    if not pa.types.is_temporal(column.type):
+        if reading.options.date_format:
+            return _with_format(as_text(column), reading.options.date_format)
+        column = _cast_iso(column)
+    if not pa.types.is_temporal(column.type):
+        return _from_text(as_text(column), name, reading)
+    stamps = pd.DatetimeIndex(column.to_pandas(date_as_object=False))
+    ticks = to_ticks(stamps.tz_localize(None))
+    return Times(ticks, None if stamps.tz is None else ticks - to_ticks(stamps))
+
+
+def whole_ticks(values: Floats) -> Ints:
+    return np.where(np.abs(values) < 2e17, values, NO_TIME).astype(np.int64)
+
+
+def read_clocks(column: Column) -> Times:
+    """Times of day; a blank one is midnight."""
+    codes, texts = distinct(column)
+    clocks = [parse_clock(text) if text else (0, None) for text in texts]
+    ticks = np.array([clock[0] if clock else NO_TIME for clock in clocks], np.int64)
+    zones = [clock[1] for clock in clocks if clock and clock[1] is not None]
+    are_ranges = len(set(zones)) == len(zones) > 2 and max(zones) <= 0  # 08:00-09:00, 09:00-10:00
+    if not zones or are_ranges:
+        return Times(ticks[codes])
+    if bare := [
+        text for text, clock in zip(texts, clocks, strict=True) if text and clock and clock[1] is None
+    ]:
+        raise InputError(
+            f"Some times have a time zone and some, like {quote(bare[:1])}, have none. Write them alike."
+        )
+    return Times(ticks[codes], np.array([(clock and clock[1]) or 0 for clock in clocks], np.int64)[codes])
+
+
+def add(days: Ints, clocks: Ints) -> Ints:
+    return np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
+
+
+def _cast_iso(column: Column) -> Column:
+    """The fast path: Arrow parses ISO 8601. Any other column comes back as it is."""
+    forms = [_ISO.fullmatch(cell) for cell in sample(column, 8)] if is_text(column) else []
+    if not forms or not all(forms):
+        return column
+    try:
+        return column.cast(pa.timestamp("us", "UTC" if forms[0] and forms[0][1] else None))
+    except pa.ArrowInvalid:
+        return column
+
+
+def _with_format(text: Column, date_format: str) -> Times:
+    zoned = "%z" in date_format.lower()
+    try:
+        stamps = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
+        raise InputError(
+            f"--date-format {quote([date_format])} is not a format like %d/%m/%Y ({error})."
+        ) from error
+    return Times(to_ticks(stamps), np.zeros(len(text), np.int64) if zoned else None)
+
+
+def _from_text(text: Column, name: str, reading: Reading) -> Times:
+    """Days and times of day are parsed apart: a million stamps have few distinct ones of either."""
+    parts = pc.extract_regex(text, STAMP)
+    day, clock, year = (pc.struct_field(parts, field) for field in range(3))
+    codes, texts = distinct(pc.if_else(filled(day), pc.binary_join_element_wise(day, year, ""), text))
+    clocks = read_clocks(clock)
+    days = _finest([parse_day(text or "") for text in texts])
+    conventions = [key for key in _CONVENTIONS if any(day.meanings.get(key) is not None for day in days)]
+    if (order := reading.options.date_order) and not set(conventions).isdisjoint(_ORDERS):
+        conventions = [order]
+    options = {key: np.array([_meaning(day, key) for day in days], np.int64) for key in conventions or [""]}
+    failures = {key: int(np.count_nonzero(ticks == NO_TIME)) for key, ticks in options.items()}
+    # One mistyped date must not turn the whole column round, so near misses stay in the race.
+    rivals = {
+        key: add(ticks[codes], clocks.ticks)
+        for key, ticks in options.items()
+        if failures[key] <= min(failures.values()) + 2
+    }
+    example = next(
+        (text for text, day in zip(texts, days, strict=True) if len(set(day.meanings.values())) > 1), ""
+    )
+    chosen = _choose(rivals, failures, name, example, reading) if len(rivals) > 1 else next(iter(rivals))
+    if chosen in _ORDERS:
+        reading.conclude(date_order=chosen)
+    _refuse_days_without_year(texts, options[chosen], name)
+    return Times(rivals[chosen], clocks.offsets)
+
+
+def _meaning(day: Day, convention: str) -> int:
+    tick = day.meanings.get("", day.meanings.get(convention))
+    return NO_TIME if tick is None else tick
+
+
+def _finest(days: list[Day]) -> list[Day]:
+    """Statistics offices list years, quarters and months in one column: the longer periods are summaries."""
+    spans = [day.months for day in days if any(tick is not None for tick in day.meanings.values())]
+    usual = max(set(spans), key=spans.count, default=0)
+    return [day if day.months <= usual else Day({}) for day in days]
+
+
+def _choose(
+    rivals: dict[str, Ints], failures: dict[str, int], name: str, example: str, reading: Reading
+) -> str:
+    """The convention that spaces the stamps most evenly; on a tie, the one that an earlier file suggests."""
+    steps = {key: np.diff(np.unique(ticks[ticks != NO_TIME])) for key, ticks in rivals.items()}
+    costs = {key: _unevenness(steps[key]) + 6 * failures[key] for key in rivals}
+    tied = [key for key in rivals if costs[key] <= min(costs.values()) + 0.5]
+    if "week" in tied and vocabulary.is_named(name, vocabulary.PARTS["week"]):
+        return "week"
+    if reading.frequency and len(steps[tied[0]]):
+        expected = reading.frequency.duration
+        tied = [key for key in tied if len(steps[key]) and 0.8 < steps[key].min() / expected < 1.2] or tied
+    if reading.like.date_order in tied:
+        return reading.like.date_order
+    dotted = re.search(r"\d\.\d+\.", example)  # nobody writes month.day.year
+    if tied[:2] == ["dmy", "mdy"] and not dotted and not np.array_equal(rivals["dmy"], rivals["mdy"]):
+        raise InputError(
+            f"Dates like {quote([example])} in column {quote([name])} can be day first or month first. "
+            "Say which: --date-order dmy or --date-order mdy."
+        )
+    return tied[0]
+
+
+def _unevenness(steps: Ints) -> float:
+    if not len(steps):
+        return 0.0
+    departures = np.abs(np.log(steps / np.quantile(steps, 0.5, method="lower")))
+    return float(departures[departures > 0.12].sum())  # months differ by up to a tenth
+
+
+def _refuse_days_without_year(texts: list[str | None], ticks: Ints, name: str) -> None:
+    """Jan-01, Jan-02, ... Feb-01 are days, not the Januaries of many years."""
+    ticks = ticks[ticks != NO_TIME]
+    if len(ticks) < 3 or not re.fullmatch(r"\D*\d\d?\D*", texts[len(texts) // 2] or ""):
+        return
+    if np.median(np.abs(np.diff(ticks))) > 11 * MONTH > np.median(np.diff(np.sort(ticks))):
+        raise InputError(
+            f"Dates like {quote(texts[:1])} in column {quote([name])} have no year. Add it, or pass --time none."
+        )

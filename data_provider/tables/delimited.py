@@ -1,0 +1,159 @@
+"""Cells from delimited text. The first lines decide the separator and the header; Arrow splits the rest."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from io import BytesIO, TextIOWrapper
+from itertools import islice
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ssmcast.data_provider.tables import limits
+from ssmcast.data_provider.tables.cells import Cells, text_column
+from ssmcast.data_provider.tables.header import HEAD_ROWS, Kind, find_header, kind_of
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.errors import InputError
+
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+_SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+
+
+def read_delimited(raw: bytes, reading: Reading) -> Cells:
+    raw = _to_utf8(raw, reading)
+    lines = _first_lines(raw)
+    try:
+        sep = reading.options.sep or _find_separator(lines)
+        reading.conclude(sep="tab" if sep == "\t" else sep)
+        mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
+        if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
+            raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote([sep])}.")
+        if mark == " " or any(f'{mark} "' in line for line in lines):
+            raw = _close_up(raw, mark)
+            lines = _first_lines(raw)
+        names, start = find_header(list(_split(lines, mark)), reading)
+        return _read_body(raw, mark, names, start, lines)
+    except csv.Error as error:
+        raise InputError(
+            f"The text is not a table ({error}). Look for a quote that is never closed."
+        ) from error
+
+
+def _to_utf8(raw: bytes, reading: Reading) -> bytes:
+    encoding = reading.options.encoding
+    encoding = (
+        encoding or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
+    )
+    if encoding is None:
+        raise InputError("The file is not CSV, Excel or Parquet. If it is text, name its --encoding.")
+    reading.conclude(encoding=encoding.lower())
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff").encode()
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"The file cannot be read as {encoding} ({error}). Name its --encoding.") from error
+
+
+def _first_lines(raw: bytes) -> list[str]:
+    """Enough lines to get past any preamble, and fewer of them in a very wide file."""
+    lines, size = [], 0
+    for line in islice(TextIOWrapper(BytesIO(raw), "utf-8", newline=""), HEAD_ROWS):
+        lines.append(line)
+        size += len(line)
+        if size > 2**16 and len(lines) >= 12:
+            break
+    return lines
+
+
+def _split(lines: Iterable[str], mark: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=mark)
+
+
+def _close_up(raw: bytes, mark: str) -> bytes:
+    """Removes the padding of aligned columns, and the space that hides an opening quote from the parser."""
+    if mark != " ":
+        return raw.replace(f'{mark} "'.encode(), f'{mark}"'.encode())
+    return b"\n".join(b" ".join(line.split()) for line in raw.splitlines())
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that turns the most text into numbers and dates."""
+    if lines and (declared := re.match(r'"?sep=(.)', lines[0])):
+        return declared[1]
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    probe = [line[:300] for line in lines[:: len(lines) // 16 + 1]]
+    scores = {
+        name: sum(len(cell) for row in _split(probe, mark) if len(row) > 1 for cell in row if _is_value(cell))
+        for name, mark in _SEPARATORS.items()
+    }
+    scores["space"] //= 2  # spaces also stand inside dates, numbers and names
+    one_column = (
+        len(lines) > 1 and "," not in lines[0] and all(kind_of(line) is Kind.NUMBER for line in lines[1:])
+    )
+    if one_column and not any("\t" in line.strip() for line in lines):
+        return ";"  # its commas, if any, belong to the numbers
+    return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
+
+
+def _is_value(cell: str) -> bool:
+    return kind_of(cell) in (Kind.NUMBER, Kind.DATE)
+
+
+def _read_body(raw: bytes, mark: str, names: list[str], start: int, lines: list[str]) -> Cells:
+    """The rows from `start` on. Arrow sets rows of another width aside; they are fitted and put back."""
+    preamble = csv.reader(lines, delimiter=mark)
+    list(islice(preamble, start))
+    body = pa.py_buffer(raw)[len("".join(lines[: preamble.line_num]).encode()) :]
+    if not body.size:
+        return Cells({}, np.arange(0))
+    limits.check("columns", len(names))
+    keys = [str(index) for index in range(len(names))]
+    ragged: dict[int, str] = {}
+
+    def set_aside(row: pa.csv.InvalidRow) -> str:
+        ragged[row.number - 1] = row.text
+        return "skip" if len(ragged) * len(keys) <= limits.LIMITS["cells"] // 10 else "error"
+
+    table = pa.csv.read_csv(
+        pa.BufferReader(body),
+        pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=max(2**20, 2**13 * len(keys))),
+        pa.csv.ParseOptions(
+            delimiter=mark, newlines_in_values=b'"' in raw, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pa.csv.ConvertOptions(
+            check_utf8=False,
+            column_types=dict.fromkeys(keys, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    limits.check_shape(len(table) + len(ragged), len(keys))
+    if ragged:
+        table = _put_back(table, ragged, mark, start)
+    cells = Cells.named(names, table.columns, np.arange(start + 1, start + 1 + len(table)))
+    if len(table) and any("\n" in cell for cell in cells.row(-1)) and raw.count(b'"') % 2:
+        raise InputError(f"A quote in row {cells.rows[-1]:,} is never closed. Close it or remove it.")
+    return cells
+
+
+def _put_back(table: pa.Table, ragged: dict[int, str], mark: str, start: int) -> pa.Table:
+    width = table.num_columns
+    rows = [next(_split([text], mark), []) for text in ragged.values()]
+    for index, row in zip(ragged, rows, strict=True):
+        if (
+            any(cell.strip() for cell in row[width:])
+            and any(map(_is_value, row[:width]))
+            and row[0][:1] != "#"
+        ):
+            raise InputError(
+                f"Row {start + index + 1:,} has {len(row)} cells where the header has {width}: "
+                f"{quote([ragged[index]])}. Put quotes around cells that hold the separator, or pass --sep or --header."
+            )
+    columns = [
+        text_column(row[index] if index < len(row) else None for row in rows) for index in range(width)
+    ]
+    order = np.full(len(table) + len(rows), -1)
+    order[list(ragged)] = np.arange(len(table), len(order))
+    order[order < 0] = np.arange(len(table))
+    return pa.concat_tables([table, pa.table(columns, names=table.column_names)]).take(order)

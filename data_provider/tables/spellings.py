@@ -1,0 +1,150 @@
+"""The ways of writing one date or one time of day."""
+
+import re
+from datetime import date
+from typing import Any, NamedTuple
+
+from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND, WEEK
+from ssmcast.data_provider.tables.vocabulary import DATE_FILLER, MONTHS, ZONES, fold
+
+_ZONE = r"(?: ?(?:[Zz]|[A-Z]{3,4}))?(?: ?[-+]\d\d?(?::?\d\d)?)?"
+_CLOCK = r"\d\d?(?:[:.h]\d\d(?:[:.]\d\d(?:[.,:]\d+)?)?(?:[ \x{202f}]?[AaPp]\.?[Mm]\.?)?| ?[AaPp][Mm])"
+# A date, a time of day, the year that some put last, and the end of a range. In Arrow's dialect.
+STAMP = rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_CLOCK}{_ZONE})(?P<year> \d{{4}})?(?:[ /].*)?$"
+_STAMP = re.compile(STAMP.replace(r"\x{202f}", "\u202f"))
+_CLOCK_PARTS = re.compile(
+    r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])\.?m\.?)? ?"
+    r"([a-z]{1,4})? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: .*)?",
+    re.ASCII,
+)
+_MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
+_WEEK_WORDS = ("w", "wk", "week", "kw")
+_EPOCH = date(1970, 1, 1).toordinal()
+CENTURY_PIVOT = 45  # 44 is 2044, 45 is 1945
+
+
+class Day(NamedTuple):
+    """The meanings of a date's text, as ticks by convention. The key '' holds one that needs no convention."""
+
+    meanings: dict[str, int | None]
+    months: int = 0  # that a year, a quarter or a month spans
+
+
+def is_date(text: str) -> bool:
+    if len(text) > 80:
+        return False
+    stamp = _STAMP.match(text)
+    day = parse_day(stamp["day"] + (stamp["year"] or "") if stamp else text)
+    return any(tick is not None for tick in day.meanings.values())
+
+
+def parse_clock(text: str) -> tuple[int, int | None] | None:
+    """The time since midnight and the offset from UTC, if one is given. 24:00 is the next midnight."""
+    parts = _CLOCK_PARTS.fullmatch(fold(text))
+    if not parts or not (parts[2] or parts[5]):
+        return None
+    hour, minute, second, fraction, half, zone, sign, zone_hour, zone_minute = parts.groups("")
+    hours = int(hour) % 12 + 12 * (half == "p") if half and int(hour) <= 12 else int(hour)
+    clock = (
+        hours * HOUR + int(minute or 0) * MINUTE + int(second or 0) * SECOND + int(fraction[:6].ljust(6, "0"))
+    )
+    if clock > DAY or int(minute or 0) > 59 or int(second or 0) > 60:
+        return None
+    if sign:
+        return clock, int(f"{sign}1") * (int(zone_hour) * HOUR + int(zone_minute or 0) * MINUTE)
+    return clock, ZONES[zone] * HOUR if zone in ZONES else None
+
+
+def parse_day(text: str) -> Day:
+    start = re.split(
+        r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[", fold(text[:80])
+    )[0]
+    numbers = re.findall(r"[0-9]+", start)
+    words = [word for word in re.findall(r"[^\W\d_]+", start) if word not in DATE_FILLER]
+    if not numbers or re.search(r"[%$€;|\t]|^\d+:\d\d?(:|$)", start):
+        return Day({})
+    if not words or (words == ["t"] and len("".join(numbers)) > 8):
+        return _from_digits(numbers)
+    if len(words) == 1 and words[0] in MONTHS:
+        return _with_month_name(MONTHS[words[0]], numbers)
+    return _with_period_letter(words[0], numbers) if len(words) == 1 and len(numbers) == 2 else Day({})
+
+
+def _from_digits(numbers: list[str]) -> Day:
+    first, *rest = numbers
+    if len(first) == 6 and not rest:
+        return _from_digits([first[:4], first[4:]])
+    if len(first) >= 8:  # 20240131, perhaps with 1430 after it
+        return _three_numbers(first[:4], first[4:6], first[6:8], first[8:] + "".join(rest))
+    if len(numbers) >= 3:
+        return _three_numbers(first, rest[0], rest[1], "".join(part.zfill(2) for part in rest[2:]))
+    if not rest:
+        return Day({"": _tick(first, 1, 1)}, 12) if len(first) == 4 else Day({})
+    year, part = (first, rest[0]) if len(first) == 4 else (rest[0], first)
+    if len(year) != 4 or len(part) > 4:
+        return Day({})
+    meanings = {"month": _tick(year, int(part), 1), "week": _week(year, int(part))} if len(part) <= 2 else {}
+    if int(part) in (int(first) + 1, (int(first) + 1) % 100):
+        meanings["season"] = _tick(year, 1, 1)  # 2019/20
+    return Day(meanings, 1)
+
+
+def _three_numbers(a: str, b: str, c: str, clock: str) -> Day:
+    if len(b) > 2 or len(clock) > 6 or clock.zfill(len(clock) + len(clock) % 2)[:2] > "24":
+        return Day({})
+    clock = clock.zfill(len(clock) + len(clock) % 2).ljust(6, "0")
+    since_midnight = int(clock[:2]) * HOUR + int(clock[2:4]) * MINUTE + int(clock[4:]) * SECOND
+    if len(a) == 4:
+        meanings = {"": _tick(a, int(b), int(c))}
+    else:
+        meanings = {
+            "dmy": _tick(c, int(b), int(a)),
+            "mdy": _tick(c, int(a), int(b)),
+            "ymd": _tick(a, int(b), int(c)),
+        }
+    valid = clock[2] < "6" and clock[4] < "6"
+    return Day({key: tick + since_midnight for key, tick in meanings.items() if tick is not None and valid})
+
+
+def _with_month_name(month: int, numbers: list[str]) -> Day:
+    if len(numbers) == 1:
+        return Day({"": _tick(numbers[0], month, 1)}, 1)
+    if len(numbers) != 2:
+        return Day({})
+    day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+    if len(year) == 4:
+        return Day({"": _tick(year, month, int(day))})
+    tick = _tick(year, month, int(day))
+    return Day({"dmy": tick, "mdy": tick, "ymd": _tick(day, month, int(year))})
+
+
+def _with_period_letter(letter: str, numbers: list[str]) -> Day:
+    """2024Q1, Q1 24, 2024M03, 2024-W05, H2 2024."""
+    part, year = sorted(numbers, key=len)
+    if letter in _WEEK_WORDS and len(year) == 4:
+        return Day({"": _week(year, int(part))})
+    if letter not in _MONTHS_IN or len(part) == len(year) or (len(year) != 4 and letter != "q"):
+        return Day({})
+    months = _MONTHS_IN[letter]
+    return Day({"": _tick(year, (int(part) - 1) * months + 1, 1)}, months)
+
+
+def _tick(year: str, month: int, day: int) -> int | None:
+    number = int(year)
+    if len(year) == 2:
+        number += 2000 if number < CENTURY_PIVOT else 1900
+    try:
+        return (date(number, month, day).toordinal() - _EPOCH) * DAY if 1500 <= number <= 2500 else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def _week(year: str, week: int) -> int | None:
+    new_year = _tick(year, 1, 1)
+    return None if new_year is None or week > 53 else week_start(new_year, week)
+
+
+def week_start(new_year: Any, week: int) -> Any:
+    """The Monday of an ISO week, from the ticks of 1 January: the first week is the one with 4 January."""
+    january_4 = new_year + 3 * DAY
+    return january_4 - (january_4 // DAY + 3) % 7 * DAY + (week - 1) * WEEK

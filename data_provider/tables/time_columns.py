@@ -1,0 +1,88 @@
+"""Which columns hold the time, and the time that they spell together."""
+
+import pyarrow as pa
+
+from ssmcast.data_provider.tables import time_numbers, time_parts, vocabulary
+from ssmcast.data_provider.tables.cells import Cells, Column, sample
+from ssmcast.data_provider.tables.dates import Times, read_dates
+from ssmcast.data_provider.tables.numbers import holds_numbers
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.errors import InputError
+
+Names = tuple[str, ...]
+
+
+def find_candidates(cells: Cells) -> list[Names]:
+    """Each group of columns that spells a date, the likeliest kind first."""
+    written = [(name,) for name, column in cells.columns.items() if _holds_dates(column)]
+    numeric = [
+        (name,) for name in cells.columns if time_numbers.guess_form(cells, name) not in (None, "steps")
+    ]
+    split = [parts] if (parts := time_parts.find_calendar_parts(cells)) else []
+    groups = sorted(written, key=lambda names: names != ("ds",)) + split + numeric
+    return [names + time_parts.find_clock_parts(cells, names) for names in groups]
+
+
+def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Names:
+    if reading.options.time is not None:
+        return tuple(dict.fromkeys(map(cells.find, reading.options.time)))
+    if reading.like.time and set(reading.like.time) <= set(cells.columns):
+        return reading.like.time
+    if len(candidates) > 1:  # a date of export or of opening hardly varies
+        table = pa.table(cells.columns)
+        variety = [len(table.group_by(list(names), use_threads=False).aggregate([])) for names in candidates]
+        candidates = [names for names, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
+    if candidates and (reading.frequency is None or reading.frequency.dated):
+        return candidates[0]
+    counters = [name for name in cells.columns if time_numbers.guess_form(cells, name) is not None]
+    return tuple(sorted(counters, key=lambda name: not vocabulary.is_named(name, vocabulary.TIME))[:1])
+
+
+def read_time(cells: Cells, names: Names, reading: Reading) -> Times:
+    calendar = time_parts.calendar_roles(cells, names)
+    if calendar:
+        days, rest = (
+            time_parts.read_calendar(cells, calendar),
+            [name for name in names if name not in calendar.values()],
+        )
+    else:
+        first, *rest = sorted(names, key=lambda name: time_parts.is_clock(cells, name))
+        column = cells.columns[first]
+        numeric = holds_numbers(column) and "%" not in (reading.options.date_format or "")
+        days = time_numbers.read(cells, first, reading) if numeric else read_dates(column, first, reading)
+    return time_parts.add_clock(days, cells, rest, reading) if rest else days
+
+
+def explain_row_numbers(cells: Cells, reading: Reading) -> None:
+    """Says that the table has no dates, or stops if a column is plainly meant to hold them."""
+    if reading.frequency is not None and reading.frequency.dated:
+        raise InputError(
+            "No column of dates was found, but the run was trained on dates. Name it with --time."
+        )
+    suspects = [
+        (name, texts[0])
+        for name, column in cells.columns.items()
+        if vocabulary.is_named(name, vocabulary.TIME)
+        and not holds_numbers(column)
+        and (texts := sample(column))
+    ]
+    reading.conclude(time=())
+    if reading.options.time is None:
+        doubt = ""
+        for name, text in suspects[:1]:
+            doubt = (
+                f" {quote([text])} in column {quote([name])} is no known form of date: pass --date-format."
+            )
+            if sum(map(str.isdigit, text)) >= 6 and ":" not in text[:3]:
+                raise InputError(f"{doubt.strip()[:-1]} with --time, or --time none to go by row numbers.")
+        reading.note(
+            f"No column holds dates, so the time axis is the row numbers, in the file's order.{doubt}"
+        )
+
+
+def _holds_dates(column: Column) -> bool:
+    if pa.types.is_temporal(column.type):
+        return column.null_count < len(column)
+    texts = [] if holds_numbers(column) else sample(column)
+    return 2 * sum(map(is_date, texts)) > len(texts)

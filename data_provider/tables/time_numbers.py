@@ -1,0 +1,114 @@
+"""Times written as one number: 2024, 20240131, 2024.083, Unix times, spreadsheet serials, plain steps."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ssmcast.data_provider.frequency import DAY
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, matches
+from ssmcast.data_provider.tables.dates import NO_TIME, Times, read_dates, whole_ticks
+from ssmcast.data_provider.tables.numbers import holds_numbers, plain_numbers
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.spellings import is_date
+
+# Each serial's unit in microseconds, its value at 1970-01-01, and the range in which it is recognised.
+_SERIALS = {
+    "excel": (DAY, 25569, 15_000, 65_000),
+    "unix-s": (1e6, 0, 3e8, 5e9),
+    "unix-ms": (1e3, 0, 3e11, 5e12),
+    "unix-us": (1, 0, 3e14, 5e15),
+    "unix-ns": (1e-3, 0, 3e17, 5e18),
+}
+_AXIS_WORDS = (
+    vocabulary.TIME | vocabulary.COUNTER | vocabulary.NAME_FILLER | {"s", "ms", "sec", "seconds", "hour"}
+)
+
+
+def guess_form(cells: Cells, name: str) -> str | None:
+    """How a numeric column spells the time, if its name or its steady climb says that it does."""
+    words = set(vocabulary.name_words(name))
+    named = words <= _AXIS_WORDS and not words.isdisjoint(vocabulary.TIME | vocabulary.COUNTER)
+    leads = name == next(iter(cells.columns)) and not words & vocabulary.KEY
+    unnamed = words == {"column"}
+    if not (leads or (not unnamed and (named or words & vocabulary.TIME))) or len(cells.columns) == 1:
+        return None
+    if not holds_numbers(cells.columns[name]):
+        return None
+    values = _values(cells.columns[name])
+    values = values[np.isfinite(values)]
+    form = _form(values) if len(values) else None
+    if form is None or (form == "steps" and not named):
+        return None
+    if form == "excel" and words & vocabulary.COUNTER and not unnamed:
+        form = "steps"
+    if named and not unnamed:
+        return form if form not in ("steps", "excel", "fraction") or _is_even(values, 0.5) else None
+    moves = np.sign(np.diff(values))
+    steady = len(values) > 2 and abs(moves.sum()) >= 0.8 * np.count_nonzero(moves) > 0
+    return form if steady and _is_even(values, 0.95 if form == "steps" else 0.6) else None
+
+
+def read(cells: Cells, name: str, reading: Reading) -> Times:
+    values = _values(cells.columns[name])
+    finite = values[np.isfinite(values)]
+    form = reading.options.date_format or (_form(finite) if len(finite) else "steps")
+    undated = reading.frequency is not None and not reading.frequency.dated
+    if not reading.options.date_format and (undated or guess_form(cells, name) == "steps"):
+        form = "steps"
+    if form in _SERIALS:
+        reading.conclude(date_format=form)
+        length, origin, *_ = _SERIALS[form]
+        grain = {"excel": 1e6, "unix-s": 1e3}.get(form, 1)  # a float holds no more
+        return Times(whole_ticks(np.round((values - origin) * (length / grain)) * grain))
+    if form == "fraction":
+        return _fractional_years(values, finite)
+    if form == "digits":
+        digits = pa.array(whole_ticks(values), mask=~np.isfinite(values))
+        return read_dates(pa.chunked_array([digits]), name, reading)
+    if (finite % 1).any() and len(steps := np.diff(np.unique(finite))):
+        reading.note(f"{quote([name])} is counted in steps of {np.median(steps):.6g}.")
+        values = values / np.median(steps)
+    return Times(whole_ticks(np.round(values)), dated=False)
+
+
+def _values(column: Column) -> Floats:
+    values = plain_numbers(column)
+    if values is None:
+        text = pc.replace_substring(as_text(column), ",", ".")
+        values = plain_numbers(pc.if_else(matches(text, r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text, None))
+    assert values is not None
+    return np.where(np.abs(values) < 1e19, values, np.nan)
+
+
+def _form(values: Floats) -> str:
+    probe = values[:: len(values) // 24 + 1]
+    if not (probe % 1).any() and np.mean([is_date(f"{value:.0f}") for value in probe]) > 0.9:
+        return "digits"
+    if probe.min() >= 1500 and probe.max() <= 2500:
+        return "fraction"
+    return next(
+        (form for form, (*_, low, high) in _SERIALS.items() if low <= np.median(probe) <= high), "steps"
+    )
+
+
+def _is_even(values: Floats, share: float) -> bool:
+    steps = np.diff(np.unique(values))
+    return not len(steps) or bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.12) >= share)
+
+
+def _fractional_years(values: Floats, finite: Floats) -> Times:
+    """2024.03 is March and 2024.3 the third quarter, as economists write them; otherwise a share of the year."""
+    years = np.floor(values)
+    hundredths = set(np.round(finite % 1 * 100, 3))
+    steps = np.diff(np.unique(finite))
+    if hundredths <= set(range(1, 13)):
+        months = np.round((values - years) * 100) - 1
+    elif hundredths <= {10, 20, 30, 40}:
+        months = (np.round((values - years) * 10) - 1) * 3
+    elif len(steps) and np.median(steps) < 0.07:  # finer than months
+        return Times(whole_ticks(np.round((values - 1970) * 365.2425) * DAY))
+    else:
+        months = np.floor((values - years) * 12 + 0.1)
+    months = whole_ticks(np.where(np.abs(years - 2000) <= 500, (years - 1970) * 12 + months, np.nan))
+    return Times(np.where(months == NO_TIME, NO_TIME, months.view("M8[M]").astype("M8[us]").view(np.int64)))

@@ -1,0 +1,173 @@
+"""Time split over columns: year, month and day; year and week; a date and an hour."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample
+from ssmcast.data_provider.tables.dates import NO_TIME, Times, add, read_clocks, whole_ticks
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.spellings import CENTURY_PIVOT, parse_clock, week_start
+from ssmcast.errors import InputError
+
+_RANGES = {
+    "year": (0, 2500),
+    "month": (1, 12),
+    "day": (1, 31),
+    "yearday": (1, 366),
+    "quarter": (1, 4),
+    "week": (0, 53),
+    "hour": (0, 25),
+    "minute": (0, 59),
+    "second": (0, 60),
+}
+# The ways to split a date, the most exact first.
+_CALENDARS = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
+_CLOCK_UNITS = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
+
+
+def find_calendar_parts(cells: Cells) -> tuple[str, ...]:
+    return tuple(calendar_roles(cells, list(cells.columns)).values())
+
+
+def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
+    """The columns among `names` that spell a date together, by role; empty if there are none."""
+    roles = _roles(cells, names)
+    parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(roles)), None)
+    return {role: roles[role] for role in ("year", *parts)} if parts else {}
+
+
+def find_clock_parts(cells: Cells, date: tuple[str, ...]) -> tuple[str, ...]:
+    """The columns that add a time of day to a date that repeats."""
+    others = [name for name in cells.columns if name not in date]
+    beside = list(cells.columns).index(date[-1]) + 1
+    clocks = [
+        name
+        for name in others
+        if (vocabulary.is_named(name, vocabulary.CLOCK) or name in list(cells.columns)[beside : beside + 1])
+        and is_clock(cells, name)
+    ]
+    if not clocks or any(re.search(r"[1-9]\d?:|:0?[1-9]", text) for text in sample(cells.columns[date[-1]])):
+        return ()
+    dates = [cells.columns[name][:5000].to_pylist() for name in date]
+    if len(set(zip(*dates, strict=True))) == len(dates[0]) > 2:
+        return ()  # one row a day: the time of the sunrise, say
+    roles = _roles(cells, others)
+    if clocks[0] != roles.get("hour") or any(":" in text for text in sample(cells.columns[clocks[0]])):
+        return (clocks[0],)
+    return tuple(
+        roles[role] for role in _CLOCK_UNITS if role in roles and (role != "second" or "minute" in roles)
+    )
+
+
+def is_clock(cells: Cells, name: str) -> bool:
+    """Times of day, or whole numbers under a name such as 'Hour' or 'Period'."""
+    texts = sample(cells.columns[name])
+    if 2 * sum(parse_clock(text) is not None and not re.fullmatch(r"\d+\.\d+", text) for text in texts) > len(
+        texts
+    ):
+        return True
+    words = set(vocabulary.name_words(name)) - vocabulary.NAME_FILLER
+    numbers = [_number(text) for text in texts]
+    named = (
+        bool(words)
+        and words <= vocabulary.CLOCK | vocabulary.PARTS["hour"] | {"day", "of"}
+        and words != {"day"}
+    )
+    return named and bool(texts) and bool(np.mean([0 <= number <= 240000 for number in numbers]) > 0.7)
+
+
+def read_calendar(cells: Cells, roles: dict[str, str]) -> Times:
+    part = {role: _numbers(cells.columns[name], *_RANGES[role]) for role, name in roles.items()}
+    for role in list(roles)[:-1]:  # merged cells leave the year blank after its first row
+        blank = as_text(cells.columns[roles[role]]).is_null().to_numpy()
+        part[role] = np.where(blank, pd.Series(part[role]).ffill(), part[role])
+    year = part["year"] + np.select([part["year"] < CENTURY_PIVOT, part["year"] < 100], [2000, 1900])
+    month = part["month"] - 1 if "month" in part else 3 * part.get("quarter", 1) - 3
+    months = whole_ticks((year - 1970) * 12 + month).view("M8[M]")
+    ticks = months.astype("M8[us]").view(np.int64)
+    if "week" in part:
+        return Times(
+            add(np.where(ticks == NO_TIME, ticks, week_start(ticks, 0)), whole_ticks(part["week"] * 7 * DAY))
+        )
+    if days := [part[role] for role in ("day", "yearday") if role in part]:
+        ticks = add(ticks, whole_ticks((days[0] - 1) * DAY))
+        ticks[ticks.view("M8[us]") >= months + (1 if "day" in part else 12)] = NO_TIME  # 30 February
+    return Times(ticks)
+
+
+def add_clock(days: Times, cells: Cells, names: list[str], reading: Reading) -> Times:
+    if not days.dated or not is_clock(cells, names[0]) or len(names) > len(_CLOCK_UNITS):
+        raise InputError(
+            f"{quote(names)} cannot be joined to a date. --time takes a date and a time of day, "
+            "or columns named like year, month, day, week, quarter, hour and minute."
+        )
+    column = cells.columns[names[0]]
+    if not all(np.isfinite(_number(text)) for text in sample(column, 4)[:1]):
+        clocks = read_clocks(as_text(column))
+        offsets = days.offsets if clocks.offsets is None else clocks.offsets
+        return Times(add(days.ticks, clocks.ticks), offsets)
+    clock = _counted_clock(_numbers(column, 0, 240000), names[0], reading)
+    for name, role in zip(names[1:], ("minute", "second"), strict=False):
+        clock = clock + _numbers(cells.columns[name], *_RANGES[role]) * _CLOCK_UNITS[role]
+    return replace(days, ticks=add(days.ticks, whole_ticks(clock)))
+
+
+def _counted_clock(numbers: Floats, name: str, reading: Reading) -> Floats:
+    """Hours, where 24 is the next midnight; 930 for 09:30; or the day's half hours, counted from 1."""
+    top = np.nanmax(numbers, initial=0)
+    if vocabulary.is_named(name, vocabulary.PERIOD):
+        for slots in (48, 96, 288):
+            known = reading.frequency is not None and reading.frequency.duration * slots == DAY
+            if known or slots * 23 / 24 <= top <= slots * 25 / 24:
+                return (numbers - np.nanmin(numbers, initial=1)) * (DAY / slots)
+    if top <= 25:
+        return numbers * HOUR
+    hours, rest = np.divmod(numbers * (100 if top <= 2400 else 1), 10_000)
+    minutes, seconds = np.divmod(rest, 100)
+    return np.where(minutes < 60, hours * HOUR + minutes * MINUTE + seconds * SECOND, np.nan)
+
+
+def _roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
+    roles: dict[str, str] = {}
+    for name in names:
+        for role in _roles_by_name(name, cells.columns[name]):
+            low, high = _RANGES[role]
+            numbers = [_number(text) for text in sample(cells.columns[name])]
+            fits = [low <= n <= high and (role != "year" or not 100 <= n < 1500) for n in numbers]
+            if role not in roles and fits and np.mean(fits) > 0.7:
+                roles[role] = name
+                break
+    return roles
+
+
+def _roles_by_name(name: str, column: Column) -> list[str]:
+    words = [word for word in vocabulary.name_words(name) if word not in vocabulary.NAME_FILLER]
+    words = words[words.index("date") + 1 :] if "date" in words else words  # arrival_date_year
+    if words == ["day", "of", "year"]:
+        return ["yearday"]
+    if words and set(words) <= vocabulary.PERIOD | {"column"}:  # M01, Q1 or Jan say themselves what they are
+        first = vocabulary.fold("".join(sample(column, 1)[:1]))
+        letter = "m" if first in vocabulary.MONTHS else first.rstrip("0123456789")
+        return {"m": ["month"], "q": ["quarter"], "w": ["week"]}.get(letter, [])
+    if not words or words[1:] not in ([], ["of", "year"], ["of", "month"], ["of", "day"]):
+        return []
+    return [role for role, known in vocabulary.PARTS.items() if words[0] in known]
+
+
+def _number(text: str) -> float:
+    """7 from 7, 07, 7.0, M07, Week 7 or July."""
+    word = vocabulary.fold(text).rstrip(".")
+    digits = re.fullmatch(r"(?:[mqwh]|he|fy|kw|wk|qtr|week)? ?([0-9]{1,6})(?:\.0*)?", word)
+    return float(digits[1]) if digits else vocabulary.MONTHS.get(word, np.nan)
+
+
+def _numbers(column: Column, low: int, high: int) -> Floats:
+    codes, texts = distinct(as_text(column))
+    numbers = np.array([_number(text or "") for text in texts], np.float64)
+    return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)[codes]

@@ -1,0 +1,96 @@
+"""The words that people use in tables, in the main Western languages. All in lower case, without accents."""
+
+import re
+import unicodedata
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).lower()
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a column's name: `orderDate (UTC)` gives order, date, utc."""
+    return re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def is_named(name: str, words: frozenset[str]) -> bool:
+    return not words.isdisjoint(name_words(name))
+
+
+MISSING = _words(
+    "- -- --- \u2013 \u2014 . .. ... : ? * ** *** **** x m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
+)
+TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
+
+_MONTH_NAMES = (
+    "january januar janner janvier enero gennaio janeiro januari",
+    "february februar fevrier febrero febbraio fevereiro februari",
+    "march marz maerz mrz mars marzo marco maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei maj",
+    "june juni juin junio giugno junho",
+    "july juli juillet julio luglio julho",
+    "august aout agosto augustus augusti",
+    "september septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember decembre diciembre dicembre dezembro",
+)
+MONTHS = {
+    name[:length]: number
+    for number, names in enumerate(_MONTH_NAMES, 1)
+    for name in names.split()
+    for length in (3, 4, 5, None)
+    if name[:length] != "jui"  # June or July
+}
+# Weekdays, ordinal endings and the like, which add nothing to a date.
+DATE_FILLER = _words(
+    "mon tue tues wed thu thur thurs fri sat sun monday tuesday wednesday thursday friday saturday sunday "
+    "mo di mi do fr sa so montag dienstag mittwoch donnerstag freitag samstag sonntag "
+    "lundi mardi mercredi jeudi vendredi samedi dimanche st nd rd th er de of at fy yr utc z 年 月 日 년 월 일"
+)
+ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
+ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+
+# Names of the columns over which a time can be split.
+PARTS = {
+    "year": _words("year yr yyyy yy jahr annee an ano anno jaar"),
+    "month": _words("month mon mo mnth mm monat mois mes mese maand"),
+    "day": _words("day dy dd da tag jour dia giorno dag"),
+    "yearday": _words("doy yday dayofyear"),
+    "quarter": _words("quarter qtr quartal trimestre kwartaal"),
+    "week": _words("week wk woche kw semaine semana epiweek yearweek"),
+    "hour": _words("hour hr hh he stunde heure hora ora uur"),
+    "minute": _words("minute min mn mi mm minuto"),
+    "second": _words("second sec ss sekunde"),
+}
+NAME_FILLER = _words(
+    "number num nbr no nr name ending end beginning start calendar fiscal iso epi mmwr utc gmt lst local "
+    "settlement delivery trading decimal"
+)
+PERIOD = _words("period periode periodo perioden interval slot")
+CLOCK = _words("time zeit uhrzeit tijd heure hora ora hour start from von hhmm") | PERIOD
+DATE = _words(
+    "date datetime timestamp datum fecha zeitstempel zeitpunkt time zeit unix epoch ts dt yyyymmdd yyyymm"
+)
+TIME = (
+    DATE
+    | PERIOD
+    | {"ds"}
+    | PARTS["week"]
+    | PARTS["quarter"]
+    | _words("year jahr annee ano anno jaar month monat day tag")
+)
+COUNTER = _words("t step timestep index idx no nr row column unnamed rownames instant record")
+
+SERIES = _words("unique_id series_id item_id")
+KEY = _words(
+    "id code key nbr nr no number series store shop item sku product article dept department station site sensor "
+    "meter device ticker symbol country region state city zone location name filiale artikel"
+)

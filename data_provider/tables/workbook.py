@@ -1,0 +1,70 @@
+"""Cells from a spreadsheet workbook: xlsx, xlsm, xlsb, xls or ods."""
+
+import re
+import zipfile
+from datetime import date
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from ssmcast.data_provider.tables import limits
+from ssmcast.data_provider.tables.cells import Cells, text_column
+from ssmcast.data_provider.tables.frames import spell
+from ssmcast.data_provider.tables.header import HEAD_ROWS, find_header
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.errors import InputError, unknown
+
+
+def read_workbook(raw: bytes, reading: Reading) -> Cells:
+    if zipfile.is_zipfile(BytesIO(raw)):
+        _check_size(zipfile.ZipFile(BytesIO(raw)))
+    try:
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(BytesIO(raw)), reading)
+    except CalamineError as error:
+        raise InputError(
+            f"The workbook cannot be read ({error}). Save it again, without a password."
+        ) from error
+    rows = [[spell(cell) for cell in row] for row in sheet]
+    names, start = find_header(rows[:HEAD_ROWS], reading)
+    columns = [text_column(row[index] for row in rows[start:]) for index in range(len(names))]
+    return Cells.named(names, columns, np.arange(start, len(rows)) + 1)
+
+
+def _check_size(archive: zipfile.ZipFile) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell far away would exhaust the memory."""
+    limits.check("bytes", sum(member.file_size for member in archive.infolist()))
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/") and name.endswith(".xml"):
+            xml = archive.read(name)
+            rows = max(map(int, re.findall(rb'<row r="(\d{1,9})"', xml)), default=0)
+            letters = set(re.findall(rb'<c r="([A-Z]{1,3})\d+"[^>/]*>', xml))
+            numbers = (sum((c - 64) * 26**place for place, c in enumerate(word[::-1])) for word in letters)
+            limits.check_shape(rows, max(numbers, default=0))
+
+
+def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
+    """The first sheet that is about as rich in numbers as any: notes and summaries come first as often as last."""
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    wanted = reading.options.sheet or (reading.like.sheet if reading.like.sheet in names else None)
+    if wanted is not None and wanted not in names:
+        raise unknown("sheet", wanted, names)
+    sheets = {
+        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        for name in ([wanted] if wanted else names)
+    }
+    if not sheets:
+        raise InputError("The workbook has no sheet of cells.")
+    sizes = {
+        name: sum(map(_is_value, (cell for row in rows for cell in row))) for name, rows in sheets.items()
+    }
+    chosen, *others = (name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
+    if others:
+        reading.note(f"Read the sheet '{chosen}', not {quote(others)}. Choose another with --sheet.")
+    reading.conclude(sheet=chosen)
+    return sheets[chosen]
+
+
+def _is_value(cell: object) -> bool:
+    return cell[:1].isdigit() if isinstance(cell, str) else isinstance(cell, float | int | date)
