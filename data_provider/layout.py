@@ -79,7 +79,7 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
             "No column of numbers is left to forecast. See `ssmcast inspect` for how it was read."
         )
     named = list(dict.fromkeys(data.target)) or ["OT" if "OT" in live else live[-1]]
-    targets = live if config.features == "M" else named
+    targets = sorted(live, key=data.target.__contains__) if config.features == "M" else named  # named last
     marks = data.marks or series.frequency.letter
     layout = Layout(
         past=[name for name in live if name not in targets] if config.features == "MS" else [],
@@ -108,7 +108,7 @@ def _live_columns(series: SeriesSet, names: list[str], keep: list[str]) -> list[
     series_end = ends.max(axis=1, keepdims=True, initial=0)
     patience = np.maximum(series_end / 10, max(2 * series.frequency.season, 24))
     alive = ((ends > 0) & (series_end - ends <= patience)).any(axis=0)
-    for name, filled in zip(names, ends.any(axis=0), strict=True):
+    for name, filled in zip(names, ends.max(axis=0), strict=True):
         if name in keep and not filled:
             raise InputError(f"The column '{name}' is empty. Choose another target.")
     return [name for name, is_alive in zip(names, alive, strict=True) if is_alive or name in keep]

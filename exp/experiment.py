@@ -22,6 +22,7 @@ from ssmcast.exp.evaluation import evaluate
 from ssmcast.exp.files import writing_to
 from ssmcast.exp.lookback import choose_lookback
 from ssmcast.exp.meta import Meta
+from ssmcast.exp.network import Network
 from ssmcast.exp.run_folder import Run
 from ssmcast.exp.task import Task
 from ssmcast.exp.terminal import progress_bar, scores_table
@@ -32,17 +33,24 @@ logger = logging.getLogger(__name__)
 EpochHook = Callable[[Epoch], None]
 
 
-def start(config: Config, on_epoch: EpochHook = lambda epoch: None) -> Run:
-    """Trains, validates and tests. Bad settings are refused before any folder is made."""
+def start(
+    config: Config, on_epoch: EpochHook = lambda epoch: None, trained: Callable[[Network], None] | None = None
+) -> Run:
+    """Trains, validates and tests. Bad settings are refused before any folder is made.
+
+    `trained` takes the place of training: it gives the network weights that were trained elsewhere.
+    """
     run = Run.for_config(config)
     with process_group(choose_device(config.device)) as device:
         trainer, findings = prepare(config, device)
+        if trained:
+            trained(trainer.judged)
+            trainer.steps = 0
         return _carry_out(from_first_process(run), trainer, findings, on_epoch, fresh=True)
 
 
-def resume(path: str | Path, device_name: str | None = None, table: str | None = None) -> Run:
+def resume(run: Run, device_name: str | None = None, table: str | None = None) -> Run:
     """Goes on from the last finished epoch, if need be on another device or with the table in a new place."""
-    run = Run.open(path)
     if run.has(files.METRICS):
         logger.info("%s has already finished.", run.path)
         return run

@@ -1,6 +1,8 @@
 """A model behind one calling convention: a Batch in, the forecast of its targets out."""
 
 import inspect
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
@@ -9,14 +11,14 @@ from ssmcast.config.schema import Config
 from ssmcast.contract import EXTRA_INPUTS, Batch, ModelConfig
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError
-from ssmcast.models.registry import create_model
+from ssmcast.models.registry import create_model, is_built_in
 
 
 class Network(nn.Module):
-    def __init__(self, name: str, configs: ModelConfig) -> None:
+    def __init__(self, name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> None:
         super().__init__()
         self.name, self.configs = name, configs
-        self.model = create_model(name, configs)
+        self.model = create_model(name, configs, folders)
         self.lookback: int = getattr(self.model, "lookback", configs.seq_len)
         parameters = inspect.signature(self.model.forward).parameters
         self.extra_inputs = [key for key in EXTRA_INPUTS if key in parameters]
@@ -64,6 +66,9 @@ def model_config(config: Config, layout: Layout) -> ModelConfig:
         "n_ids": layout.n_ids,
         "n_future": layout.n_future,
     }
+    if not is_built_in(config.model_name):  # TSLib's files forecast every input, and read more of its flags
+        flags = {"features": config.features, "batch_size": config.train.batch_size, "data": config.data.name}
+        from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False}
     return ModelConfig(**config.model | from_data)
 
 
@@ -71,10 +76,18 @@ def build_network(config: Config, layout: Layout, name: str | None = None) -> Ne
     """The config's model with fresh weights, or the baseline `name` for the same windows."""
     name, configs = name or config.model_name, model_config(config, layout)
     try:
-        return Network(name, configs)
+        return Network(name, configs, config.model_dirs)
     except InputError:
         raise
-    except (ArithmeticError, AssertionError, RuntimeError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         keys = " ".join(f"model.{key}={value}" for key, value in config.model.items() if key != "name")
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be built ({cause:.200}). Check its keys: {keys}") from error

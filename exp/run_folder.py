@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from ssmcast.config.presets import named_folders
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
 from ssmcast.exp.files import write_atomically, writing_to
 from ssmcast.exp.meta import FORMAT, Meta
+from ssmcast.models.registry import ModelFileError
 from ssmcast.validation import parse, plain
 
 CONFIG, META, METRICS, HISTORY = "config.yaml", "meta.json", "metrics.json", "history.csv"
@@ -32,21 +34,22 @@ _OUR_FILES = (CONFIG, META, METRICS, HISTORY, WEIGHTS, INTERVALS, CHECKPOINT, FO
 @dataclass(frozen=True)
 class Run:
     path: Path
+    model_dirs: tuple[Path, ...] = ()  # the folders that the user has named for a model file
 
     @classmethod
     def for_config(cls, config: Config) -> "Run":
         """The folder that `config` is to be run in, which is not made yet."""
         if config.out:
-            run = cls(Path(config.out).expanduser())
+            run = cls(Path(config.out).expanduser(), config.model_dirs)
             run.require_unused()
             return run
         title = re.sub(r"[^\w.]+", "-", f"{config.model_name}_{data_title(config.data)}").strip("-")
         name = f"{time.strftime('%Y%m%d-%H%M%S')}_{title:.60}_{config.pred_len}_{secrets.token_hex(3)}"
-        return cls(Path(config.runs).expanduser() / name)
+        return cls(Path(config.runs).expanduser() / name, config.model_dirs)
 
     @classmethod
-    def open(cls, path: str | Path) -> "Run":
-        run = cls(Path(path).expanduser())
+    def open(cls, path: str | Path, model_dir: str | Path | None = None) -> "Run":
+        run = cls(Path(path).expanduser(), named_folders(model_dir))
         if not run.has(CONFIG):
             raise InputError(
                 f"{path} is no run folder: it has no {CONFIG}. Give the folder that a run printed."
@@ -56,7 +59,7 @@ class Run:
                 stored = int(json.loads(file.read_bytes())["format"])
             if stored > FORMAT:
                 raise InputError(
-                    f"{path} has format {stored}, but this ssmcast reads formats up to {FORMAT}. Upgrade ssmcast."
+                    f"{path} has format {stored}, and this ssmcast reads up to {FORMAT}. Upgrade ssmcast."
                 )
         return run
 
@@ -97,7 +100,7 @@ class Run:
     @property
     def config(self) -> Config:
         with self.reading(CONFIG) as file:
-            return parse(Config, yaml.safe_load(file.read_bytes()))
+            return replace(parse(Config, yaml.safe_load(file.read_bytes())), model_dirs=self.model_dirs)
 
     @property
     def meta(self) -> Meta:
@@ -136,6 +139,8 @@ class Run:
             raise InputError(f"{self.path} has no {name}. {remedy}")
         try:
             yield self.path / name
+        except ModelFileError:
+            raise
         except (
             OSError,
             LookupError,

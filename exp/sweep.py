@@ -6,10 +6,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from ssmcast.config.presets import model_files
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp.experiment import resume, start
 from ssmcast.exp.run_folder import CONFIG, Run
+from ssmcast.models.registry import is_built_in
 from ssmcast.validation import plain
 
 
@@ -20,10 +22,12 @@ def placeless(config: Config) -> Config:
 
 
 def name_of(config: Config) -> str:
-    """Changes with every setting that can change the result, and with the content of the user's table."""
+    """Changes with every setting that can change the result, and with the user's table and model file."""
     digest = hashlib.sha256(json.dumps(plain(placeless(config)), sort_keys=True).encode())
     if config.data.path and (table := Path(config.data.path).expanduser()).is_file():
         digest.update(table.read_bytes())
+    if not is_built_in(config.model_name):
+        digest.update(model_files(config.model_dirs)[config.model_name].read_bytes())
     title = re.sub(r"[^\w.]+", "-", f"{config.model_name}_{data_title(config.data)}").strip("-")
     return f"{title:.60}_{config.pred_len}_seed{config.seed}_{digest.hexdigest()[:8]}"
 
@@ -34,10 +38,10 @@ def placed(config: Config) -> Config:
 
 
 def folder_of(config: Config) -> Run:
-    return Run(Path(str(config.out)))
+    return Run(Path(str(config.out)), config.model_dirs)
 
 
 def finish(config: Config) -> Run:
     """Starts a placed config's run, or goes on with it."""
     run = folder_of(config)
-    return resume(run.path, config.device, config.data.path) if run.has(CONFIG) else start(config)
+    return resume(run, config.device, config.data.path) if run.has(CONFIG) else start(config)

@@ -1,17 +1,49 @@
-"""Finds a model by name: models/NAME.py holds its `Model`, and configs/model/NAME.yaml its keys."""
+"""Finds a model by name: ours have a preset in configs/model/, and any other is a file in a given folder."""
 
+from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 
 from torch import nn
 
-from ssmcast.config.presets import options
+from ssmcast.config.presets import OUR_MODELS, model_files, options
 from ssmcast.contract import ModelConfig
-from ssmcast.errors import unknown
+from ssmcast.errors import InputError
+from ssmcast.model_import import Checkout
 
 
-def create_model(name: str, configs: ModelConfig) -> nn.Module:
-    # The name may come from a run folder that someone else made, so it must be one of ours.
-    if name not in options("model"):
-        raise unknown("model", name, options("model"))
-    model: nn.Module = import_module(f"ssmcast.models.{name}").Model(configs)
-    return model
+class ModelFileError(InputError):
+    """A model file is not where the user said, or cannot be used."""
+
+
+def is_built_in(name: str) -> bool:
+    return name in options("model")
+
+
+def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> nn.Module:
+    """The name may come from a run that someone else made, so `folders` must come from the user."""
+    kind = import_module(f"ssmcast.models.{name}").Model if is_built_in(name) else _from_file(name, folders)
+    return kind(configs)
+
+
+def _from_file(name: str, folders: Sequence[Path]) -> Callable[[ModelConfig], nn.Module]:
+    file = model_files(folders).get(name)
+    if file is None:
+        where = f", and {folders[0]} has no such file" if folders else ""
+        raise ModelFileError(
+            f"The model {name!r:.80} is not one of ssmcast's{where}. A run never loads code by itself: if "
+            "you trust the file, name its folder with --model-dir FOLDER (in Python, model_dir=FOLDER)."
+        )
+    try:
+        module = Checkout(list(dict.fromkeys([*folders, OUR_MODELS]))).model(file)
+    except ImportError as error:
+        raise ModelFileError(
+            f"{file} cannot be imported: {error}. Install what it needs. If that is a part of TSLib, name "
+            "your TSLib folder with model_dir=FOLDER or in SSMCAST_MODEL_DIR."
+        ) from error
+    except SyntaxError as error:
+        raise ModelFileError(f"{error.filename}, line {error.lineno}: {error.msg}. Mend the file.") from error
+    kind = getattr(module, "Model", getattr(module, name, None))
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
+        raise ModelFileError(f"{file} has no nn.Module called Model. Add one, or choose another file.")
+    return kind

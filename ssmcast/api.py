@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from ssmcast.config.presets import model_preset
+from ssmcast.config.presets import model_preset, new_run_folders
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import unknown
 from ssmcast.exp.run_folder import Run
@@ -21,7 +21,8 @@ def train(*overrides: str) -> Run:
 
 def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96, **keys: Any) -> nn.Module:
     """A model with fresh weights, for hourly data with `timeF` marks unless `keys` say otherwise."""
-    defaults = model_preset(name)["model"] | {
+    folders = new_run_folders(keys.pop("model_dir", None))
+    defaults = model_preset(name, folders)["model"] | {
         "task_name": "long_term_forecast",
         "seq_len": seq_len,
         "label_len": min(48, seq_len),
@@ -38,4 +39,4 @@ def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96
     }
     for key in keys.keys() - defaults.keys():
         raise unknown(f"key of {name}", key, defaults)
-    return create_model(name, ModelConfig(**defaults | keys))
+    return create_model(name, ModelConfig(**defaults | keys), folders)

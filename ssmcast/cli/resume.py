@@ -2,14 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ssmcast.cli.stored import add_run_arguments
+
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="the run folder")
+    add_run_arguments(parser)
     parser.add_argument("--device", help="if not the one that the run asked for")
     parser.add_argument("--data", metavar="FILE", help="where the run's table is now, if it has moved")
 
 
 def run(args: Namespace) -> None:
     from ssmcast.exp.experiment import resume
+    from ssmcast.exp.run_folder import Run
 
-    resume(args.run, args.device, args.data)
+    resume(Run.open(args.run, args.model_dir), args.device, args.data)

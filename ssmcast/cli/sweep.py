@@ -14,7 +14,7 @@ import torch
 
 from ssmcast.cli.process import printable, printing_progress
 from ssmcast.config.schema import Config
-from ssmcast.config.sweep import Launcher, expand
+from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
 from ssmcast.exp.devices import MachineShare, world_size_asked
 from ssmcast.exp.files import writing_to
@@ -55,10 +55,10 @@ class Job:
         return failure
 
 
-def sweep(overrides: Sequence[str]) -> None:
+def sweep(configs: dict[str, Config], overrides: Sequence[str]) -> None:
     if world_size_asked() > 1:
         raise InputError("A sweep does not run under torchrun. For one GPU a job, add hydra/launcher=joblib.")
-    configs = {label: placed(config) for label, config in expand(overrides).items()}
+    configs = {label: placed(config) for label, config in configs.items()}
     folder = folder_of(next(iter(configs.values()))).path.parent
     launcher = Launcher(overrides, folder)
     # Values such as 0.001 and 1e-3 ask for one run.

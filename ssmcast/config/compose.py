@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -14,27 +16,44 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ssmcast.config.presets import GROUPS, options
+from ssmcast.config.presets import GROUPS, model_preset, new_run_folders, options
 from ssmcast.config.schema import Config
 from ssmcast.errors import InputError, unknown
 from ssmcast.validation import parse, plain
 
 CONFIG_MODULE = "ssmcast.configs"
 LAUNCHER_KEYS = ("hydra.", "hydra/")
-TEXT_KEYS = re.compile(r"out|runs|data\.(root|path|target|future|read\.(?!header).*)")
+TEXT_KEYS = re.compile(r"out|runs|model_dir|data\.(root|path|target|future|read\.(?!header).*)")
 
 ConfigStore.instance().store(name="schema", node=plain(Config()))
 
 
 def compose(overrides: Sequence[str]) -> Config:
-    overrides = [normalised(override) for override in latest(overrides)]
+    chosen = {key_of(override): normalised(override) for override in overrides}
+    folders = new_run_folders(_text(chosen.pop("model_dir", "model_dir=null")))
+    for group in chosen.keys() & GROUPS:
+        _require_choice(group, chosen[group].partition("=")[2], folders)
+    return replace(_composed(list(chosen.values())), model_dirs=folders)
+
+
+def _require_choice(group: str, choice: str, folders: Sequence[Path]) -> None:
+    if "," in choice:
+        raise InputError(f"{group}={choice} names more than one. To try several, add -m.")
+    if choice in options(group):
+        return
+    if group != "model":
+        raise unknown(group, choice, options(group))
+    ConfigStore.instance().store(choice, model_preset(choice, folders), group, package="_global_")
+
+
+def _composed(overrides: list[str]) -> Config:
     with own_hydra():
         choices = [override for override in overrides if key_of(override) in GROUPS]
         composed = hydra.compose("config", choices)
         known = list(_keys(OmegaConf.to_container(composed)))
         for key in map(key_of, overrides):
             if key not in (*known, *GROUPS) and not key.startswith("data.read."):
-                raise _unknown_key(key, known)
+                raise _unknown_key(key, [*known, *GROUPS, "model_dir"])
         if choices != overrides:
             composed = hydra.compose("config", overrides)
         return parse(Config, OmegaConf.to_container(composed, resolve=True))
@@ -62,10 +81,6 @@ def normalised(override: str, sweep: bool = False) -> str:
         raise InputError(f"'{override}' is neither a command nor a key=value. See `ssmcast --help`.")
     key, value = key_of(override), override.partition("=")[2]
     if key in GROUPS:
-        for choice in value.split(",") if sweep else [value]:
-            if choice not in options(key):
-                hint = " To try several, add -m." if "," in choice else ""
-                raise InputError(f"{unknown(key, choice, options(key))}{hint}")
         return f"{key}={value}"
     if key.startswith(LAUNCHER_KEYS):
         raise InputError(f"'{key}' sets how a sweep's jobs are launched. Add -m, or leave it out.")
@@ -76,6 +91,25 @@ def normalised(override: str, sweep: bool = False) -> str:
 
 def quoted(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def assignment(key: str, value: Any) -> str:
+    """The override that gives `key` a Python value."""
+    return f"{key}={value if key in GROUPS else _literal(value)}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_literal, value))}]"
+    if isinstance(value, str):
+        return quoted(value)
+    return "null" if value is None else str(value)
+
+
+def _text(override: str) -> str | None:
+    with as_input_errors():
+        value = OverridesParser.create().parse_override(override).value()
+    return None if value is None else str(value)
 
 
 def _is_hydra_syntax(value: str, sweep: bool) -> bool:

@@ -1,11 +1,16 @@
-"""The YAML files under configs/, read without Hydra."""
+"""The YAML files under configs/ and the user's own model files, found without Hydra."""
 
+import os
+from collections.abc import Sequence
 from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
 from typing import Any
 
-from ssmcast.errors import unknown
+from ssmcast.errors import InputError, unknown
 
 GROUPS = ("model", "task", "data", "experiment")
+OUR_MODELS = Path(str(files("ssmcast.models"))).resolve()
 
 
 def options(group: str) -> list[str]:
@@ -13,11 +18,59 @@ def options(group: str) -> list[str]:
     return sorted(name.removesuffix(".yaml") for name in names if name.endswith(".yaml"))
 
 
-def model_preset(name: str) -> Any:
-    """The part of a config that `model=NAME` sets."""
+def preset(name: str) -> Any:
+    """The content of configs/NAME.yaml."""
+    return _read(files("ssmcast.configs") / f"{name}.yaml")
+
+
+def model_preset(name: str, folders: Sequence[Path] = ()) -> Any:
+    """The part of a config that `model=NAME` sets. A model file has TSLib's keys and its NAME.yaml's."""
+    if name in options("model"):
+        return preset(f"model/{name}")
+    found = model_files(folders)
+    if name not in found:
+        raise InputError(
+            f"{unknown('model', name, [*options('model'), *found])} "
+            "For a model file of your own or of TSLib's, name its folder: model_dir=FOLDER."
+        )
+    beside = found[name].with_suffix(".yaml")
+    own = _read(beside) if beside.is_file() else {}
+    if not isinstance(own, dict) or not isinstance(own.get("model", {}), dict):
+        raise InputError(f"{beside} must list the model's keys under `model:`.")
+    return own | {"model": {"name": name} | preset("tslib")["model"] | own.get("model", {}) | {"name": name}}
+
+
+def named_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
+    """The folder of model files that the user names, here or in SSMCAST_MODEL_DIR. Its code may be run."""
+    named = model_dir or os.environ.get("SSMCAST_MODEL_DIR")
+    if not named:
+        return ()
+    folder = Path(named).expanduser()
+    if not os.path.isdir(folder):  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
+        raise InputError(f"There is no folder {named}. Name the one that holds the model's file.")
+    return ((folder / "models" if (folder / "models").is_dir() else folder).resolve(),)
+
+
+def new_run_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
+    """Where a model whose name the user has just typed is looked for."""
+    return (*named_folders(model_dir), OUR_MODELS)
+
+
+def model_files(folders: Sequence[Path]) -> dict[str, Path]:
+    """By name. The first folder wins."""
+    paths = (path for folder in reversed(folders) for path in sorted(folder.glob("*.py")))
+    return {
+        path.stem: path
+        for path in paths
+        if path.stem.isidentifier() and path.stem not in ("__init__", "registry")
+    }
+
+
+def _read(file: Traversable) -> Any:
+    import yaml
     from omegaconf import OmegaConf  # reads 1e-3 as a number, which plain YAML does not
 
-    if name not in options("model"):
-        raise unknown("model", name, options("model"))
-    text = (files("ssmcast.configs") / "model" / f"{name}.yaml").read_text(encoding="utf-8")
-    return OmegaConf.to_container(OmegaConf.create(text))
+    try:
+        return OmegaConf.to_container(OmegaConf.create(file.read_text(encoding="utf-8")))
+    except (ValueError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read {file}: {' '.join(str(error).split())}") from None

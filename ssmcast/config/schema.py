@@ -1,6 +1,7 @@
 """Every config key, with its type, range and default."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -32,6 +33,7 @@ class DataConfig:
     future: Names = field(default_factory=list)  # columns that are known ahead
     # Train, validation and test: shares of each series, or numbers of rows.
     split: tuple[Rate, Rate, Rate] = (0.7, 0.1, 0.2)
+    min_history: Count | None = None  # the fewest rows that a model forecasts from; by default the task's
     season: Count | None = None  # what SeasonalNaive repeats; by default from the frequency
     marks: Literal["s", "t", "h", "d", "b", "w", "m", "q", "a", "none"] | None = None  # likewise
 
@@ -68,7 +70,7 @@ class Config:
     model: dict[str, Any] = field(default_factory=dict)  # `name`, and the model's own keys
     data: DataConfig = field(default_factory=DataConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
-    task: Literal["long_term_forecast", "short_term_forecast"] = "long_term_forecast"
+    task: Literal["long_term_forecast", "short_term_forecast", "rolling_forecast"] = "long_term_forecast"
     seq_len: Lookback | Literal["auto"] = 96
     label_len: Annotated[int, Field(ge=0)] = 48
     pred_len: Horizon = 96
@@ -80,6 +82,8 @@ class Config:
     device: str = "auto"
     out: str | None = None  # the run folder; by default a new one under `runs`
     runs: str = "runs"
+    # Where model files may be imported from. Only the user says so: this is neither stored nor ever parsed.
+    model_dirs: Annotated[tuple[Path, ...], BeforeValidator(lambda _: ()), Field(exclude=True)] = ()
 
     @property
     def model_name(self) -> str:
@@ -91,3 +95,9 @@ class Config:
         if self.seq_len == "auto":
             raise ValueError("seq_len has not been chosen yet")
         return self.seq_len
+
+    @property
+    def min_history(self) -> int:
+        """The long-term protocol has whole windows only; the other tasks pad short ones."""
+        whole = self.task == "long_term_forecast"
+        return self.data.min_history or (self.lookback if whole else min(self.pred_len, self.lookback))

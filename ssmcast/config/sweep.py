@@ -56,11 +56,15 @@ def expand(overrides: Sequence[str]) -> dict[str, Config]:
 def _values(override: str) -> list[str]:
     with as_input_errors():
         parsed = OverridesParser.create().parse_override(normalised(override, sweep=True))
-    if not parsed.is_sweep_override():
-        return [override]
-    if not parsed.is_discrete_sweep():
-        raise InputError(f"'{override}' has no list of values. List some, or search it with `ssmcast tune`.")
-    return [f"{key_of(override)}={value}" for value in islice(parsed.sweep_string_iterator(), MAX_JOBS + 1)]
+        if not parsed.is_sweep_override():
+            return [override]
+        if not parsed.is_discrete_sweep():
+            raise InputError(
+                f"'{override}' has no list of values. List some, or search it with `ssmcast tune`."
+            )
+        return [
+            f"{key_of(override)}={value}" for value in islice(parsed.sweep_string_iterator(), MAX_JOBS + 1)
+        ]
 
 
 def _is_for_launcher(override: str) -> bool:

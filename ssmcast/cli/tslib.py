@@ -1,0 +1,52 @@
+"""`ssmcast --task_name ...`: a call from one of TSLib's scripts."""
+
+import logging
+from pathlib import Path
+
+import torch
+
+from ssmcast.config.schema import Config
+from ssmcast.config.tslib import Script
+from ssmcast.errors import InputError
+from ssmcast.exp.devices import choose_device, process_group, rank
+from ssmcast.exp.experiment import prepare, start
+from ssmcast.exp.run_folder import METRICS, WEIGHTS, Run
+from ssmcast.exp.tslib_files import load_weights, read_checkpoint, write_long_term, write_m4
+
+logger = logging.getLogger(__name__)
+
+
+def carry_out(script: Script) -> None:
+    for note in script.notes:
+        logger.info("%s", note)
+    with process_group(choose_device(next(iter(script.runs.values())).device)) as device:
+        for setting, config in script.runs.items():
+            logger.info("%s", setting)
+            run = start(config) if script.is_training else _trained_run(config)
+            if rank() == 0:
+                logger.info("%s", _write_results(run, config, device, setting, script.inverse))
+
+
+def _trained_run(config: Config) -> Run:
+    """The setting's newest run. A checkpoint of TSLib's that is newer still is imported as one."""
+    folder = Path(config.runs)
+    found = [*folder.glob(f"*/{METRICS}"), *folder.glob("checkpoint.pth")]
+    if not found:
+        raise InputError(
+            f"--is_training 0 finds no finished run and no checkpoint.pth in {folder}. "
+            "Train first, with the same flags, or point --checkpoints at TSLib's folder."
+        )
+    newest = max(found, key=lambda path: path.stat().st_mtime)
+    if newest.name == METRICS:
+        return Run.open(newest.parent)
+    weights = read_checkpoint(newest)
+    return start(config, trained=lambda network: load_weights(network, weights, newest))
+
+
+def _write_results(run: Run, config: Config, device: torch.device, setting: str, inverse: bool) -> str:
+    """As in TSLib, the model and the data are those of the flags, and only the weights are stored ones."""
+    trainer, _ = prepare(config, device)
+    load_weights(trainer.network, run.tensors(WEIGHTS)[0], run.path)
+    if trainer.task.short_term:
+        return write_m4(trainer.network, trainer.task)
+    return write_long_term(trainer.network, trainer.task, setting, inverse)

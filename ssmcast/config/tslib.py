@@ -1,0 +1,221 @@
+"""TSLib's command line, translated to a Config."""
+
+import math
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from os.path import isfile
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ssmcast.config.compose import assignment, compose
+from ssmcast.config.presets import model_preset, new_run_folders, options, preset
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.errors import InputError, unknown
+
+# fmt: off
+DEFAULTS: dict[str, Any] = {
+    "task_name": "long_term_forecast", "is_training": 1, "itr": 1, "model_id": "test", "des": "test",
+    "model": None, "model_dir": None, "checkpoints": "./checkpoints/", "inverse": False, "seed": 2021,
+    "data": None, "root_path": "./data/ETT/", "data_path": "ETTh1.csv", "seasonal_patterns": "Monthly",
+    "features": "M", "target": "OT", "freq": "h", "embed": "timeF",
+    "seq_len": 96, "label_len": 48, "pred_len": 96,
+    "train_epochs": 10, "batch_size": 32, "patience": 3, "learning_rate": 1e-4, "lradj": "type1",
+    "loss": "MSE", "use_amp": False, "use_dtw": False, "augmentation_ratio": 0,
+    "gpu": 0, "use_gpu": False, "no_use_gpu": False, "use_multi_gpu": False,
+}
+# Without effect on a forecasting score. The channel counts come from the data.
+IGNORED_VALUES = "enc_in dec_in c_out num_workers gpu_type devices extra_tag mask_rate anomaly_ratio"
+AUGMENTATIONS = (  # inert while their ratio is 0
+    "jitter scaling permutation randompermutation magwarp timewarp windowslice windowwarp rotation spawner "
+    "dtwwarp shapedtwwarp wdba discdtw discsdtw"
+)
+# The number of series, and over how many horizons at their end TSLib draws training windows.
+M4 = {
+    "Yearly": (23000, 1.5), "Quarterly": (24000, 1.5), "Monthly": (48000, 1.5),
+    "Weekly": (359, 10), "Daily": (4227, 10), "Hourly": (414, 10),
+}
+TRAIN_KEYS = {
+    "train_epochs": "epochs", "batch_size": "batch_size", "patience": "patience", "learning_rate": "lr",
+}
+# fmt: on
+SCHEDULES = {"type1": "halving", "type2": "type2", "type3": "type3", "cosine": "epoch_cosine"}
+CHOICES: dict[str, Collection[str]] = {
+    "task_name": ("long_term_forecast", "short_term_forecast"),
+    "data": ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "custom", "m4"),
+    "seasonal_patterns": M4,
+    "lradj": SCHEDULES,
+}
+SETTING = (
+    "{task_name}_{model_id}_{model}_{data}_ft{features}_sl{seq_len}_ll{label_len}_pl{pred_len}"
+    "_dm{d_model}_nh{n_heads}_el{e_layers}_dl{d_layers}_df{d_ff}_expand{expand}_dc{d_conv}"
+    "_fc{factor}_eb{embed}_dt{distil}_{des}"
+)
+TSLIBS_MAMBAS = ("MambaSimple", "Mamba")
+
+
+@dataclass(frozen=True)
+class Script:
+    """What one call of TSLib's run.py asks for."""
+
+    runs: dict[str, Config]  # one for each repetition, under TSLib's name for it, its "setting"
+    is_training: bool
+    inverse: bool
+    notes: list[str]
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}.")
+
+
+def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
+    """`key=value` arguments among the flags have the last word."""
+    flags, given, overrides = _parse(arguments)
+    _require_supported(flags)
+    keys = _data_keys(flags) | _model_keys(flags, given) | _machine_keys(flags, cuda)
+    config = compose([*(assignment(key, value) for key, value in keys.items()), *overrides])
+    if flags.data == "m4":
+        config = _with_m4_folder(config, Path(flags.root_path))
+    runs = {}
+    for repetition in range(flags.itr if flags.is_training else 1):
+        setting = f"{SETTING.format(**vars(flags))}_{repetition}"
+        if len(setting.encode(errors="replace")) > 255 or {"/", "\\", "\0"} & set(setting):
+            raise InputError("--model_id and --des become a folder's name. Keep them short, without slashes.")
+        seed, folder = (config.seed + repetition) % 2**32, Path(flags.checkpoints) / setting
+        runs[setting] = replace(config, seed=seed, runs=str(folder))
+    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags))
+
+
+def _parse(arguments: Sequence[str]) -> tuple[Namespace, set[str], list[str]]:
+    """All flags, the names of those that were given, and the arguments that are overrides."""
+    first = _Parser(add_help=False, allow_abbrev=False)
+    first.add_argument("--model", required=True)
+    first.add_argument("--model_dir", "--model-dir")
+    chosen = first.parse_known_args(arguments)[0]
+    keys = model_preset(chosen.model, new_run_folders(chosen.model_dir))["model"]
+    defaults = keys | preset("tslib")["model"] | (keys if chosen.model not in options("model") else {})
+    defaults |= dict.fromkeys(IGNORED_VALUES.split()) | dict.fromkeys(AUGMENTATIONS.split(), False) | DEFAULTS
+    del defaults["name"]
+    parser = _Parser(add_help=False, argument_default=SUPPRESS)
+    for name, default in defaults.items():
+        parser.add_argument(
+            *{f"--{name}", f"--{name.replace('model_dir', 'model-dir')}"}, dest=name, **_parsing(default)
+        )
+    given, rest = parser.parse_known_args(arguments)
+    for flag in (argument for argument in rest if argument.startswith("-")):
+        raise unknown("flag", flag.partition("=")[0], (f"--{name}" for name in defaults))
+    return Namespace(**defaults | vars(given)), set(vars(given)), rest
+
+
+def _parsing(default: Any) -> dict[str, Any]:
+    if isinstance(default, bool):
+        return {"action": "store_const", "const": not default}
+    if isinstance(default, list):
+        return {"type": type(default[0]) if default else str, "nargs": "+"}
+    return {"type": type(default) if isinstance(default, int | float) else str}
+
+
+def _require_supported(flags: Namespace) -> None:
+    for name, known in CHOICES.items():
+        if (value := getattr(flags, name)) not in known:
+            problem = f"--{name} is missing" if value is None else f"--{name} {value} is not supported"
+            raise InputError(f"{problem}. Choose from: {', '.join(known)}.")
+    for name in ("augmentation_ratio", "use_dtw"):
+        if getattr(flags, name):
+            raise InputError(f"--{name} is not supported, and would change the result. Leave it out.")
+    if (flags.data == "m4") != (flags.task_name == "short_term_forecast"):
+        raise InputError("--data m4 and --task_name short_term_forecast go together. Give both or neither.")
+    for name in ("itr", "batch_size"):
+        if not 1 <= getattr(flags, name) <= 100_000:
+            raise InputError(f"--{name} {getattr(flags, name)} is out of range. Choose from 1 to 100,000.")
+
+
+def _data_keys(flags: Namespace) -> dict[str, Any]:
+    if flags.data == "m4":
+        keys = _m4_keys(flags)
+    else:
+        keys = _table_keys(flags) | {"data.repair": False, "data.marks": _marks(flags.freq)}
+    return keys | {name: getattr(flags, name) for name in ("features", "seq_len", "label_len", "pred_len")}
+
+
+def _table_keys(flags: Namespace) -> dict[str, Any]:
+    path = Path(flags.root_path) / flags.data_path
+    published = {
+        Path(file).name: name
+        for name in options("data")
+        if not name.startswith("m4")
+        for file in preset(f"data/{name}")["data"].get("files", ())
+    }
+    keys: dict[str, Any] = {"data": published.get(path.name, "demo")}
+    if isfile(path) or path.name not in published:  # noqa: PTH113  (a benchmark that is not there is downloaded)
+        keys["data.path"] = str(path)
+    custom = flags.data == "custom"
+    keys["data.split"] = [0.7, 0.1, 0.2] if custom else preset(f"data/{flags.data}")["data"]["split"]
+    if custom or flags.features != "M":
+        keys["data.target"] = [flags.target]
+    return keys
+
+
+def _marks(freq: str) -> str:
+    return freq if freq in tuple("sthdbwmqa") else parse_frequency(freq).letter
+
+
+def _m4_keys(flags: Namespace) -> dict[str, Any]:
+    """Also settles the lengths in `flags`, which follow from the frequency."""
+    name = f"m4_{flags.seasonal_patterns.lower()}"
+    horizon = preset(f"data/{name}")["pred_len"]
+    flags.seq_len, flags.label_len, flags.pred_len = 2 * horizon, horizon, horizon
+    return {"data": name}
+
+
+def _with_m4_folder(config: Config, folder: Path) -> Config:
+    files = {Path(name).name: sha256 for name, sha256 in config.data.files.items()}
+    if not all(isfile(folder / name) for name in files):  # noqa: PTH113
+        return config
+    return replace(config, data=replace(config.data, root=str(folder), files=files))
+
+
+def _model_keys(flags: Namespace, given: set[str]) -> dict[str, Any]:
+    """TSLib's models get its defaults. Our others keep their presets, but for the flags given."""
+    own = model_preset(flags.model, new_run_folders(flags.model_dir))["model"]
+    from_tslib = flags.model in TSLIBS_MAMBAS or flags.model not in options("model")
+    wanted = {flag: f"model.{flag}" for flag in own if flag != "name" and flag not in DEFAULTS}
+    wanted |= {flag: f"train.{key}" for flag, key in TRAIN_KEYS.items()} | {"embed": "embed"}
+    if flags.model in TSLIBS_MAMBAS and "d_state" not in given:
+        wanted["d_ff"] = wanted.pop("d_state")
+    keys = {key: getattr(flags, flag) for flag, key in wanted.items() if from_tslib or flag in given}
+    if from_tslib or "lradj" in given:
+        keys["train.schedule"] = SCHEDULES[flags.lradj]
+    if flags.data == "m4" and (from_tslib or "loss" in given):
+        keys["train.loss"] = flags.loss.lower()
+    if from_tslib:
+        keys |= _m4_training(flags) if flags.data == "m4" else {}
+    return {"model": flags.model, "model_dir": flags.model_dir, "seed": flags.seed} | keys
+
+
+def _m4_training(flags: Namespace) -> dict[str, Any]:
+    series, horizons = M4[flags.seasonal_patterns]
+    return {
+        "train.epoch_steps": math.ceil(series / flags.batch_size),
+        "train.recent": int(horizons * flags.pred_len),
+        "train.monitor": flags.loss.lower() if flags.loss in ("MSE", "MASE") else "smape",
+    }
+
+
+def _machine_keys(flags: Namespace, cuda: bool) -> dict[str, Any]:
+    if flags.no_use_gpu:
+        return {"device": "cpu"}
+    if not cuda:  # where TSLib, too, ignores --gpu and --use_amp
+        return {}
+    return {"device": f"cuda:{flags.gpu}", "train.precision": "bf16" if flags.use_amp else "fp32"}
+
+
+def _notes(flags: Namespace) -> list[str]:
+    notes = []
+    if flags.data != "m4" and flags.loss != "MSE":
+        notes.append("As in TSLib, --loss counts only for M4. To change the loss here, add train.loss=mae.")
+    if flags.use_multi_gpu:
+        notes.append("--use_multi_gpu has no effect. For several GPUs, start run.py with torchrun.")
+    return notes
