@@ -1,6 +1,6 @@
 """Series arranged by a layout and standardised: what windows are cut from."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,8 +30,8 @@ class Dataset:
     @property
     def slots(self) -> NDArray[np.int64]:
         """Each series' place among those that the layout was made for, or -1 for a new one."""
-        place = {name: index for index, name in enumerate(self.layout.ids or [None])}
-        return np.array([place.get(name, -1) for name in self.series.ids or [None]])
+        place = {name: index for index, name in enumerate(self.layout.ids or [""])}
+        return np.array([place.get(name, -1) for name in self.series.ids or [""]])
 
     def fit_scaler(self, rows: NDArray[np.int64]) -> Scaler:
         return Scaler.fit(self.raw, self.bounds, rows)
@@ -41,5 +41,8 @@ class Dataset:
         own, slots = self.fit_scaler(self.lengths), self.slots
         known = slots[:, None] >= 0
         return Scaler(
-            np.where(known, stored.mean[slots], own.mean), np.where(known, stored.std[slots], own.std)
+            *(
+                np.where(known, kept[slots], new)
+                for kept, new in zip(astuple(stored), astuple(own), strict=True)
+            )
         )

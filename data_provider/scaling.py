@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 class Scaler:
     mean: Floats  # [series, columns]
     std: Floats
+    signed: NDArray[np.bool_]  # whether a value was negative
 
     @classmethod
     def fit(cls, values: Floats, bounds: NDArray[np.int64], rows: NDArray[np.int64]) -> "Scaler":
@@ -24,7 +25,8 @@ class Scaler:
         std = np.sqrt(series_mean((values - per_row(mean, bounds)) ** 2, usable, bounds))
         # Rounding leaves a constant column a tiny deviation, which must not be blown up to 1.
         constant = std <= 1e-13 * np.abs(mean)
-        return cls(mean, np.where(constant, np.where(mean == 0, 1, np.abs(mean)), std))
+        std = np.where(constant, np.where(mean == 0, 1, np.abs(mean)), std)
+        return cls(mean, std, np.logical_or.reduceat(usable & (values < 0), bounds[:-1]))
 
     def standardise(self, values: Floats, bounds: NDArray[np.int64]) -> Floats:
         return (values - per_row(self.mean, bounds)) / per_row(self.std, bounds)

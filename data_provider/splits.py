@@ -20,10 +20,21 @@ class Span:
     first: Ints
     stop: Ints
     end: Ints  # targets from this row on are masked
+    skip: tuple[Ints, Ints] | None = None  # a range of rows that are neither origins nor targets
 
     @property
     def counts(self) -> Ints:
         return np.maximum(self.stop - self.first, 0)
+
+    def origins(self) -> tuple[Ints, Ints, Ints]:
+        """Each window's series, its origin, and the rows from there that may be targets."""
+        series = np.repeat(np.arange(len(self.counts)), self.counts)
+        origins = np.arange(len(series)) + (self.stop - self.counts.cumsum())[series]
+        ends = self.end[series]
+        if self.skip:
+            ends = np.where(origins < self.skip[1][series], self.skip[0][series], ends)
+        kept = origins < ends
+        return series[kept], origins[kept], (ends - origins)[kept]
 
     def latest(self, origins: int | None) -> "Span":
         return replace(self, first=np.maximum(self.first, self.stop - origins)) if origins else self
@@ -54,6 +65,26 @@ class Splits:
         return next((index for index, span in enumerate(spans) if not span.counts.any()), None)
 
 
+@dataclass(frozen=True)
+class RollingSplits(Splits):
+    """Every row is an origin, with its horizon cut at the end of the split: short data has none to spare."""
+
+    final: bool = False  # whether training takes in the test rows, which are the newest
+
+    def spans(self, lookback: int, horizon: int) -> tuple[Span, Span, Span]:
+        train, val, test = super().spans(lookback, 1)
+        if self.final:
+            train = Span(train.first, self.test_end, self.test_end, skip=(self.train_end, self.val_end))
+        return train, val, test
+
+
+def rolling(lengths: Ints, horizon: int, min_history: int) -> RollingSplits:
+    """Validation and test take 15% of a series each: more if a horizon needs it, less of a long one."""
+    held_out = np.clip(0.15 * lengths, horizon, max(30 * horizon, 500)).clip(max=lengths / 4).astype(np.int64)
+    held_out = np.where(lengths - 2 * held_out > min_history, held_out, 0)
+    return RollingSplits(lengths - 2 * held_out, lengths - held_out, lengths, min_history)
+
+
 def by_shares(lengths: Ints, split: Shares) -> Splits:
     """The long-term protocol. `split` holds shares of each series, or numbers of rows."""
     if min(split) >= 1:
@@ -67,7 +98,7 @@ def by_shares(lengths: Ints, split: Shares) -> Splits:
     return Splits(train_rows, lengths - test_rows, lengths)
 
 
-def by_last_rows(lengths: Ints, held_out: int | Ints, min_history: int) -> Splits:
+def by_last_rows(lengths: Ints, held_out: int, min_history: int) -> Splits:
     """Tests on the last `held_out` rows of each series, and validates on as many before them."""
     return Splits(
         np.maximum(lengths - 2 * held_out, 0), np.maximum(lengths - held_out, 0), lengths, min_history

@@ -34,15 +34,14 @@ class Windows:
         history: np.ndarray | None = None,
         scored_steps: int | None = None,
     ) -> None:
-        """MASE's scale comes from each series' first `history` rows. Steps after `scored_steps` are masked."""
+        """MASE is scaled by each series' first `history` rows. Steps after `scored_steps` are masked."""
         self.timeline, self.lookback, self.horizon = timeline, lookback, horizon
         layout = timeline.data.layout
-        series = np.repeat(np.arange(len(span.counts)), span.counts)
-        origins = np.arange(len(series)) + (span.stop - span.counts.cumsum())[series]
+        series, origins, room = span.origins()
         self.count = len(series)
         self.series = timeline.tensor(series)
         self._origins = timeline.tensor(timeline.starts[series] + origins)
-        self._room = timeline.tensor(np.minimum(span.end[series] - origins, scored_steps or horizon))
+        self._room = timeline.tensor(np.minimum(room, scored_steps or horizon))
         self._columns = sample_columns(layout, by_channel).to(timeline.device)
         self._n_past = len(layout.past)
         self._steps = torch.arange(horizon, device=timeline.device)

@@ -30,6 +30,18 @@ class Backtest:
         """Absolute, and NaN where nothing was observed."""
         return (self.forecast - self.y).abs().where(self.observed, torch.nan)
 
+    @property
+    def independent_windows(self) -> int:
+        """Overlapping windows tell little more than those that do not overlap."""
+        return len(torch.stack([self.ids, self.position // self.y.shape[1]]).unique(dim=1).T)
+
+    @classmethod
+    def joined(cls, parts: list["Backtest"]) -> "Backtest":
+        return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    def select(self, rows: Tensor) -> "Backtest":
+        return Backtest(*(values[rows] for values in vars(self).values()))
+
 
 def run_backtest(
     model: Forecast, windows: Windows, batch_size: int, samples: Tensor | None = None
@@ -44,7 +56,9 @@ def run_backtest(
         steps = (forecast, batch.y, batch.y_observed, recent)
         labels = (batch.position[:, None], *windows.locate(part), batch.ids)
         parts.append(
-            [rearrange(values, "b s t -> (b t) s").cpu() for values in steps]
-            + [values.expand_as(batch.ids).flatten().cpu() for values in labels]
+            Backtest(
+                *(rearrange(values, "b s t -> (b t) s").cpu() for values in steps),
+                *(values.expand_as(batch.ids).flatten().cpu() for values in labels),
+            )
         )
-    return Backtest(*map(torch.cat, zip(*parts, strict=True)))
+    return Backtest.joined(parts)

@@ -1,4 +1,4 @@
-"""The forward and backward pass of one batch: as it comes, across processes, or replayed from a CUDA graph."""
+"""The forward and backward pass of one batch: as it comes, across processes, or as a CUDA graph."""
 
 import logging
 
@@ -29,7 +29,7 @@ class Gradients:
         return self.accumulate(samples)
 
     def accumulate(self, samples: Tensor) -> Tensor:
-        # Processes divide each batch, so several train as one would. One left without a sample still takes part.
+        # Processes divide each batch, so several train as one would. One without a sample still takes part.
         share = own_share(samples)
         batch = self.windows.gather(share if len(share) else samples[:1])
         bf16 = self.train.precision == "bf16"

@@ -28,22 +28,25 @@ class Intervals:
 
     @classmethod
     def calibrate(cls, held_out: Backtest, n_ids: int) -> "Intervals":
-        ids, horizon = held_out.ids, held_out.y.shape[1]
+        ids = held_out.ids
         lately = _recent_movement(held_out)
         movement = _mean_by_id(lately, ids, n_ids).nan_to_num(float(lately.nanmean().nan_to_num()))
         ratios = held_out.errors / _scale(lately, movement[ids])[:, None]
-        # Overlapping windows tell little more than those that do not overlap.
-        independent = len(torch.stack([ids, held_out.position // horizon]).unique(dim=1).T)
+        independent = held_out.independent_windows
 
         by_step = _smoothed(_robust(ratios).nanmean(dim=0), independent / (independent + PRIOR_WINDOWS * 10))
         ratios = ratios / by_step
         windows_each = independent / len(ids.unique())
         own = _mean_by_id(_robust(ratios).nanmean(dim=1), ids, n_ids).nan_to_num(1).clamp(min=1e-3)
         by_series = own ** (windows_each / (windows_each + 1))
-        ratios = (ratios / by_series[ids, None]).numpy()
+        draws = (ratios / by_series[ids, None]).numpy()
         # The finite-sample correction of conformal prediction: a new error may exceed all that were seen.
         percentiles = (PERCENTILES * (1 + 1 / (independent + PRIOR_WINDOWS) / 2)).clip(max=100)
-        return cls(movement, by_series, by_step, torch.tensor(np.nanpercentile(ratios, percentiles)).float())
+        return cls(movement, by_series, by_step, torch.tensor(np.nanpercentile(draws, percentiles)).float())
+
+    def require_shapes(self, n_ids: int, horizon: int) -> None:
+        if [len(part) for part in vars(self).values()] != [n_ids + 1, n_ids + 1, horizon, len(PERCENTILES)]:
+            raise ValueError("the intervals are those of another run")
 
     def half_width(self, rows: Backtest, level: float) -> Tensor:
         """`[rows,h]`, on the standardised scale, for a band that is to cover `level` percent."""

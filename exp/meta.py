@@ -25,7 +25,7 @@ class Meta:
     data_hash: str
     layout: Layout
     findings: list[str]
-    scaler: dict[str, list[list[float]]]  # mean and std, each [series, columns]
+    scaler: dict[str, list[list[bool | float]]]  # a Scaler's fields, each [series, columns]
     device: str
     scan_backend: str
 
@@ -40,18 +40,19 @@ class Meta:
             data_hash=fingerprint(task.data.series),
             layout=task.data.layout,
             findings=findings,
-            scaler={"mean": task.scaler.mean.tolist(), "std": task.scaler.std.tolist()},
+            scaler={part: values.tolist() for part, values in vars(task.scaler).items()},
             device=str(task.device),
             scan_backend=ssmcast.ops.default_backend(task.device) if backend == "auto" else backend,
         )
 
     def __post_init__(self) -> None:
         shape = (len(self.layout.ids or [None]), len(self.layout.inputs) + self.layout.n_future)
-        if any(np.shape(self.scaler.get(part, ())) != shape for part in ("mean", "std")):
+        if any(np.shape(self.scaler.get(part, ())) != shape for part in ("mean", "std", "signed")):
             raise ValueError("the scaler does not fit the columns")
 
     def stored_scaler(self) -> Scaler:
-        return Scaler(np.array(self.scaler["mean"]), np.array(self.scaler["std"]))
+        mean, std, signed = (np.array(self.scaler[part], np.float64) for part in ("mean", "std", "signed"))
+        return Scaler(mean, std, signed != 0)
 
 
 def _git_commit() -> str | None:

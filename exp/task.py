@@ -9,7 +9,15 @@ import torch
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Scaler
-from ssmcast.data_provider.splits import SPLIT_NAMES, Span, Splits, by_last_rows, by_shares, require_windows
+from ssmcast.data_provider.splits import (
+    SPLIT_NAMES,
+    Span,
+    Splits,
+    by_last_rows,
+    by_shares,
+    require_windows,
+    rolling,
+)
 from ssmcast.data_provider.timeline import Timeline
 from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
@@ -22,8 +30,11 @@ BASELINES = ("Naive", "SeasonalNaive")
 
 
 def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
+    min_history = replace(config, seq_len=lookback).min_history
     if config.task == "short_term_forecast":
-        splits = by_last_rows(data.lengths, config.pred_len, min_history=min(config.pred_len, lookback))
+        splits = by_last_rows(data.lengths, config.pred_len, min_history)
+    elif config.task == "rolling_forecast":
+        splits = rolling(data.lengths, config.pred_len, min_history)
     else:
         splits = by_shares(data.lengths, config.data.split)
     require_windows(splits, config.data.split, lookback, config.pred_len)

@@ -14,5 +14,11 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return InputError(f"Unknown {kind} '{name}'. Did you mean '{by_lower_case[close[0]]}'?")
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return InputError(f"Unknown {kind} '{name}'. Choose from: {listed}.")
+    return InputError(f"Unknown {kind} '{name}'. Choose from: {listed(names)}.")
+
+
+def listed(names: Iterable[str], at_most: int = 30) -> str:
+    names = list(names)
+    return ", ".join(names[:at_most]) + (
+        f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
+    )
