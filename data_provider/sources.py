@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from ssmcast.config.schema import DataConfig
 from ssmcast.data_provider.demo import demo_table
@@ -13,11 +14,15 @@ from ssmcast.data_provider.tables import ReadOptions, read_series
 from ssmcast.errors import InputError, unknown
 
 
-def load_series(data: DataConfig) -> SeriesSet:
+def read_options(given: dict[str, Any]) -> ReadOptions:
     known = [option.name for option in fields(ReadOptions)]
-    for name in data.read.keys() - set(known):
-        raise unknown("key", f"data.read.{name}", (f"data.read.{option}" for option in known))
-    options = ReadOptions(**data.read)
+    for name in given.keys() - set(known):
+        raise unknown("reading option", name, known)
+    return ReadOptions(**given)
+
+
+def load_series(data: DataConfig) -> SeriesSet:
+    options = read_options(data.read)
     if data.path:
         return read_series(Path(data.path).expanduser(), options, repair=data.repair)
     if not data.files:

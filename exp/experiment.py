@@ -22,7 +22,7 @@ from ssmcast.exp.evaluation import evaluate
 from ssmcast.exp.files import writing_to
 from ssmcast.exp.lookback import choose_lookback
 from ssmcast.exp.meta import Meta
-from ssmcast.exp.network import Network
+from ssmcast.exp.network import Network, unused_future
 from ssmcast.exp.run_folder import Run
 from ssmcast.exp.task import Task
 from ssmcast.exp.terminal import progress_bar, scores_table
@@ -76,9 +76,7 @@ def prepare(config: Config, device: torch.device) -> tuple[Trainer, list[str]]:
     task = Task(config, data, device)
     task.require_observations()
     trainer = Trainer(task)
-    if layout.future and "future" not in trainer.network.extra_inputs:
-        findings.append(f"{config.model_name} cannot use columns that are known ahead. PatchSSM can.")
-    return trainer, findings
+    return trainer, findings + unused_future(config.model_name, trainer.network.extra_inputs, layout)
 
 
 def _carry_out(run: Run, trainer: Trainer, findings: list[str], on_epoch: EpochHook, fresh: bool) -> Run:
@@ -115,7 +113,7 @@ def _open_record(run: Run, trainer: Trainer, findings: list[str]) -> None:
         place and str(Path(place).expanduser().resolve()) for place in (config.data.path, config.data.root)
     )
     run.write_config(replace(config, data=replace(config.data, path=path, root=root)))
-    run.write_json(files.META, Meta.of(task, findings))
+    run.write_json(files.META, Meta.of(config, task.data, task.scaler, task.device, findings))
     layout, size = task.data.layout, sum(value.numel() for value in trainer.network.parameters())
     logger.info(
         "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters, on %s",

@@ -1,6 +1,7 @@
 """Forecasts as the table that users get: dates, their own names and their own units."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -32,13 +33,38 @@ def forecast_table(
         standardised[f"hi_{level:g}"] = standardised["forecast"] + half_width
     floor = _floor(rows, data, scaler)
     for name, values in standardised.items():
-        table[name] = np.maximum(in_own_units(values.numpy(), rows, data, scaler), floor).ravel()
+        table[name] = np.maximum(_in_own_units(values.numpy(), rows, data, scaler), floor).ravel()
     return pd.DataFrame(table)
 
 
-def in_own_units(values: np.ndarray, rows: Backtest, data: Dataset, scaler: Scaler) -> np.ndarray:
+def backtest_table(
+    rows: Backtest,
+    baselines: dict[str, Backtest],
+    data: Dataset,
+    scaler: Scaler,
+    intervals: Intervals,
+    levels: list[float],
+) -> pd.DataFrame:
+    """A forecast table with the `cutoff` (the last step that was seen), the `actual` value and the baselines."""
+    table, horizon = forecast_table(rows, data, scaler, intervals, levels), rows.y.shape[1]
+    cutoffs = rows.position.numpy().repeat(horizon) - 1
+    columns = list(table.columns)
+    table.insert(columns.index("ds"), "cutoff", data.series.frequency.stamps(cutoffs))
+    # From the table itself: the standardised values have lost digits.
+    series, target = rows.series.numpy(), len(data.layout.past) + rows.target.numpy()
+    origins = data.bounds[series] + rows.position.numpy() - data.series.positions[data.bounds[series]]
+    steps = (origins[:, None] + np.arange(horizon)).clip(max=len(data.raw) - 1)
+    table.insert(columns.index("forecast") + 1, "actual", data.raw[steps, target[:, None]].ravel())
+    for name, baseline in baselines.items():
+        table[name] = _in_own_units(baseline.forecast.double().numpy(), rows, data, scaler).ravel()
+    return table[rows.observed.numpy().ravel()].reset_index(drop=True)
+
+
+def _in_own_units(values: np.ndarray, rows: Backtest, data: Dataset, scaler: Scaler) -> np.ndarray:
     where = (rows.series.numpy(), len(data.layout.past) + rows.target.numpy(), None)
-    return values * scaler.std[where] + scaler.mean[where]
+    # Models work in float32, so later digits are noise: a repeated 405 should not come back as 405.000007.
+    grain = 10.0 ** (np.floor(np.log10(scaler.std[where])) - 5)
+    return ((values * scaler.std[where] + scaler.mean[where]) / grain).round() * grain + 0.0
 
 
 def _floor(rows: Backtest, data: Dataset, scaler: Scaler) -> np.ndarray:
@@ -59,3 +85,12 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     }
     text = table.assign(**names).to_csv(index=False, float_format="%.15g", lineterminator="\n")
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def is_forecast(path: Path) -> bool:
+    """Whether the file is one that `csv_bytes` wrote, or empty, so that replacing it loses nobody's data."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(100).removeprefix("unique_id,")
+    return not header or header.startswith("ds,target,forecast")

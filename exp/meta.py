@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
+import torch
 
 import ssmcast
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.download import CHECKOUT
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.scaling import Scaler
 from ssmcast.data_provider.sources import fingerprint
-from ssmcast.exp.task import Task
 
 FORMAT = 1
 
@@ -30,19 +32,21 @@ class Meta:
     scan_backend: str
 
     @classmethod
-    def of(cls, task: Task, findings: list[str]) -> "Meta":
+    def of(
+        cls, config: Config, data: Dataset, scaler: Scaler, device: torch.device, findings: list[str]
+    ) -> "Meta":
         libraries = {name: version(name) for name in ("torch", "numba", "numpy", "pandas")}
-        backend = task.config.model.get("backend", "auto")
+        backend = config.model.get("backend", "auto")
         return cls(
             format=FORMAT,
             versions={"ssmcast": ssmcast.__version__, "python": platform.python_version(), **libraries},
             git_commit=_git_commit(),
-            data_hash=fingerprint(task.data.series),
-            layout=task.data.layout,
+            data_hash=fingerprint(data.series),
+            layout=data.layout,
             findings=findings,
-            scaler={part: values.tolist() for part, values in vars(task.scaler).items()},
-            device=str(task.device),
-            scan_backend=ssmcast.ops.default_backend(task.device) if backend == "auto" else backend,
+            scaler={part: values.tolist() for part, values in vars(scaler).items()},
+            device=str(device),
+            scan_backend=ssmcast.ops.default_backend(device) if backend == "auto" else backend,
         )
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ssmcast.config.schema import Config
 from ssmcast.contract import EXTRA_INPUTS, Batch, ModelConfig
 from ssmcast.data_provider.layout import Layout
-from ssmcast.errors import InputError
+from ssmcast.errors import InputError, listed
 from ssmcast.models.registry import create_model, is_built_in
 
 
@@ -91,3 +91,10 @@ def build_network(config: Config, layout: Layout, name: str | None = None) -> Ne
         keys = " ".join(f"model.{key}={value}" for key, value in config.model.items() if key != "name")
         cause = str(error).partition("\n")[0]
         raise InputError(f"{name} cannot be built ({cause:.200}). Check its keys: {keys}") from error
+
+
+def unused_future(name: str, extra_inputs: list[str], layout: Layout) -> list[str]:
+    """A finding, if the model ignores columns that are known ahead."""
+    if not layout.future or "future" in extra_inputs:
+        return []
+    return [f"{name} cannot use the columns that are known ahead ({listed(layout.future)}). PatchSSM can."]

@@ -88,8 +88,8 @@ class Predictor:
         ids, notes = np.array(data.series.ids or ["the table"]), []
         if (short := short & filled.any(axis=1)).any():
             notes.append(
-                f"Too short for the model (under {self.config.min_history} rows), so forecast by repeating the "
-                f"last season or value: {listed(ids[short])}."
+                f"Too short for the model (under {self.config.min_history} rows), so forecast by repeating "
+                f"the last season or value: {listed(ids[short])}."
             )
         if not filled.all():
             empty = (f"{self.layout.targets[target]} in {ids[one]}" for one, target in np.argwhere(~filled))
@@ -106,8 +106,9 @@ class Predictor:
         for index in np.flatnonzero(chosen & (counts < horizon)):
             where = f" of '{data.series.ids[index]}'" if data.series.ids else ""
             raise InputError(
-                f"The columns known ahead ({listed(self.layout.future)}) are filled for {counts[index]} of the "
-                f"{horizon} steps after the last observation{where}. Add those rows, with the target left blank."
+                f"The columns known ahead ({listed(self.layout.future)}) are filled for {counts[index]} of "
+                f"the {horizon} steps after the last observation{where}. Add those rows with a blank target, "
+                "or lower the horizon."
             )
 
 

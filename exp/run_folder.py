@@ -97,6 +97,17 @@ class Run:
         finally:
             lock.release()
 
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """For a run that is written in one go and cannot be resumed: a failure leaves the folder free again."""
+        self.require_unused()
+        try:
+            yield
+        except BaseException:
+            for name in _OUR_FILES:
+                (self.path / name).unlink(missing_ok=True)
+            raise
+
     @property
     def config(self) -> Config:
         with self.reading(CONFIG) as file:

@@ -14,6 +14,7 @@ from ssmcast.exp.trainer import StepReport
 
 logger = logging.getLogger(__name__)
 HEADINGS = {
+    "relative_mae": "MAE / SeasonalNaive's",
     "mse": "MSE (scaled)",
     "mae": "MAE (scaled)",
     "mae_units": "MAE (own units)",
@@ -46,7 +47,7 @@ def scores_table(name: str, metrics: dict[str, Any]) -> str:
     for key in keys:
         table.add_column(HEADINGS[key], justify="right")
     shorter = [(f"{name}, first {steps}", scores) for steps, scores in metrics.get("horizons", {}).items()]
-    for label, scores in [*(baselines | {name: test}).items(), *shorter]:
+    for label, scores in [*(baselines | metrics.get("members", {}) | {name: test}).items(), *shorter]:
         table.add_row(label, *(_number(scores[key]) if key in scores else "" for key in keys))
     console = Console(width=120, markup=False, color_system=None)
     with console.capture() as captured:
@@ -56,7 +57,7 @@ def scores_table(name: str, metrics: dict[str, Any]) -> str:
 
 def verdict(name: str, metrics: dict[str, Any]) -> list[str]:
     test = metrics["test"]
-    key = metrics.get("judged_by", "owa" if "owa" in test else "mse")
+    key = next(key for key in ("relative_mae", "owa", "mse") if key in test)
     sentences = [
         f"The {score.removeprefix('coverage_')}% band covered {share:.1%} of the test values."
         for score, share in test.items()
@@ -68,6 +69,14 @@ def verdict(name: str, metrics: dict[str, Any]) -> list[str]:
     if unbeaten:
         sentences.append(f"{name} does not beat {' or '.join(unbeaten)} on the test windows.")
     return sentences
+
+
+def choice(metrics: dict[str, Any]) -> str:
+    """What `ssmcast forecast` chose."""
+    weights = sorted(metrics["weights"].items(), key=lambda item: -item[1])
+    if len(weights) == 1:
+        return f"The forecast is that of {weights[0][0]}."
+    return f"The forecast blends {', '.join(f'{name} ({weight:.0%})' for name, weight in weights)}."
 
 
 def _number(value: float) -> str:

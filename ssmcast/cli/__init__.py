@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 import ssmcast
-from ssmcast.cli.process import command_process
+from ssmcast.cli.process import command_process, printable
 from ssmcast.errors import InputError, unknown
 
 COMMANDS = {
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with command_process():
             _dispatch(list(sys.argv[1:] if argv is None else argv))
     except InputError as error:
-        print(f"ssmcast: {error}", file=sys.stderr)
+        print(f"ssmcast: {printable(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -1,8 +1,10 @@
 """How the process behaves while a command runs: what it prints, and how it stops."""
 
+import io
 import logging
 import os
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,6 +37,8 @@ def printing_progress() -> Iterator[None]:
 @contextmanager
 def command_process() -> Iterator[None]:
     """A scheduler's SIGTERM stops a command as Ctrl-C does."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every name
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with printing_progress():

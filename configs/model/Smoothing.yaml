@@ -1,0 +1,7 @@
+# @package _global_
+model:
+  name: Smoothing
+embed: none
+train:
+  by_channel: true
+  batch_size: 512

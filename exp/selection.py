@@ -1,0 +1,144 @@
+"""Fits the candidates for a user's table, blends them by rolling backtest, and tests the result.
+
+First every candidate learns from the oldest rows. The validation rows then set the blend and the intervals,
+and the test rows, which none of this has seen, give the reported errors and coverage. Last, the candidates
+that matter learn again with the test rows taken in, and both backtests set the final blend and intervals.
+"""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.splits import rolling
+from ssmcast.exp.backtest import Backtest, run_backtest
+from ssmcast.exp.blend import Blend, blend_config
+from ssmcast.exp.forecast_table import backtest_table
+from ssmcast.exp.intervals import Intervals
+from ssmcast.exp.network import Network
+from ssmcast.exp.plan import member_configs
+from ssmcast.exp.predictor import Predictor
+from ssmcast.exp.task import TEST, VAL, Task
+from ssmcast.exp.trainer import Trainer
+from ssmcast.layers.Mixture import error_totals, mixture_weights
+
+logger = logging.getLogger(__name__)
+SHARPNESS = 4.0
+LEAST_WEIGHT = 0.03  # a candidate that no series gives this much is not fitted again
+SHOWN_CUTOFFS = 5
+
+
+@dataclass(frozen=True)
+class Selection:
+    predictor: Predictor
+    metrics: dict[str, Any]  # as in metrics.json
+    backtest: pd.DataFrame  # as in backtest.csv
+    history: pd.DataFrame  # as in history.csv
+
+
+def select(base: Config, data: Dataset, device: torch.device) -> Selection:
+    members = {member.model_name: member for member in member_configs(base, data)}
+    config = blend_config(base.model_name, list(members.values()))
+    task, n_ids = Task(config, data, device), data.layout.n_ids
+    task.require_observations()
+    trainers = {
+        name: _fit(Task(member, data, device, task.splits, task.scaler)) for name, member in members.items()
+    }
+    models = task.baselines() | {name: trainer.best_network() for name, trainer in trainers.items()}
+    size = config.train.batch_size
+    val, test = (
+        {name: run_backtest(model, windows, size) for name, model in models.items()}
+        for windows in map(task.windows, (VAL, TEST))
+    )
+
+    weights = _weights([val[name] for name in members], n_ids)
+    blended_val, blended_test = (_blended([rows[name] for name in members], weights) for rows in (val, test))
+    intervals = Intervals.calibrate(blended_val, n_ids)
+    tested = Blend({name: trainer.judged for name, trainer in trainers.items()}, weights.to(device))
+    metrics: dict[str, Any] = {
+        "val": _scores(blended_val, val["SeasonalNaive"], task),
+        "test": _scores(blended_test, test["SeasonalNaive"], task)
+        | intervals.coverage(blended_test, config.levels),
+        "baselines": {name: _scores(test[name], test["SeasonalNaive"], task) for name in task.baselines()},
+        "members": {name: _scores(test[name], test["SeasonalNaive"], task) for name in members},
+    }
+    backtest = _last_cutoffs(tested, intervals, task)
+
+    held_out = {name: Backtest.joined([val[name], test[name]]) for name in members}
+    largest = _weights(list(held_out.values()), n_ids).amax(dim=0)
+    kept = [name for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT]
+    weights = _weights([held_out[name] for name in kept], n_ids)
+    intervals = Intervals.calibrate(_blended([held_out[name] for name in kept], weights), n_ids)
+    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=0).tolist(), strict=True))
+
+    splits = replace(rolling(data.lengths, config.pred_len, config.min_history), final=True)
+    scaler = data.fit_scaler(data.lengths)
+    trainers = {name: _fit(Task(members[name], data, device, splits, scaler)) for name in kept}
+    networks: dict[str, Network] = {name: trainer.best_network() for name, trainer in trainers.items()}
+    rescale = (task.scaler.std / scaler.std)[:, data.layout.target_columns]
+    intervals = replace(intervals, movement=intervals.movement * torch.tensor(np.append(rescale, 1)).float())
+    config = blend_config(base.model_name, [members[name] for name in kept])
+    predictor = Predictor(config, data.layout, scaler, Blend(networks, weights.to(device)), intervals, device)
+    history = [
+        {"model": name} | vars(epoch) for name, trainer in trainers.items() for epoch in trainer.history
+    ]
+    return Selection(predictor, metrics, backtest, pd.DataFrame(history))
+
+
+def _fit(task: Task) -> Trainer:
+    trainer = Trainer(task)
+    trainer.fit()
+    return trainer
+
+
+def _weights(candidates: list[Backtest], n_ids: int) -> Tensor:
+    rows = candidates[0]
+    totals = error_totals(_stacked(candidates), rows.y, rows.observed, rows.ids, n_ids)
+    return mixture_weights(totals, rows.independent_windows / len(rows.ids.unique()), SHARPNESS)
+
+
+def _blended(candidates: list[Backtest], weights: Tensor) -> Backtest:
+    rows = candidates[0]
+    return replace(rows, forecast=(_stacked(candidates) * weights[rows.ids, :, None]).sum(dim=1))
+
+
+def _stacked(candidates: list[Backtest]) -> Tensor:
+    return torch.stack([rows.forecast for rows in candidates], dim=1)
+
+
+def _scores(rows: Backtest, reference: Backtest, task: Task) -> dict[str, float]:
+    """`relative_mae` is the geometric mean over the series of the MAE over the reference's."""
+    errors = rows.errors.double()
+    own, others = (part.ids.bincount(part.errors.nansum(dim=1).double()) for part in (rows, reference))
+    usable = others > 1e-6
+    return {
+        "relative_mae": float((own / others)[usable].clamp(min=1e-3).log().mean().nan_to_num().exp()),
+        "mse": float(errors.square().nanmean()),
+        "mae": float(errors.nanmean()),
+        "mae_units": float(
+            (errors * torch.from_numpy(task.timeline.std)[rows.series, rows.target, None]).nanmean()
+        ),
+        "windows": len(torch.stack([rows.series, rows.position]).unique(dim=1).T),
+    }
+
+
+def _last_cutoffs(blend: Blend, intervals: Intervals, task: Task) -> pd.DataFrame:
+    """The last few horizons of the test rows, which do not overlap, beside the baselines."""
+    windows, horizon = task.windows(TEST), task.config.pred_len
+    series, origins, _ = task.span(TEST).origins()
+    rows_left = task.splits.test_end[series] - origins
+    tested = (task.splits.test_end - task.splits.val_end)[series]
+    chosen = (rows_left % np.minimum(horizon, tested) == 0) & (rows_left <= SHOWN_CUTOFFS * horizon)
+    samples = windows.spread()[task.timeline.tensor(chosen.repeat(len(windows) // windows.count))]
+    rows, *others = (
+        run_backtest(model, windows, task.config.train.batch_size, samples)
+        for model in (blend, *task.baselines().values())
+    )
+    baselines = dict(zip(task.baselines(), others, strict=True))
+    return backtest_table(rows, baselines, task.data, task.scaler, intervals, task.config.levels)
