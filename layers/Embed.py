@@ -20,7 +20,7 @@ MARK_FIELDS = {"month": 13, "day": 32, "weekday": 7, "hour": 24, "minute": 4}
 
 
 def sinusoids(length: int, width: int, device: torch.device | None = None) -> Tensor:
-    """`[length,width]`: sines in the even columns, cosines in the odd ones, each pair slower than the last."""
+    """`[length,width]`: sines in the even columns, cosines in the odd ones, each pair slower."""
     rates = torch.exp(torch.arange(0, width, 2, device=device) * (-math.log(10000.0) / width))
     angles = torch.arange(length, device=device)[:, None] * rates
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]

@@ -7,12 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ssmcast.errors import unknown
+from ssmcast.errors import InputError, unknown
 from ssmcast.ops.mamba import MambaState, MambaWeights, mamba_block
 
 
 class MambaBlock(nn.Module):
-    """`[b,l,d]` to `[b,l,d]`, causally: project, convolve, scan, gate and project back."""
+    """`[b,l,d]` to `[b,l,d]`, causally: project, convolve, scan, gate and project back.
+
+    `gate="add"` adds SiLU(z) where the paper multiplies. `step_range` makes the steps start log-uniform in
+    that range, as in the paper, where TSLib's MambaSimple leaves them to torch's default. The sub-layers
+    only hold the weights: they are not called.
+    """
 
     def __init__(
         self,
@@ -32,6 +37,9 @@ class MambaBlock(nn.Module):
             raise unknown("gate", gate, ("multiply", "add"))
         inner = 2 * d_model if inner is None else inner
         rank = math.ceil(d_model / 16) if rank is None else rank
+        for name, size in {"d_state": d_state, "d_conv": d_conv, "inner": inner, "rank": rank}.items():
+            if size < 1:
+                raise InputError(f"The Mamba block's {name} must be at least 1, not {size}.")
         self.gate, self.backend = gate, backend
         self.in_proj = nn.Linear(d_model, 2 * inner, bias=bias)
         self.conv1d = nn.Conv1d(inner, inner, d_conv, groups=inner)

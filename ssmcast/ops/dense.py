@@ -13,7 +13,7 @@ from ssmcast.ops.cpu.launch import count_tasks, launch, workspace
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-_ONEDNN_WORK = 2_000_000  # multiply-adds, below which the call costs more than it saves
+_ONEDNN_WORK = 1_000_000  # multiply-adds, below which the call costs more than it saves
 _ELEMENT_WORK = 30  # the multiply-adds that take as long as moving a number in and out
 
 

@@ -17,7 +17,16 @@ def needs_torch_form(*tensors: Tensor | None) -> bool:
         or torch.jit.is_tracing()
         or torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
-        or not {type(tensor) for tensor in tensors} <= {Tensor, nn.Parameter, type(None)}
+        or not all(map(_is_plain_memory, tensors))
+    )
+
+
+def _is_plain_memory(tensor: Tensor | None) -> bool:
+    """Subclasses, batched gradients, and torch's lazy zeros and negations do not hold their values."""
+    return tensor is None or (
+        type(tensor) in (Tensor, nn.Parameter)
+        and torch._C._has_storage(tensor)
+        and not (tensor.is_neg() or tensor._is_zerotensor())
     )
 
 

@@ -15,9 +15,11 @@ from threading import get_ident
 import torch
 from torch import Tensor
 
+from ssmcast.ops.cpu.heap import keep_freed_memory
 from ssmcast.ops.cpu.machine_code import kernel_address
 
 PADDING = 32  # scratch rows are whole vectors of this many floats, the widest that a kernel uses
+_GAP = 16_384  # floats between the tasks' scratch, or one core's prefetcher takes lines from the next
 _TASK_WORK = 2_000_000  # multiply-adds that make it worth waking another thread
 
 _Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -37,13 +39,17 @@ class Workspace:
     """Padded scratch matrices, by name, for each task. They keep whatever the last kernel left in them."""
 
     def __init__(self, tasks: int, shapes: dict[str, tuple[int, int]]) -> None:
+        keep_freed_memory()
         self.tasks = tasks
         # Rows an odd number of vectors apart spread a column over all sets of the cache.
+        steps = [padded(width) | PADDING for _, width in shapes.values()]
+        sizes = [rows * step for (rows, _), step in zip(shapes.values(), steps, strict=True)]
+        memory = torch.zeros(tasks, sum(sizes) + _GAP, dtype=torch.float32, device="cpu")
         self.matrices = {
-            name: torch.zeros(tasks, rows, padded(width) | PADDING, dtype=torch.float32, device="cpu")[
-                ..., :width
-            ]
-            for name, (rows, width) in shapes.items()
+            name: block.view(tasks, rows, step)[..., :width]
+            for (name, (rows, width)), step, block in zip(
+                shapes.items(), steps, memory.split([*sizes, _GAP], 1), strict=False
+            )
         }
         self.fields = tuple((name, "matrix") for name in shapes)
         self.words = array("q", [word for matrix in self.matrices.values() for word in _describe(matrix)])

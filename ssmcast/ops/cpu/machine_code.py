@@ -25,8 +25,10 @@ _engines: list[llvm.ExecutionEngine] = []  # code lives as long as the engine th
 @cache
 def processor() -> tuple[str, str]:
     """The name and features of the processor to compile for, which numba's settings may override."""
-    name = os.environ.get("NUMBA_CPU_NAME")
-    features = "" if name else llvm.get_host_cpu_features().flatten()
+    name, features = os.environ.get("NUMBA_CPU_NAME"), ""
+    if not name:
+        with suppress(RuntimeError):  # where LLVM cannot list them, the name implies them
+            features = llvm.get_host_cpu_features().flatten()
     return name or llvm.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
 
 

@@ -8,9 +8,12 @@ from typing import Any
 
 from torch import Tensor
 
+from ssmcast.ops.cpu.heap import large_empty
 from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, padded, workspace
-from ssmcast.ops.cpu.tiling import Shapes, Tiling, large_empty
+from ssmcast.ops.cpu.tiling import Shapes, Tiling
 from ssmcast.ops.fused import Tensors
+
+_ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
 
 
 def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> tuple[Tensors, Tensors]:
@@ -110,7 +113,7 @@ def _prepare(inputs: Tensors, gate: str, backward: bool) -> tuple[Tiling, Worksp
 def _plan(
     b: int, tasks: int, l: int, d: int, inner: int, n: int, rank: int, taps: int, backward: bool
 ) -> tuple[Tiling, Shapes]:
-    tiling, both, selected = Tiling.of(b, tasks, l, n + taps - 1), 2 * padded(inner), rank + 2 * n
+    tiling, both, selected = Tiling.of(b, tasks, l, n + taps - 1, _ROWS), 2 * padded(inner), rank + 2 * n
     rows = tiling.rows
     shapes = tiling.scan_scratch(inner, n, selected, backward)
     shapes |= {"x": (rows, d), "xz": (rows, both), "raw_delta": (rows, inner), "u_slope": (rows, inner)}

@@ -33,19 +33,17 @@ class _Layout:
             all_u=u, all_delta=delta, given_D=D[None], initial=initial
         )
         self.arguments |= {
-            "given_A": A.unflatten(0, (self.parts, -1)).squeeze(0),
+            "given_A": self._runs(A.T).mT,
             "all_B": B.flatten(0, 1),
             "all_C": C.flatten(0, 1),
         }
 
     def cut(self, **tensors: Tensor | None) -> dict[str, Tensor | None]:
         """Tensors whose last axis is the channels, as a matrix for each run of channels."""
-        return {
-            name: None
-            if x is None
-            else x.flatten(0, -2).unflatten(1, (self.parts, -1)).movedim(1, 0).squeeze(0)
-            for name, x in tensors.items()
-        }
+        return {name: None if x is None else self._runs(x.flatten(0, -2)) for name, x in tensors.items()}
+
+    def _runs(self, matrix: Tensor) -> Tensor:
+        return matrix if self.parts == 1 else matrix.unflatten(1, (self.parts, -1)).movedim(1, 0)
 
     def total(self, name: str) -> Tensor:
         sums = self.scratch.matrices[name]
@@ -82,7 +80,7 @@ def _backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
         **layout.cut(all_d_u=d_u, all_d_delta=d_delta, d_initial=d_initial),
         all_d_selection=d_selection.squeeze(0),
     )
-    d_B, d_C = d_selection.sum(0).view(b, l, -1).chunk(2, dim=-1)
+    d_B, d_C = (d_selection if layout.parts == 1 else d_selection.sum(0)).view(b, l, -1).chunk(2, dim=-1)
     return d_u, d_delta, layout.total("d_A").T, d_B, d_C, layout.total("d_D")[0], d_initial
 
 

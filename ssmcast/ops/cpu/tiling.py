@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-import torch
 from torch import Tensor
 
+from ssmcast.ops.cpu.heap import large_empty
 from ssmcast.ops.cpu.launch import PADDING
 
 _STEPS = 32  # in a chunk: the backward strip then takes 32 KiB
-_ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
 
 Shapes = dict[str, tuple[int, int]]
 
@@ -24,9 +22,10 @@ class Tiling(NamedTuple):
     depth: int
 
     @classmethod
-    def of(cls, batch: int, batch_parts: int, length: int, depth: int) -> "Tiling":
+    def of(cls, batch: int, batch_parts: int, length: int, depth: int, rows: int = _STEPS) -> "Tiling":
+        """Tiles of at most `rows` rows."""
         chunk = _even_part(length, _STEPS)
-        group = _even_part(-(-batch // batch_parts), min(_ROWS // chunk, _ROWS // 4))
+        group = _even_part(-(-batch // batch_parts), rows // max(chunk, 4))
         return cls(batch, batch_parts, group, length, chunk, -(-length // chunk), depth)
 
     @property
@@ -50,7 +49,7 @@ class Tiling(NamedTuple):
         }
         if backward:
             shapes |= {f"d_{name}": shape for name, shape in shapes.items()}
-            shapes["lane_sums"] = n, 2 * self.chunk * PADDING
+            shapes["lane_sums"] = n, self.chunk * PADDING
         return shapes | {"strip": strip}
 
 
@@ -58,9 +57,3 @@ def _even_part(count: int, at_most: int) -> int:
     """The size of the fewest equal parts of `count` that are no larger than `at_most`."""
     parts = -(-count // at_most)
     return -(-count // parts)
-
-
-def large_empty(rows: int, width: int) -> Tensor:
-    """Unlike torch, numpy asks for huge pages, which makes the first write several times faster."""
-    memory = torch.from_numpy(np.empty(rows * width + 16, np.float32))
-    return memory.as_strided((rows, width), (width, 1), -memory.data_ptr() % 64 // 4)  # on a cache line

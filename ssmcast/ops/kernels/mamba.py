@@ -33,6 +33,7 @@ from ssmcast.ops.kernels.tiles import (
     live,
     scatter,
     tile_at,
+    upcoming,
 )
 from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, sigmoid, silu_slope, softplus
 
@@ -62,6 +63,12 @@ def _choose_steps(job: Job, tile: Tile) -> None:
             store(job.delta, i, j, softplus(load(job.raw_delta, i, j)))
 
 
+@inlined
+def _halves_ahead(job: Job, tile: Tile, direction: int) -> tuple[Matrix, Matrix]:
+    xz = upcoming(job.all_xz, tile, direction) if job.all_xz.rows else job.xz
+    return xz, columns_of(xz, job.xz.columns // 2, job.u.columns)
+
+
 @routine
 def forward(job: Job) -> None:
     inner, z_start = job.u.columns, job.xz.columns // 2
@@ -87,7 +94,7 @@ def forward(job: Job) -> None:
         multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
         _choose_steps(job, tile)
-        scan_tile(job, tile)
+        scan_tile(job, tile, _halves_ahead(job, tile, 1))
         for i in range(tile.sequences * tile.steps):
             for j in range(0, inner, LANES):
                 y, z = load(job.y, i, j), load(xz, i, z_start + j)
@@ -105,7 +112,7 @@ def _add_outer_products(d_weight: Matrix, d_output: Matrix, inputs: Matrix, tile
 
 @inlined
 def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
-    """`d_y` comes as the gradient after the gate. `y` leaves gated, and `d_delta` is before softplus."""
+    """`d_y` comes as the gradient after the gate; `y` leaves gated and `d_delta` before softplus."""
     rows, inner, z_start = tile.sequences * tile.steps, job.u.columns, job.xz.columns // 2
     for i in range(rows):
         for j in range(0, inner, LANES):
@@ -115,7 +122,7 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
             store(job.d_xz, i, z_start + j, d_gated * silu_slope(z, opening))
             if not job.gate_adds:
                 store(job.d_y, i, j, d_gated * z * opening)
-    unwind_tile(job, tile)
+    unwind_tile(job, tile, _halves_ahead(job, tile, -1))
     for i in range(rows):
         for j in range(0, inner, LANES):
             y, gate = load(job.y, i, j), load(job.gate, i, j)
@@ -135,8 +142,8 @@ def backward(job: Job) -> None:
     copy(job.out_proj, job.given_out_proj)
     _stage_middle(job)
     for sums in (
-        job.d_in_proj, job.d_in_bias, job.d_taps, job.d_conv_bias, job.d_x_proj, job.d_dt_proj_t, job.d_dt_bias,
-        job.d_A, job.d_D, job.d_out_proj, job.d_out_bias,
+        job.d_in_proj, job.d_in_bias, job.d_taps, job.d_conv_bias, job.d_x_proj, job.d_dt_proj_t,
+        job.d_dt_bias, job.d_A, job.d_D, job.d_out_proj, job.d_out_bias,
     ):  # fmt: skip
         clear(sums)
     for index in range(count_tiles(job) - 1, -1, -1):

@@ -97,6 +97,14 @@ def write(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, val
 
 
 @instruction(types.void)
+def prefetch(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> None:
+    """Asks for a vector to be brought to the second-level cache. It need not lie inside the matrix."""
+    for line in range(0, LANES, 16):
+        place = _pointer(builder, matrix, i, builder.add(j, WORD(line)), FLOATS)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(2), INT(1))
+
+
+@instruction(types.void)
 def _transpose_block(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, i: ir.Value, j: ir.Value) -> None:
     """Three rounds of interleaving the upper rows with the lower ones transpose eight rows."""
     row, half = ir.VectorType(FLOATS.element, _BLOCK), _BLOCK // 2

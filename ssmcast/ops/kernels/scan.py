@@ -6,7 +6,19 @@ B and C are the last 2n columns of `job.selection`. The prefix `d_` marks a grad
 """
 
 from ssmcast.ops.kernels.compiler import Job
-from ssmcast.ops.kernels.matrix import add, clear, columns_of, copy, item, load, set_item, store, transposed
+from ssmcast.ops.kernels.matrix import (
+    Matrix,
+    add,
+    clear,
+    columns_of,
+    copy,
+    item,
+    load,
+    prefetch,
+    set_item,
+    store,
+    transposed,
+)
 from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import (
     Tile,
@@ -18,11 +30,14 @@ from ssmcast.ops.kernels.tiles import (
     leave_backward,
     scatter,
     tile_at,
+    upcoming,
 )
-from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, total, vector
+from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, high_halves, low_halves, total, vector
 
 # The columns of the strip. DRIVE is delta * u, and BEFORE the state ahead of the step.
 DELTA, DRIVE, Y, DECAY, BEFORE, D_Y, D_DRIVE, D_DELTA = range(0, 8 * LANES, LANES)
+
+Ahead = tuple[Matrix, ...]  # parts of tensors, in the shape of a tile, that will be wanted soon
 
 
 @inlined
@@ -59,8 +74,9 @@ def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, d
         t = steps - 1 - back
         d_y = load(strip, t, D_Y)
         d_h += d_y * item(selection, first + t, B + n)
-        add(sums, s, 2 * t * LANES, d_h * load(strip, t, DRIVE))
-        add(sums, s, (2 * t + 1) * LANES, d_y * h)
+        drive, d_BC = load(strip, t, DRIVE), load(sums, s, t * LANES)
+        d_BC += low_halves(d_h, d_y) * low_halves(drive, h)
+        store(sums, s, t * LANES, d_BC + high_halves(d_h, d_y) * high_halves(drive, h))
         add(strip, t, D_DRIVE, d_h * item(selection, first + t, B))
         d_h, h = d_h * load(strip, t, DECAY), load(strip, t, BEFORE)
         d_exponent = d_h * h
@@ -70,8 +86,18 @@ def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, d
     return d_h
 
 
+@inlined
+def _fetch_share(job: Job, ahead: Ahead, first: int, steps: int, j: int, s: int) -> None:
+    """Fetches a little of the next tile with each state, while arithmetic leaves the memory idle."""
+    t = s
+    while t < steps:
+        for matrix in ahead:
+            prefetch(matrix, first + t, j)
+        t += job.A.rows
+
+
 @routine
-def scan_tile(job: Job, tile: Tile) -> None:
+def scan_tile(job: Job, tile: Tile, ahead: Ahead) -> None:
     """From `u`, `delta` and `selection`, fills `y` and advances `states`."""
     states = job.states
     for k in range(tile.sequences):
@@ -79,6 +105,7 @@ def scan_tile(job: Job, tile: Tile) -> None:
         for j in range(0, job.u.columns, LANES):
             _lay_out(job, first, tile.steps, j)
             for s in range(job.A.rows):
+                _fetch_share(job, ahead, first, tile.steps, j, s)
                 h = _run_state(job, first, tile.steps, j, s, load(states, state + s, j), False)
                 store(states, state + s, j, h)
             for t in range(tile.steps):
@@ -86,7 +113,7 @@ def scan_tile(job: Job, tile: Tile) -> None:
 
 
 @inlined
-def _unwind_channels(job: Job, k: int, steps: int, j: int) -> None:
+def _unwind_channels(job: Job, ahead: Ahead, k: int, steps: int, j: int) -> None:
     strip, d_states, first, state = job.strip, job.d_states, k * steps, k * job.depth
     _lay_out(job, first, steps, j)
     for t in range(steps):
@@ -94,6 +121,7 @@ def _unwind_channels(job: Job, k: int, steps: int, j: int) -> None:
         store(strip, t, D_DRIVE, vector(0.0))
         store(strip, t, D_DELTA, vector(0.0))
     for s in range(job.A.rows):
+        _fetch_share(job, ahead, first, steps, j, s)
         h = _run_state(job, first, steps, j, s, load(job.states, state + s, j), True)
         store(d_states, state + s, j, _unwind_state(job, first, steps, j, s, h, load(d_states, state + s, j)))
     skip, d_skip = load(job.D, 0, j), vector(0.0)
@@ -107,19 +135,20 @@ def _unwind_channels(job: Job, k: int, steps: int, j: int) -> None:
 
 
 @routine
-def unwind_tile(job: Job, tile: Tile) -> None:
+def unwind_tile(job: Job, tile: Tile, ahead: Ahead) -> None:
     """From `d_y`, fills `y` and the inputs' gradients, adds to `d_A` and `d_D`, and rewinds `d_states`."""
     sums, d_selection, n = job.lane_sums, job.d_selection, job.A.rows
     for k in range(tile.sequences):
-        # The gradients of B and C are sums over the channels; they stay vectors until all are in.
-        clear(columns_of(sums, 0, 2 * tile.steps * LANES))
+        # The gradients of B and C are sums over the channels; until all are in, each is half a vector.
+        clear(columns_of(sums, 0, tile.steps * LANES))
         for j in range(0, job.u.columns, LANES):
-            _unwind_channels(job, k, tile.steps, j)
+            _unwind_channels(job, ahead, k, tile.steps, j)
         for s in range(n):
             B = d_selection.columns - 2 * n + s
             for t in range(tile.steps):
-                set_item(d_selection, k * tile.steps + t, B, total(load(sums, s, 2 * t * LANES)))
-                set_item(d_selection, k * tile.steps + t, B + n, total(load(sums, s, (2 * t + 1) * LANES)))
+                d_BC, nothing = load(sums, s, t * LANES), vector(-0.0)
+                set_item(d_selection, k * tile.steps + t, B, total(low_halves(d_BC, nothing)))
+                set_item(d_selection, k * tile.steps + t, B + n, total(high_halves(d_BC, nothing)))
 
 
 @inlined
@@ -139,7 +168,8 @@ def forward(job: Job) -> None:
         tile = tile_at(job, index)
         enter(job, tile)
         _gather_inputs(job, tile)
-        scan_tile(job, tile)
+        ahead = upcoming(job.all_u, tile, 1), upcoming(job.all_delta, tile, 1), upcoming(job.all_y, tile, 0)
+        scan_tile(job, tile, ahead)
         scatter(job.all_y, job.y, tile)
         leave(job, tile)
 
@@ -155,7 +185,12 @@ def backward(job: Job) -> None:
         enter_backward(job, tile)
         _gather_inputs(job, tile)
         gather(job.d_y, job.all_d_y, tile)
-        unwind_tile(job, tile)
+        inputs = (
+            upcoming(job.all_u, tile, -1),
+            upcoming(job.all_delta, tile, -1),
+            upcoming(job.all_d_y, tile, -1),
+        )
+        unwind_tile(job, tile, (*inputs, upcoming(job.all_d_u, tile, 0), upcoming(job.all_d_delta, tile, 0)))
         scatter(job.all_d_u, job.d_u, tile)
         scatter(job.all_d_delta, job.d_delta, tile)
         scatter(job.all_d_selection, job.d_selection, tile)

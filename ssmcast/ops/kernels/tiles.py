@@ -53,6 +53,15 @@ def kept(tensor: Matrix, tile: Tile) -> Matrix:
     )
 
 
+@inlined
+def upcoming(tensor: Matrix, tile: Tile, direction: int) -> Matrix:
+    """Roughly the rows of this tile (0), the next (1) or the last (-1): only for prefetching."""
+    m = kept(tensor, tile)
+    return Matrix(
+        m.address + 4 * direction * m.rows * m.row_step, m.rows, m.columns, m.row_step, m.column_step
+    )
+
+
 @routine
 def gather(scratch: Matrix, tensor: Matrix, tile: Tile) -> None:
     for k in range(tile.sequences):

@@ -92,6 +92,18 @@ def lane_numbers(builder: ir.IRBuilder) -> ir.Value:
 
 
 @instruction(VECTOR)
+def low_halves(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.shuffle_vector(a, b, INTS([side + i for side in (0, LANES) for i in range(LANES // 2)]))
+
+
+@instruction(VECTOR)
+def high_halves(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.shuffle_vector(
+        a, b, INTS([side + i for side in (0, LANES) for i in range(LANES // 2, LANES)])
+    )
+
+
+@instruction(VECTOR)
 def sqrt(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return call(builder, f"llvm.sqrt.v{LANES}f32", FLOATS, x)
 

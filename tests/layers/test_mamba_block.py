@@ -1,0 +1,112 @@
+import math
+
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from safetensors.torch import load, save
+
+from ssmcast import InputError
+from ssmcast.layers.Mamba import MambaBlock, MambaState
+
+
+def results(block, x, state, backend):
+    """The outputs, and the gradients of the inputs and parameters."""
+    block.backend = backend
+    x, *state = (tensor.detach().to(block.D.dtype).requires_grad_() for tensor in (x, *state))
+    y, final = block(x, initial_state=MambaState(*state), return_state=True)
+    loss = sum((out * torch.arange(out.numel()).view(out.shape).cos()).sum() for out in (y, *final))
+    return y, *final, *torch.autograd.grad(loss, [x, *state, *block.parameters()])
+
+
+def assert_kernel_is_right(b, l, d, inner, n, taps, scale=1.0, **options):
+    torch.manual_seed(0)
+    block = MambaBlock(d, n, taps, inner=inner, **options)
+    block.D.data.normal_()
+    block.A_log.data.normal_()
+    x, state = scale * torch.randn(b, l, d), (torch.randn(b, taps - 1, inner), torch.randn(b, inner, n))
+    found = results(block, x, state, "numba")
+    for a, exact in zip(found, results(block.double(), x, state, "loop"), strict=True):
+        assert a.shape == exact.shape
+        assert a.numel() == 0 or (a - exact).abs().max() <= 1e-4 * exact.abs().max()
+
+
+@given(
+    sizes=st.tuples(*(st.integers(1, most) for most in (30, 70, 40, 70, 9, 5))),
+    rank=st.integers(1, 35),
+    bias=st.booleans(),
+    gate=st.sampled_from(["multiply", "add"]),
+)
+@example(sizes=(1, 700, 3, 5, 2, 40), rank=1, bias=True, gate="multiply")
+def test_the_kernel_agrees_with_torch(sizes, rank, bias, gate):
+    assert_kernel_is_right(*sizes, rank=rank, bias=bias, gate=gate)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1.0, 100.0])
+def test_the_kernel_agrees_on_several_threads_and_scales(three_threads, scale):
+    assert_kernel_is_right(7, 75, 33, 66, 16, 4, scale, step_range=(1e-3, 0.1))
+
+
+@pytest.mark.parametrize("backend", ["numba", "parallel"])
+@pytest.mark.parametrize("chunk", [1, 2, 64])
+@torch.no_grad()
+def test_chunks_and_single_steps_equal_the_whole_across_a_saved_state(backend, chunk):
+    torch.manual_seed(0)
+    block, x = MambaBlock(12, step_range=(1e-3, 0.1), backend=backend), torch.randn(2, 256, 12)
+    state, outputs = None, []
+    for start in range(0, 256, chunk):
+        if start == 128:
+            state = MambaState(**load(save(state._asdict())))
+        y, state = block(x[:, start : start + chunk], initial_state=state, return_state=True)
+        outputs.append(y)
+    torch.testing.assert_close(torch.cat(outputs, dim=1), block(x), rtol=1e-4, atol=1e-5)
+
+
+def test_nan_spoils_only_the_rest_of_its_own_sequence():
+    block, x = MambaBlock(5, 3), torch.randn(4, 9, 5)
+    state = torch.randn(4, 3, 10), torch.randn(4, 10, 3)
+    clean, bad = results(block, x, state, "numba"), x.clone()
+    bad[1, 4, 2] = torch.nan
+    y = results(block, bad, state, "numba")[0]
+    assert y[1, 4:].isnan().all()
+    assert y.isnan().sum() == 5 * 5
+    assert all(map(torch.equal, clean, results(block, x, state, "numba")))
+
+
+def test_backward_twice_and_second_derivatives():
+    block, x = MambaBlock(5, 3), torch.randn(2, 40, 5, requires_grad=True)
+
+    def penalty_gradients(backend):
+        block.backend = backend
+        loss = block(x).square().sum()
+        first = torch.autograd.grad(loss, x, retain_graph=True)
+        assert torch.equal(first[0], torch.autograd.grad(loss, x, retain_graph=True)[0])
+        (slope,) = torch.autograd.grad(loss, x, create_graph=True)
+        return torch.autograd.grad(slope.square().sum(), list(block.parameters()))
+
+    torch.testing.assert_close(penalty_gradients("numba"), penalty_gradients("loop"), rtol=1e-3, atol=1e-5)
+
+
+def test_a_half_precision_block_carries_its_state():
+    block, x = MambaBlock(8).bfloat16(), torch.randn(2, 6, 8).bfloat16()
+    _, state = block(x[:, :3], return_state=True)
+    torch.testing.assert_close(block(x[:, 3:], initial_state=state), block(x)[:, 3:], rtol=0.05, atol=0.01)
+
+
+def test_time_scales_are_the_steps_in_which_a_state_falls_to_1_over_e():
+    block = MambaBlock(4, 2, step_range=(0.1, 0.1))
+    torch.nn.init.zeros_(block.conv1d.bias)
+    torch.testing.assert_close(block.time_scales(), torch.tensor([10.0, 5.0]).expand(8, 2))
+    start = MambaState(torch.zeros(1, 3, 8), torch.ones(1, 8, 2))
+    _, state = block(torch.zeros(1, 10, 4), initial_state=start, return_state=True)
+    assert state.scan[0, 0, 0].item() == pytest.approx(1 / math.e, rel=1e-4)
+
+
+def test_says_what_is_wrong():
+    block = MambaBlock(4)
+    with pytest.raises(InputError, match=r"\[batch, length, 4\], not \[2, 4, 7\]"):
+        block(torch.zeros(2, 4, 7))
+    with pytest.raises(InputError, match="same batch"):
+        block(torch.zeros(2, 1, 4), initial_state=block(torch.zeros(3, 1, 4), return_state=True)[1])
+    with pytest.raises(InputError, match="d_state must be at least 1, not 0"):
+        MambaBlock(4, d_state=0)
