@@ -238,7 +238,7 @@ _UNITS = {
 def parse_frequency(text: str) -> Frequency:
     """A frequency from a pandas alias (`15min`, `B`, `W-SUN`, `QE`), a TSLib letter or a word (`daily`)."""
     match = re.fullmatch(
-        r"(?:every )?([1-9]\d{0,5})? ?([a-z -]+?)(?:-([a-z]{3}))?", text.strip(), re.IGNORECASE
+        r"(?:every )?([1-9]\d{0,4})? ?([a-z -]+?)(?:-([a-z]{3}))?", text.strip(), re.IGNORECASE
     )
     digits, spelled, anchor = match.groups("") if match else ("", "", "")
     count, name, anchor = int(digits or 1), spelled.lower(), anchor.title()

@@ -11,13 +11,15 @@ from ssmcast.data_provider.tables.reading import Reading, count, moment
 from ssmcast.data_provider.tables.spacing import anchor, infer_frequency
 from ssmcast.errors import InputError
 
+_PROBE = 100_000  # the newest stamps tell the frequency
+
 
 def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tuple[Frequency, Ints, Mask]:
     """The frequency, each row's step number, and which rows lie on the axis at all."""
     utc = _goes_by_utc(times, reading)
     ticks = times.instants if utc else times.ticks
-    steps = np.abs(np.diff(ticks))[series[1:] == series[:-1]]
-    steps = steps[steps > 0]
+    moves = (series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])
+    steps = np.abs(np.diff(ticks)[moves][-_PROBE:])
     if strict and times.dated:
         _refuse_stray_date(ticks)
     asked = reading.options.freq or (reading.like.freq if reading.frequency else None)
@@ -30,7 +32,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         frequency = infer_frequency(ticks, steps, dated=False) if len(steps) else ROWS
     else:
         frequency = replace(
-            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks, steps, strict), utc=utc
+            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks[-_PROBE:], steps, strict), utc=utc
         )
 
     # Finer data falls into the step that contains it; jittered data goes to the nearest.
@@ -103,16 +105,14 @@ def _refuse_other_frequency(expected: Frequency, ticks: Ints, steps: Ints, dated
 
 def _refuse_stray_date(ticks: Ints) -> None:
     """A date or two far from all others is a typing error, and the forecast would start from it."""
-    if len(ticks) < 10:
+    spread = np.sort(ticks[:: len(ticks) // 1000 + 1])
+    if len(spread) < 10:
         return
-    ends = np.sort(np.partition(ticks, [2, len(ticks) - 3])[[0, 1, 2, -3, -2, -1]])
-    reach = max(2 * (ends[3] - ends[2]), 300 * DAY)
-    for stray, neighbour in ((ends[0], ends[2]), (ends[5], ends[3])):
-        if abs(stray - neighbour) > reach:
-            raise InputError(
-                f"{moment(stray)} lies far from the other dates, which run from {moment(ends[2])} to "
-                f"{moment(ends[3])}. Correct or remove that row."
-            )
+    first, last = spread[2], spread[-3]
+    reach = max(2 * (last - first), 300 * DAY)
+    strays = ticks[(ticks < first - reach) | (ticks > last + reach)]
+    if 0 < len(strays) <= 2:
+        raise InputError(f"{moment(strays[0])} lies far from all other dates. Correct or remove that row.")
 
 
 def _report_misfits(frequency: Frequency, ticks: Ints, inside: Mask, moved: Mask, reading: Reading) -> None:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ Floats = NDArray[np.float64]
 class Cells:
     columns: dict[str, Column]
     rows: Ints  # each row's number in the file, for messages
+    _coded: dict[str, tuple[Ints, list[str]]] = field(default_factory=dict)
 
     @classmethod
     def named(cls, names: Sequence[str], columns: Sequence[Column], rows: Ints) -> "Cells":
@@ -51,6 +52,17 @@ class Cells:
         if len(matches) != 1:
             raise unknown("column", name, self.columns)
         return matches[0]
+
+    def coded(self, name: str) -> tuple[Ints, list[str]]:
+        """Each cell's index into the column's distinct texts, which are trimmed and may be blank."""
+        if name not in self._coded:
+            codes, values = distinct(self.columns[name].cast(pa.string()))
+            texts = [(value or "").strip() for value in values]
+            numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+            if len(numbers) < len(texts):
+                codes = np.array([numbers[text] for text in texts])[codes]
+            self._coded[name] = codes, list(numbers)
+        return self._coded[name]
 
     def row(self, index: int | np.integer) -> list[str]:
         """The filled cells of one row."""
@@ -102,6 +114,12 @@ def distinct(column: Column) -> tuple[Ints, list[Any]]:
 
 def matches(column: Column, pattern: str) -> Mask:
     return pc.match_substring_regex(column, pattern).fill_null(False).to_numpy()
+
+
+def may_hold(column: Column, letters: str) -> bool:
+    """False only if no cell has any of these ASCII letters. Many times quicker than a search by cell."""
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+    return any(ord(letter) in text for text in texts for letter in letters)
 
 
 def filled(column: Column) -> Mask:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from io import BytesIO, TextIOWrapper
-from itertools import islice
+from itertools import islice, zip_longest
 
 import chardet
 import numpy as np
@@ -30,7 +30,8 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
         mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
         if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
             raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote([sep])}.")
-        if mark == " " or any(f'{mark} "' in line for line in lines):
+        head = "".join(lines)
+        if mark == " " or (f'{mark} "' in head and f'{mark}"' not in head):
             raw = _close_up(raw, mark)
             lines = _first_lines(raw)
         names, start = find_header(list(_split(lines, mark)), reading)
@@ -42,15 +43,20 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
 
 
 def _to_utf8(raw: bytes, reading: Reading) -> bytes:
-    encoding = reading.options.encoding
-    encoding = (
-        encoding or chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
-    )
+    encoding, earlier = reading.options.encoding, reading.like.encoding or "utf"
+    is_ascii = raw.isascii()
+    if encoding is None:
+        telling = 4096 if is_ascii else len(raw)  # the only accent may be in the last row
+        encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=telling)["encoding"]
+        if "utf" not in f"{encoding} {earlier}".lower():
+            encoding = earlier  # what the user named for an earlier file
     if encoding is None:
         raise InputError("The file is not CSV, Excel or Parquet. If it is text, name its --encoding.")
     reading.conclude(encoding=encoding.lower())
     try:
-        return raw.decode(encoding).removeprefix("\ufeff").encode()
+        return (
+            raw if is_ascii and encoding == "utf-8" else raw.decode(encoding).removeprefix("\ufeff").encode()
+        )
     except (UnicodeError, LookupError) as error:
         raise InputError(f"The file cannot be read as {encoding} ({error}). Name its --encoding.") from error
 
@@ -87,7 +93,13 @@ def _find_separator(lines: list[str]) -> str:
         name: sum(len(cell) for row in _split(probe, mark) if len(row) > 1 for cell in row if _is_value(cell))
         for name, mark in _SEPARATORS.items()
     }
-    scores["space"] //= 2  # spaces also stand inside dates, numbers and names
+    # Spaces also stand inside dates, numbers and names.
+    marked = any(
+        scores[name] and all(mark in line for line in probe)
+        for name, mark in _SEPARATORS.items()
+        if mark != " "
+    )
+    scores["space"] = 0 if marked else scores["space"] // 2
     one_column = (
         len(lines) > 1 and "," not in lines[0] and all(kind_of(line) is Kind.NUMBER for line in lines[1:])
     )
@@ -107,19 +119,23 @@ def _read_body(raw: bytes, mark: str, names: list[str], start: int, lines: list[
     body = pa.py_buffer(raw)[len("".join(lines[: preamble.line_num]).encode()) :]
     if not body.size:
         return Cells({}, np.arange(0))
-    limits.check("columns", len(names))
+    # Counting the lines costs time, and only a wide header can blow a small file up.
+    limits.check_shape(max(raw.count(b"\n"), raw.count(b"\r")) if len(names) > 1000 else 0, len(names))
     keys = [str(index) for index in range(len(names))]
     ragged: dict[int, str] = {}
 
     def set_aside(row: pa.csv.InvalidRow) -> str:
         ragged[row.number - 1] = row.text
-        return "skip" if len(ragged) * len(keys) <= limits.LIMITS["cells"] // 10 else "error"
+        return "skip"
 
     table = pa.csv.read_csv(
         pa.BufferReader(body),
         pa.csv.ReadOptions(column_names=keys, use_threads=False, block_size=max(2**20, 2**13 * len(keys))),
         pa.csv.ParseOptions(
-            delimiter=mark, newlines_in_values=b'"' in raw, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=mark,
+            newlines_in_values=b'"' in raw,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         pa.csv.ConvertOptions(
             check_utf8=False,
@@ -150,9 +166,8 @@ def _put_back(table: pa.Table, ragged: dict[int, str], mark: str, start: int) ->
                 f"Row {start + index + 1:,} has {len(row)} cells where the header has {width}: "
                 f"{quote([ragged[index]])}. Put quotes around cells that hold the separator, or pass --sep or --header."
             )
-    columns = [
-        text_column(row[index] if index < len(row) else None for row in rows) for index in range(width)
-    ]
+    columns = [text_column(cells) for cells in islice(zip_longest(*rows), width)]
+    columns += [pa.nulls(len(rows), pa.string())] * (width - len(columns))
     order = np.full(len(table) + len(rows), -1)
     order[list(ragged)] = np.arange(len(table), len(order))
     order[order < 0] = np.arange(len(table))

@@ -73,7 +73,7 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
     repeats = np.flatnonzero(~fresh)
     differ = (np.abs(rows.values[repeats] - rows.values[repeats - 1]) > 0).any(axis=1)
     rule = reading.options.duplicates or reading.like.duplicates
-    if rule is None and differ.sum() > max(2, len(fresh) / 5):
+    if rule is None and differ.sum() > max(1, len(fresh) / 5):
         raise InputError(
             f"{count(len(repeats), 'row')} of {len(fresh):,} fall on the same step ({rows.frequency}) as another, such as "
             f"{_where(rows, repeats[differ][0])}. If they are different series, name their column with --id. "
@@ -136,5 +136,5 @@ def _clock_change(frequency: Frequency, positions: Ints) -> str:
     if not frequency.dated or frequency.utc or frequency.duration >= DAY:
         return ""
     stamps = pd.DatetimeIndex(frequency.stamps(positions[:100]))
-    likely = (stamps.dayofweek == 6) & (stamps.hour <= 3) & stamps.month.isin([3, 4, 9, 10, 11])
+    likely = (stamps.day_of_week == 6) & (stamps.hour <= 3) & stamps.month.isin([3, 4, 9, 10, 11])
     return " (probably a clock change)" if likely.any() else ""

@@ -84,9 +84,8 @@ def _first_data_row(rows: list[Row], body: list[Row]) -> int:
         if not kinds or row[0].startswith("#"):
             return False
         if dates:  # a line such as "From, 2024-01-01" has a date too, but no number beside it
-            return kinds.get(min(dates)) is Kind.DATE and (
-                min(dates) == 0 or Kind.NUMBER in found or not numbers
-            )
+            dated = min(dates) in kinds and is_date(row[min(dates)].strip())
+            return dated and (min(dates) == 0 or Kind.NUMBER in found or not numbers)
         leads = not numbers or min(numbers) > 0 or kinds.get(0) is Kind.NUMBER
         return leads and 2 * found.count(Kind.NUMBER) > len(found) and not _counts_up(row)
 
@@ -108,12 +107,13 @@ def _choose_header(above: list[Row], body: list[Row]) -> int:
     block = list(takewhile(lambda index: _width(above[index]), range(end - 1, max(end - 13, -1), -1)))
     used = sorted({index for row in body for index, cell in enumerate(row) if cell.strip()})
 
-    def merit(index: int) -> tuple[bool, int, bool]:
+    def merit(index: int) -> tuple[bool, int, bool, int]:
         row = above[index]
         names = {row[i].strip() for i in used if i < len(row)} - vocabulary.MISSING - {""}
         values = sum(kind_of(name) is not Kind.WORD for name in row[:_JUDGED_COLUMNS] if name in names)
         about_time = any(vocabulary.is_named(name, vocabulary.TIME) for name in row[:_JUDGED_COLUMNS])
-        return not row[0].startswith("#"), len(names), about_time and not values
+        units = sum(bool(vocabulary.UNIT.fullmatch(name.lower())) for name in names)
+        return not row[0].startswith("#"), len(names), about_time and not values, -units - values
 
     def is_title(row: Row) -> bool:
         if row[0].startswith("#"):

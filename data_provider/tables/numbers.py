@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -18,56 +19,75 @@ from ssmcast.data_provider.tables.cells import (
     filled,
     is_text,
     matches,
+    may_hold,
     sample,
 )
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.errors import InputError
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
-_CELL = rf"^(?P<before>[^\d.,]{{0,8}}(?:\. )?)(?P<digits>[.,]?\d(?:[\d.,{_SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)(?P<after>\D.{{0,11}})?$"
+_CELL = re.compile(
+    r"^(?P<before>[^\d.,]{0,8}(?:\. )?)"
+    rf"(?P<digits>[.,]?\d(?:[\d.,{_SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)"
+    r"(?P<after>\D.{0,11})?$",
+    re.ASCII,
+)
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|Rs\.?|Fr\.|zł|Kč)"
 )
 _BEFORE = re.compile(rf"[<>~=\"]*[-+(]?(?P<unit>{_CURRENCY})?[-+(]?")
 _AFTER = re.compile(
-    rf"(?P<scale>[KMB]|k|T|bn|mn|Mio\.?|Mrd\.?)?-?\)?(?P<unit>{_CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m)??"
-    r"\)?(?P<flag> [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"
+    r"(?P<scale>[KMBTk]|bn|mn|Mio\.?|Mrd\.?)?-?\)?"
+    rf"(?P<unit>{_CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m)??\)?"
+    r"(?P<flag> [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional, estimated, ...
 )
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
-_AMBIGUOUS = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+_AMBIGUOUS = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
-def _style(decimal: str) -> str:
+def _style(decimal: str) -> re.Pattern[str]:
     """Digits with this decimal mark, grouped in thousands or in lakhs."""
     group = f"[{',' if decimal == '.' else '.'}{_SPACES}]"
-    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-    return rf"(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
+    return re.compile(
+        rf"^(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+{lakhs})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?$"
+    )
 
 
 _STYLES = {decimal: _style(decimal) for decimal in ".,"}
 
 
 def is_number(text: str) -> bool:
-    if _PLAIN.fullmatch(text):
-        return True
-    cell = re.match(_CELL, text)
-    if not cell or not any(re.fullmatch(style, cell["digits"]) for style in _STYLES.values()):
-        return False
-    return _affix(cell["before"], cell["after"] or "") is not None
+    return bool(_PLAIN.fullmatch(text) or _fitting_marks(text))
+
+
+def _fitting_marks(text: str) -> list[str]:
+    """The decimal marks under which the text is a number."""
+    cell = _CELL.match(text) if len(text) < 100 else None
+    if not cell or _affix(cell["before"], cell["after"] or "") is None:
+        return []
+    return [mark for mark, style in _STYLES.items() if style.match(cell["digits"])]
 
 
 def holds_numbers(column: Column) -> bool:
     """Whether a sample of the column is mostly numbers; an empty column counts as numeric."""
     if not is_text(column):
         return not pa.types.is_temporal(column.type)
+    if _looks_plain(column):
+        return True
     cells = [cell for cell in sample(column) if not _is_missing(cell)]
     return 2 * sum(map(is_number, cells)) >= len(cells)
 
 
+def _looks_plain(column: Column) -> bool:
+    cells = sample(column, 6)
+    return bool(cells) and all(map(_PLAIN.fullmatch, cells))
+
+
 def plain_numbers(column: Column) -> Floats | None:
     """The fast path: the column's values if a program wrote them, else None."""
-    if is_text(column) and not all(map(_PLAIN.fullmatch, sample(column, 8))):
+    if is_text(column) and not _looks_plain(column) and column.null_count < len(column):
         return None  # a cast that fails on every cell is slow
     try:
         return column.cast(pa.float64(), safe=False).to_numpy()
@@ -96,35 +116,29 @@ def find_decimals(columns: dict[str, Column], reading: Reading) -> dict[str, str
 
 def _decimal_of(column: Column) -> str:
     """The mark that the cells prove; failing that a cell that can be read in two ways; failing that ''."""
-    if proven := _vote(sample(column)):
-        return proven
-    marked = pc.or_(pc.match_substring(column, "."), pc.match_substring(column, ","))
-    cells = column.filter(marked)
-    if not len(cells):
+    if not may_hold(column, ".,"):
         return ""
-    open_to_doubt = matches(cells, _AMBIGUOUS)
-    if proven := _vote(sample(cells.filter(~open_to_doubt), 200)):
+    if proven := _vote(sample(column, 6), least=3) or _vote(cells := sample(column, 300)):
         return proven
-    doubtful = [cell for cell in sample(cells.filter(open_to_doubt)) if is_number(cell)]
+    if not any(map(_AMBIGUOUS.fullmatch, cells)):  # marks are rare: look for them
+        marked = sample(column.filter(matches(column, r"\d[.,]\d")), 300)
+        if proven := _vote(marked):
+            return proven
+        cells += marked
+    doubtful = [cell for cell in cells if _AMBIGUOUS.fullmatch(cell) and is_number(cell)]
     if not doubtful:
         return ""
     # Beside 850 and 990, 1.020 is a thousand and twenty.
-    bare = [
-        int(cell) for cell in sample(column.filter(pc.invert(marked))) if re.fullmatch(r"[1-9]\d{0,2}", cell)
-    ]
+    bare = [int(cell) for cell in cells if re.fullmatch(r"[1-9]\d{0,2}", cell)]
     leading = [int(re.findall(r"\d+", cell)[0]) for cell in doubtful]
     if bare and np.median(bare) >= max(100, 10 * np.median(leading)):
         return "." if "," in doubtful[0] else ","
     return doubtful[0]
 
 
-def _vote(cells: list[str]) -> str:
-    votes: Counter[str] = Counter()
-    for cell in cells:
-        if parts := re.match(_CELL, cell):
-            fitting = [mark for mark, style in _STYLES.items() if re.fullmatch(style, parts["digits"])]
-            votes.update(fitting if len(fitting) == 1 and is_number(cell) else [])
-    return votes.most_common(1)[0][0] if votes else ""
+def _vote(cells: list[str], least: int = 1) -> str:
+    proofs = [marks[0] for marks in map(_fitting_marks, cells) if len(marks) == 1]
+    return max(_STYLES, key=proofs.count) if len(proofs) >= least else ""
 
 
 def read_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Floats | None:
@@ -141,7 +155,7 @@ def read_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Flo
 
 def _ordinary_numbers(column: Column, decimal: str) -> Floats | None:
     if decimal == "," and is_text(column):
-        if pc.any(pc.match_substring(column, ".")).as_py():
+        if may_hold(column, "."):
             return None
         column = pc.replace_substring(column, ",", ".")
     values = plain_numbers(column)
@@ -152,7 +166,7 @@ def _ordinary_numbers(column: Column, decimal: str) -> Floats | None:
 
 def _dressed_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Floats | None:
     text = as_text(cells.columns[name])
-    parts = pc.extract_regex(text, _CELL)
+    parts = pc.extract_regex(text, _CELL.pattern)
     before, digits, after = (pc.struct_field(parts, field) for field in range(3))
     codes, affixes = distinct(pc.binary_join_element_wise(before, after, "\n"))
     meanings = [affix and _affix(*affix.split("\n", 1)) for affix in affixes]
@@ -192,13 +206,14 @@ def _digits(digits: Column, decimal: str, exponents: np.ndarray) -> Floats:
     values = np.full(len(digits), np.nan)
     for mark in (decimal, "," if decimal == "." else "."):
         todo = np.flatnonzero(np.isnan(values) & filled(digits))
-        todo = todo[matches(digits.take(todo), f"^{_STYLES[mark]}$")]
+        todo = todo[matches(digits.take(todo), _STYLES[mark].pattern)]
         bare = pc.replace_substring_regex(digits.take(todo), rf"[^\d{mark}eE+-]", "")
         values[todo] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
     with np.errstate(over="ignore", invalid="ignore"):  # rounding makes 1.1K exactly 1100
         return np.where(exponents > 0, np.round(values * 10.0**exponents, 3), values)
 
 
+@lru_cache(maxsize=1024)
 def _affix(before: str, after: str) -> tuple[int, int, str] | None:
     """The sign, the power of ten and the unit that the text around the digits stands for."""
     before, after = (

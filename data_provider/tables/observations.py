@@ -67,11 +67,11 @@ def observe(cells: Cells, reading: Reading) -> Observations:
     ):
         is_numeric = name in decimals or (name in time and holds_numbers(cells.columns[name]))
         values = read_numbers(cells, name, decimals.get(name, "."), reading) if is_numeric else None
-        if values is None:
-            labels[public] = as_text(cells.columns[name])
-        elif _counts_rows(name, values) and len(numeric) > 1:
+        if values is not None and len(numeric) > 1 and _counts_rows(name, values):
             reading.note(f"{quote([name])} only counts the rows, and is left out.")
             continue
+        if values is None or (len(numeric) > 1 and vocabulary.name_words(name)[-1:] == ["id"]):
+            labels[public] = as_text(cells.columns[name])
         else:
             numbers[public] = values
         names.append(public)

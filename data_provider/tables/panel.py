@@ -7,11 +7,11 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import limits, vocabulary
-from ssmcast.data_provider.tables.cells import Cells, as_text, distinct, sample, unique_names
+from ssmcast.data_provider.tables.cells import Cells, sample, unique_names
 from ssmcast.data_provider.tables.numbers import holds_numbers
 from ssmcast.data_provider.tables.reading import Reading
 
-_MOST_CANDIDATES = 10
+_MOST_CANDIDATES = 12
 
 
 def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str, ...]:
@@ -21,110 +21,133 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
     if reading.like.id and set(reading.like.id) <= set(cells.columns):
         return reading.like.id
     for name in cells.columns:
-        if name.lower() in vocabulary.SERIES and len(cells.columns[name].unique()) < max(2, len(cells.rows)):
-            if ticks is None or _repeats([_codes(cells, name)], pd.factorize(ticks)[0]) < len(ticks) / 4:
-                return (name,)
-    if ticks is None or len(ticks) < 3 or ((np.diff(ticks) > 0).all() and _is_unbroken(ticks)):
+        if name.lower() in vocabulary.SERIES and _is_key(cells.coded(name)[0], ticks):
+            return (name,)
+    if ticks is None or len(ticks) < 3:
         return ()
-    moments = np.unique(ticks, return_inverse=True)[1]
-    candidates = _candidates(cells, moments)
-    in_blocks = next(((name,) for name, codes in candidates.items() if _splits_at_breaks(codes, ticks)), ())
-    repeats = _repeats([], moments)
-    if repeats <= max(2, len(ticks) / 20):  # a clock change or a row entered twice is no second series
-        return in_blocks
-    return _smallest_key(candidates, moments, tolerance=repeats // 20)
+    if (ticks[1:] > ticks[:-1]).all() or (ticks[1:] < ticks[:-1]).all():
+        return _key_of_blocks(cells, ticks)
+    moments = pd.factorize(ticks, sort=True)[0]
+    repeats = len(moments) - moments.max() - 1
+    if repeats <= max(
+        len(ticks) / 20, min(2, len(ticks) / 5)
+    ):  # a clock change or a row entered twice is no second series
+        return _key_of_blocks(cells, ticks)
+    named, others = _candidates(cells)
+    key = _smallest_key(cells, named, moments, tolerance=0)
+    return key or _smallest_key(cells, named + _like_codes(cells, others, moments), moments, repeats // 4)
 
 
 def read_key(cells: Cells, key: tuple[str, ...]) -> tuple[Ints, list[str]]:
     """Each row's series, and the series' names in natural order: H2 before H10."""
-    parts = [distinct(as_text(cells.columns[name])) for name in key]
-    series = _combine([codes for codes, _ in parts])
-    limits.check("series", int(series.max()) + 1)
-    firsts = np.empty(series.max() + 1, np.int64)
-    firsts[series] = np.arange(len(series))
-    columns = ([texts[code] or "(blank)" for code in codes[firsts]] for codes, texts in parts)
-    names = unique_names(map("/".join, zip(*columns, strict=True)))
-    order = sorted(
-        range(len(names)), key=lambda index: re.sub(r"\d+", lambda m: m[0].zfill(20), names[index])
+    combined = _combine(cells, key)
+    some_row = np.full(combined.max() + 1, -1)
+    some_row[combined] = np.arange(len(combined))
+    present = np.flatnonzero(some_row >= 0)
+    limits.check("series", len(present))
+    parts = (
+        [texts[c] or "(blank)" for c in codes[some_row[present]]] for codes, texts in map(cells.coded, key)
     )
-    return np.argsort(order)[series], [names[index] for index in order]
+    names = unique_names(map("/".join, zip(*parts, strict=True)))
+    order = sorted(range(len(names)), key=lambda i: re.sub(r"\d+", lambda run: run[0].zfill(20), names[i]))
+    ranks = np.empty_like(some_row)
+    ranks[present[order]] = np.arange(len(order))
+    return ranks[combined], [names[index] for index in order]
 
 
-def _codes(cells: Cells, name: str) -> Ints:
-    return distinct(as_text(cells.columns[name]))[0]
+def _is_key(series: Ints, ticks: Ints | None) -> bool:
+    """A column that is named as the key is one, unless it numbers the rows or leaves the times repeating."""
+    if 0 < series.max() == len(series) - 1:
+        return False
+    head = slice(20_000)
+    return ticks is None or _repeats(series[head], pd.factorize(ticks[head])[0]) < len(ticks[head]) / 4
 
 
-def _combine(columns: list[Ints]) -> Ints:
-    combined = columns[0]
-    for codes in columns[1:]:
-        combined = pd.factorize(combined * (codes.max() + 1) + codes)[0]
+def _combine(cells: Cells, key: tuple[str, ...] | list[str]) -> Ints:
+    """One number per combination of the columns' values, each below the number of rows."""
+    combined = cells.coded(key[0])[0]
+    for codes, texts in map(cells.coded, key[1:]):
+        combined = combined * len(texts) + codes
+        if combined.max() >= len(combined):
+            combined = pd.factorize(combined)[0]
     return combined
 
 
-def _repeats(key: list[Ints], moments: Ints) -> int:
-    """How many rows share both their series and their time with an earlier row."""
-    pairs = moments if not key else _combine(key) * (moments.max() + 1) + moments
-    return int(np.count_nonzero(np.diff(np.sort(pairs)) == 0))
-
-
-def _candidates(cells: Cells, moments: Ints) -> dict[str, Ints]:
-    """Text, and whole numbers that are named or behave like codes. The likeliest come first."""
-    numeric = [name for name, column in cells.columns.items() if holds_numbers(column)]
-    named = {name for name in cells.columns if vocabulary.is_named(name, vocabulary.KEY)}
-    whole = [
-        name
-        for name in numeric[:_MOST_CANDIDATES]
-        + [name for name in numeric[_MOST_CANDIDATES:] if name in named]
-        if len(numeric) > 1 and all(re.fullmatch(r"\w+(\.0)?", text) for text in sample(cells.columns[name]))
-    ]
-    names = [name for name in cells.columns if name not in numeric] + whole
-    candidates = {}
-    for name in sorted(names, key=lambda name: name not in named)[: 2 * _MOST_CANDIDATES]:
-        codes = _codes(cells, name)
-        if 0 < codes.max() < len(codes) / 2 and (
-            name in named or _coverage(codes, moments) > (name in whole) * 0.7
-        ):
-            candidates[name] = codes
-    return candidates
+def _repeats(series: Ints, moments: Ints) -> int:
+    """How many rows share both their series and their time with another."""
+    pairs = series * (moments.max() + 1) + moments
+    if pairs.max() > 16 * len(pairs):
+        return len(pairs) - len(pd.unique(pairs))
+    seen = np.zeros(pairs.max() + 1, bool)
+    seen[pairs] = True
+    return len(pairs) - int(np.count_nonzero(seen))
 
 
 def _coverage(series: Ints, moments: Ints) -> float:
     """The share of the table's times, between each series' first and last, at which it has a row."""
-    spans = pd.Series(moments).groupby(series).agg(["min", "max"])
-    seen = len(series) - _repeats([series], moments)
-    return float((seen - len(spans)) / max(1, (spans["max"] - spans["min"]).sum()))
+    first, last = np.full(series.max() + 1, len(moments)), np.full(series.max() + 1, -1)
+    np.minimum.at(first, series, moments)
+    np.maximum.at(last, series, moments)
+    spans = (last - first)[last >= 0]
+    return float((len(series) - _repeats(series, moments) - len(spans)) / max(1, spans.sum()))
 
 
-def _smallest_key(candidates: dict[str, Ints], moments: Ints, tolerance: int) -> tuple[str, ...]:
+def _candidates(cells: Cells) -> tuple[list[str], list[str]]:
+    """Columns of text or whole numbers: those that are named like a key, and the others. Text comes first."""
+    numeric = {name for name, column in cells.columns.items() if holds_numbers(column)}
+    names = [name for name in cells.columns if name not in numeric]
+    for name, column in cells.columns.items():
+        if (
+            name in numeric
+            and len(numeric) > 1
+            and all(re.fullmatch(r"\w+(\.0)?", t) for t in sample(column))
+        ):
+            names.append(name)
+    named = [name for name in names if vocabulary.is_named(name, vocabulary.KEY)]
+    return named[:_MOST_CANDIDATES], [name for name in names if name not in named][:_MOST_CANDIDATES]
+
+
+def _like_codes(cells: Cells, names: list[str], moments: Ints) -> list[str]:
+    """Text, and numbers that each turn up at nearly every time, as a shop's number does and its sales do not."""
+    return [
+        name
+        for name in names
+        if not holds_numbers(cells.columns[name]) or _coverage(cells.coded(name)[0], moments) > 0.7
+    ]
+
+
+def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int) -> tuple[str, ...]:
     """One column if one will do; else all of them, less each that the others make needless."""
-    if not candidates:
+
+    def repeats(key: list[str]) -> int:
+        return _repeats(_combine(cells, key), moments)
+
+    names = [name for name in names if 1 < len(cells.coded(name)[1]) <= len(moments) / 2]
+    if not names or (fewest := repeats(names)) > tolerance:
         return ()
-    fewest = _repeats(list(candidates.values()), moments)
-    if fewest > 5 * tolerance:
-        return ()
-    enough = fewest + tolerance // 5
-    key = next(
-        ([name] for name, codes in candidates.items() if _repeats([codes], moments) <= enough),
-        list(candidates),
-    )
-    for name in key[::-1] if len(key) > 1 else []:
-        if _repeats([candidates[other] for other in key if other != name], moments) <= enough:
-            key.remove(name)
+    enough = fewest + tolerance // 25
+    key = next(([name] for name in names if repeats([name]) <= enough), names)
+    for name in key[::-1] if len(key) > 2 else []:
+        if repeats(rest := [other for other in key if other != name]) <= enough:
+            key = rest
     # In a list of orders, customer and product tell the rows apart too, but make no series.
-    series = _combine([candidates[name] for name in key])
-    return tuple(key) if series.max() < len(series) / 2 and _coverage(series, moments) > 0.2 else ()
+    series = _combine(cells, key)
+    long_enough = np.count_nonzero(np.bincount(series)) <= len(series) / 2
+    return tuple(key) if long_enough and _coverage(series, moments) > 0.2 else ()
 
 
-def _is_unbroken(ticks: Ints) -> bool:
-    steps = np.diff(ticks)
-    return bool(steps.max() <= 5 * np.median(steps[:1000]))
-
-
-def _splits_at_breaks(codes: Ints, ticks: Ints) -> bool:
-    """Whether each value has one block of rows, with the time starting afresh or far off in the next."""
-    borders = np.diff(codes) != 0
-    if np.count_nonzero(borders) != codes.max():
-        return False
-    steps = np.diff(ticks)
-    jumps = steps[borders] / (np.median(steps[~borders]) or np.inf)
-    return bool(((jumps < 0) | (jumps > 5)).all())
+def _key_of_blocks(cells: Cells, ticks: Ints) -> tuple[str, ...]:
+    """Series that hardly overlap in time: each value has one block of rows, and the time jumps between them."""
+    usual = np.median(np.diff(ticks[:1000]))
+    if len(cells.columns) < 2 or not usual:
+        return ()
+    steps = np.diff(ticks) * np.sign(int(usual))
+    if steps.min() >= 0 and steps.max() <= 5 * abs(usual):
+        return ()
+    named, others = _candidates(cells)
+    for name in named + [name for name in others if not holds_numbers(cells.columns[name])]:
+        codes, texts = cells.coded(name)
+        jumps = steps[codes[1:] != codes[:-1]] / abs(usual)
+        if 0 < len(jumps) == len(texts) - 1 < len(codes) / 4 and ((jumps < -3) | (jumps > 5)).all():
+            return (name,)
+    return ()

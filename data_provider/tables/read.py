@@ -13,7 +13,7 @@ import pandas as pd
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.axis import find_axis
-from ssmcast.data_provider.tables.cells import Column, distinct
+from ssmcast.data_provider.tables.cells import Column, Floats, distinct
 from ssmcast.data_provider.tables.codes import mask_codes
 from ssmcast.data_provider.tables.files import read_file
 from ssmcast.data_provider.tables.frames import read_frame
@@ -69,7 +69,7 @@ def read_series(
             mask_codes(found.numbers, reading)
         frequency, positions, inside = find_axis(found.times, found.series, reading, strict=repair)
         series = SeriesSet(
-            values=np.stack(list(found.numbers.values())).T.copy(),
+            values=_side_by_side(list(found.numbers.values())),
             columns=list(found.numbers),
             labels={name: _as_objects(column) for name, column in found.labels.items()},
             ids=found.ids,
@@ -107,14 +107,14 @@ def _observe(source: Source, reading: Reading) -> Observations:
 
 def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:
     """Series by series, and each by time if asked."""
-    ticks = found.times.instants
-    if (np.diff(found.series) < 0).any():
-        found = found.take(np.argsort(found.series, kind="stable"))
-        ticks = found.times.instants
-    steps = np.diff(ticks)[np.diff(found.series) == 0]
-    if not (backwards := np.count_nonzero(steps < 0)):
+    if (found.series[1:] < found.series[:-1]).any():
+        found = found.take(
+            np.argsort(found.series.astype(np.min_scalar_type(len(found.ids or ()))), kind="stable")
+        )
+    ticks, within = found.times.instants, found.series[1:] == found.series[:-1]
+    if not (backwards := np.count_nonzero(within & (ticks[1:] < ticks[:-1]))):
         return found
-    newest_first = backwards > np.count_nonzero(steps > 0)
+    newest_first = backwards > np.count_nonzero(within & (ticks[1:] > ticks[:-1]))
     disorder = (
         "The rows are newest first"
         if newest_first
@@ -125,6 +125,14 @@ def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observati
         return found
     rows = np.arange(len(ticks))[:: -1 if newest_first else 1]
     return found.take(rows[np.lexsort((ticks[rows], found.series[rows]))])
+
+
+def _side_by_side(columns: list[Floats]) -> Floats:
+    """Filled in blocks of rows that stay in the cache."""
+    values = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(values), 4096):
+        values[start : start + 4096] = np.array([column[start : start + 4096] for column in columns]).T
+    return values
 
 
 def _as_objects(column: Column) -> np.ndarray:

@@ -25,12 +25,11 @@ _ROUND_STEPS = np.array(
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12)]
     + [DAY, WEEK, 2 * WEEK]
 )
-_PROBE = 200_000  # the newest stamps tell enough
+_NEVER = 0.03  # of the busiest weekday or time of day
 
 
 def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
     """`steps` are the positive distances between neighbours in a series. Irregular stamps give a sparse grid."""
-    ticks, steps = ticks[-_PROBE:], steps[-_PROBE:]
     usual, finest = mode(steps), int(np.gcd.reduce(steps))
     if not dated:
         step = int(np.gcd(finest, np.gcd.reduce(ticks - ticks[0])))
@@ -39,11 +38,7 @@ def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
         return by_month
     typical = _rounded(int(np.quantile(steps, 0.4, method="lower")))
     on_grid = np.mean(steps % usual == 0) >= 0.8 or np.mean(ticks % usual == mode(ticks % usual)) >= 0.6
-    if (
-        on_grid
-        and np.mean(steps == usual) >= 0.2
-        and (usual == typical or np.mean(steps == usual) > 0.5 or usual == finest)
-    ):
+    if on_grid and np.mean(steps == usual) >= (0.2 if usual in (typical, finest) else 0.5):
         step = usual
     else:
         multiples = steps / typical
@@ -87,7 +82,9 @@ def _by_month(ticks: Ints, steps: Ints) -> Frequency | None:
     if typical < 20 * DAY:  # the 1st and the 15th; the 1st, 11th and 21st
         days = np.unique(day)
         return (
-            Frequency("months", days=tuple(days.tolist())) if 2 <= len(days) <= 3 <= len(ticks) / 2 else None
+            Frequency("months", offset=mode(ticks % DAY), days=tuple(days.tolist()))
+            if 2 <= len(days) <= 3 <= len(ticks) / 2
+            else None
         )
     months = np.round(steps / MONTH).astype(np.int64)
     fixed = np.mean(steps == mode(steps)) > 0.8 and np.mean(day == mode(day)) < 0.8 and len(steps) > 2
@@ -115,29 +112,36 @@ def _with_breaks(frequency: Frequency, ticks: Ints) -> Frequency:
     if DAY % step or step % SECOND:
         return frequency
     days, clock = np.divmod(frequency.ticks(frequency.positions(ticks + step // 2)), DAY)
-    first, last = days.min(), days.max()
-    rows = np.bincount((days + 3) % 7, minlength=7)
-    closed = rows <= 0.03 * rows.max()
-    passed = np.bincount((np.arange(first, min(last + 1, first + 70)) + 3) % 7, minlength=7)
-    weekend = closed.tolist() == [False] * 5 + [True] * 2
-    weekdays = (
-        tuple(np.flatnonzero(~closed).tolist())
-        if closed.any() and passed[closed].min() >= 3 - 2 * weekend
-        else ()
-    )
+    weekdays = _open_weekdays(days)
     if step == DAY:
         return replace(frequency, weekdays=weekdays)
-    slots = np.bincount(clock // step, minlength=DAY // step)
-    is_open = slots > 0.03 * slots.max()
-    # A pause of under an hour is missing data.
-    opened = np.flatnonzero(is_open)
-    for start, end in zip(opened, np.r_[opened[1:], opened[0] + len(slots)], strict=True):
-        if 1 < end - start <= HOUR // step:
-            is_open[np.arange(start, end) % len(slots)] = True
-    if is_open.all() or np.median(slots[opened]) < 3 or len(np.unique(days)) < 3:
-        is_open[:] = True
-        if not weekdays:
-            return frequency
-    times = np.flatnonzero(is_open) * step + frequency.offset
-    offset = frequency.offset % SECOND
-    return replace(frequency, offset=offset, weekdays=weekdays, times=tuple((times // SECOND).tolist()))
+    slots = _open_slots(np.bincount(clock // step, minlength=DAY // step), step)
+    if not weekdays and len(slots) == DAY // step:
+        return frequency
+    seconds, offset = np.divmod(slots * step + frequency.offset, SECOND)
+    return replace(frequency, offset=int(offset[0]), weekdays=weekdays, times=tuple(seconds.tolist()))
+
+
+def _open_weekdays(days: Ints) -> tuple[int, ...]:
+    """Empty if every day counts. One empty weekend is evidence enough; any other day must be empty three times."""
+    first, last = days.min(), days.max()
+    rows, recent, passed = (
+        np.bincount((some + 3) % 7, minlength=7)
+        for some in (days, np.unique(days[days > last - 28]), np.arange(first, min(last, first + 21)))
+    )
+    unused = (rows <= _NEVER * rows.max()) & (recent <= 1)
+    closed = unused & (passed >= 3)
+    closed[5:] |= unused[5:].all() and passed[5:].all()
+    return tuple(np.flatnonzero(~closed).tolist()) if closed.any() else ()
+
+
+def _open_slots(rows: Ints, step: int) -> Ints:
+    """The steps of the day that count, from the number of rows at each. A short pause is missing data."""
+    used = np.flatnonzero(rows > _NEVER * rows.max())
+    if np.median(rows[used]) < 3:
+        return np.arange(len(rows))
+    pauses = np.diff(used, append=used[0] + len(rows))
+    lengths = np.where(pauses <= HOUR // step, pauses, 1)
+    return np.unique(
+        (np.repeat(used - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())) % len(rows)
+    )

@@ -74,6 +74,8 @@ def _from_digits(numbers: list[str]) -> Day:
     first, *rest = numbers
     if len(first) == 6 and not rest:
         return _from_digits([first[:4], first[4:]])
+    if len(first) in (7, 8) and not rest and first[-4:-2] in ("19", "20"):  # 31012024
+        return _three_numbers(first[:-6], first[-6:-4], first[-4:], "")
     if len(first) >= 8:  # 20240131, perhaps with 1430 after it
         return _three_numbers(first[:4], first[4:6], first[6:8], first[8:] + "".join(rest))
     if len(numbers) >= 3:

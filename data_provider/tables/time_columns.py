@@ -1,5 +1,7 @@
 """Which columns hold the time, and the time that they spell together."""
 
+import re
+
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import time_numbers, time_parts, vocabulary
@@ -74,7 +76,7 @@ def explain_row_numbers(cells: Cells, reading: Reading) -> None:
             doubt = (
                 f" {quote([text])} in column {quote([name])} is no known form of date: pass --date-format."
             )
-            if sum(map(str.isdigit, text)) >= 6 and ":" not in text[:3]:
+            if re.search(r"(19|20)\d\d|\d+\D\d+[^\d:]\d", text):
                 raise InputError(f"{doubt.strip()[:-1]} with --time, or --time none to go by row numbers.")
         reading.note(
             f"No column holds dates, so the time axis is the row numbers, in the file's order.{doubt}"

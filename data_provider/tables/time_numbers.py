@@ -44,8 +44,12 @@ def guess_form(cells: Cells, name: str) -> str | None:
         form = "steps"
     if named and not unnamed:
         return form if form not in ("steps", "excel", "fraction") or _is_even(values, 0.5) else None
+    if form == "digits" and values.min() > 1e7 and words & vocabulary.DATE:
+        return form
     moves = np.sign(np.diff(values))
     steady = len(values) > 2 and abs(moves.sum()) >= 0.8 * np.count_nonzero(moves) > 0
+    if form.startswith("unix") and words & vocabulary.DATE:
+        return form if steady else None
     return form if steady and _is_even(values, 0.95 if form == "steps" else 0.6) else None
 
 

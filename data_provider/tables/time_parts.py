@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
 from ssmcast.data_provider.tables import vocabulary
@@ -108,7 +109,7 @@ def add_clock(days: Times, cells: Cells, names: list[str], reading: Reading) -> 
             "or columns named like year, month, day, week, quarter, hour and minute."
         )
     column = cells.columns[names[0]]
-    if not all(np.isfinite(_number(text)) for text in sample(column, 4)[:1]):
+    if any(map(parse_clock, (text for text in sample(column) if np.isnan(_number(text))))):
         clocks = read_clocks(as_text(column))
         offsets = days.offsets if clocks.offsets is None else clocks.offsets
         return Times(add(days.ticks, clocks.ticks), offsets)
@@ -140,7 +141,7 @@ def _roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
             low, high = _RANGES[role]
             numbers = [_number(text) for text in sample(cells.columns[name])]
             fits = [low <= n <= high and (role != "year" or not 100 <= n < 1500) for n in numbers]
-            if role not in roles and fits and np.mean(fits) > 0.7:
+            if role not in roles and fits and np.mean(fits) > 0.6:
                 roles[role] = name
                 break
     return roles
@@ -168,6 +169,6 @@ def _number(text: str) -> float:
 
 
 def _numbers(column: Column, low: int, high: int) -> Floats:
-    codes, texts = distinct(as_text(column))
-    numbers = np.array([_number(text or "") for text in texts], np.float64)
+    codes, texts = distinct(column.cast(pa.string()))
+    numbers = np.array([_number((text or "").strip()) for text in texts], np.float64)
     return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)[codes]

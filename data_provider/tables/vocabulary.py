@@ -24,8 +24,9 @@ def is_named(name: str, words: frozenset[str]) -> bool:
 
 
 MISSING = _words(
-    "- -- --- \u2013 \u2014 . .. ... : ? * ** *** **** x m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
+    "- -- --- \u2013 \u2014 . .. ... : ? ** *** **** m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
 )
+UNIT = re.compile(r"[\[(].*|\S*[/°%]\S*|deg ?\w*|[km]?wh?|[ck]m|kg|hpa|ppm|eur|usd|[$€£]|yyyy.*|dd\W.*")
 TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
 
 _MONTH_NAMES = (
@@ -72,7 +73,7 @@ PARTS = {
 }
 NAME_FILLER = _words(
     "number num nbr no nr name ending end beginning start calendar fiscal iso epi mmwr utc gmt lst local "
-    "settlement delivery trading decimal"
+    "settlement delivery trading decimal nth"
 )
 PERIOD = _words("period periode periodo perioden interval slot")
 CLOCK = _words("time zeit uhrzeit tijd heure hora ora hour start from von hhmm") | PERIOD

@@ -51,7 +51,7 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
     if wanted is not None and wanted not in names:
         raise unknown("sheet", wanted, names)
     sheets = {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         for name in ([wanted] if wanted else names)
     }
     if not sheets:

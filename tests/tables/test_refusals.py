@@ -1,0 +1,109 @@
+"""Ambiguous, broken and oversized files: a message that names the cause and the remedy."""
+
+import gzip
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from ssmcast.data_provider.tables import limits, read_series, read_table
+from ssmcast.errors import InputError
+
+JANUARY = "date,v\n" + "".join(f"2024-01-{day:02},{day}\n" for day in range(1, 29))
+MONTHS = "date,v\n" + "".join(
+    f"{month:%d/%m/%Y},1\n" for month in pd.date_range("2020", periods=30, freq="MS")
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("date,v\n", {}, "no rows"),
+        ("name,town\nAda,Oslo\nBo,Rome\n", {}, "No column holds numbers"),
+        (bytes(range(256)) * 4, {}, "not CSV, Excel or Parquet"),
+        (gzip.compress(JANUARY.encode())[:-20], {}, "damaged"),
+        (b"PAR1 and no more", {}, "damaged"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), {}, "workbook cannot be read"),
+        ("date,v\n01/02/2024,1\n01/03/2024,2\n01/04/2024,3\n", {}, "'01/02/2024'.*--date-order"),
+        ("date;v\n2024-01-01;1.234\n2024-01-02;2.345\n", {}, "'1.234'.*--decimal"),
+        ("date\tv\n2024-01-01\t1,234\n2024-01-02\t2,345\n", {}, "'1,234'.*--decimal"),
+        (JANUARY.replace("2024-01-15", "2024-01-45"), {}, "'2024-01-45' in row 16"),
+        (MONTHS.replace("01/05/2021", "01/15/2021"), {}, "'01/15/2021' in row 18"),
+        (JANUARY.replace("2024-01-15", "2204-01-15"), {}, "2204-01-15 lies far"),
+        (JANUARY.replace(",15", ",1,500"), {}, "Row 16 has 3 cells"),
+        ("date,v\n2024-01-01,1,5\n2024-01-02,2,5\n", {}, "Row 2 has 3 cells"),
+        (JANUARY.replace(",15", ',"15'), {}, "quote in row 16"),
+        (
+            "date,v\n" + "".join(f"{day:%b-%d},1\n" for day in pd.date_range("2024", periods=60)),
+            {},
+            "no year",
+        ),
+        ("date,v\n5 stycznia 2024,1\n6 stycznia 2024,2\n", {}, "--date-format"),
+        ("date,v\n2024-01-01,1\n", {}, "--freq"),
+        (JANUARY, {"time": "dat"}, "Did you mean 'date'"),
+        (JANUARY, {"date_format": "%d.%m.%Y"}, "is not a date"),
+        (JANUARY, {"encoding": "klingon"}, "--encoding"),
+        (JANUARY, {"sep": ";;"}, "--sep"),
+        (JANUARY, {"header": 99}, "--header"),
+        (JANUARY, {"layout": "across"}, "--layout"),
+    ],
+)
+def test_refusal(read, content, options, message):
+    with pytest.raises(InputError, match=rf"table\.csv: .*{message}"):
+        read(content, **options)
+
+
+def test_a_missing_file_and_a_mistyped_option(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv.*cannot be opened"):
+        read_table(tmp_path / "absent.csv")
+    with pytest.raises(InputError, match="Did you mean 'decimal'"):
+        read_table(tmp_path, decimals=",")
+
+
+def test_options_settle_what_is_ambiguous(read):
+    text = "date;v\n01/02/2024;1.234\n01/03/2024;2.345\n"
+    monthly, daily = (
+        read(text, date_order="dmy", decimal="."),
+        read(text, date_format="%m/%d/%Y", decimal=","),
+    )
+    assert (str(monthly.frequency), monthly.values[0, 0]) == ("monthly", 1.234)
+    assert (str(daily.frequency), daily.values[0, 0]) == ("daily", 1234)
+
+
+def test_even_spacing_tells_day_from_month(read):
+    assert read(MONTHS).reading.date_order == "dmy"
+    assert str(read(MONTHS).frequency) == "monthly"
+
+
+@pytest.mark.parametrize(("what", "limit"), [("columns", 2), ("series", 1), ("cells", 8), ("bytes", 50)])
+def test_limits(save, monkeypatch, what, limit):
+    monkeypatch.setitem(limits.LIMITS, what, limit)
+    with pytest.raises(InputError, match=f"limit of {limit} {what}"):
+        read_series(save("unique_id,ds,y\na,2024-01-01,1\na,2024-01-02,1\nb,2024-01-01,1\n"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the memory through Linux's resource limits")
+def test_huge_tables_in_small_files_are_refused_within_a_gigabyte(save, tmp_path):
+    seconds = pd.date_range("2024", periods=50, freq="s").union(pd.date_range("2064", periods=50, freq="s"))
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active["A1"], book.active["XFD1048576"] = 1, 2
+    book.save(tmp_path / "stray.xlsx")
+    files = {
+        save(gzip.compress(bytes(2**24)) * 200, "zeros.gz"): "bytes",
+        save(pd.DataFrame({"t": seconds, "v": 1}).to_csv(index=False), "century.csv"): "mistyped date",
+        save(",".join(f"c{n}" for n in range(15_000)) + "\n" + "1,2\n\n" * 200_000, "ragged.csv"): "cells",
+        tmp_path / "stray.xlsx": "cells",
+    }
+    script = """
+import resource, sys
+from ssmcast.cli import main
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+assert [main(["inspect", path]) for path in sys.argv[1:]] == [2] * 4
+"""
+    result = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    for line, words in zip(result.stderr.splitlines(), files.values(), strict=True):
+        assert words in line

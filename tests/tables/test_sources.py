@@ -1,0 +1,104 @@
+"""Every container gives the same table."""
+
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from ssmcast.data_provider.tables import read_table
+
+TABLE = pd.DataFrame(
+    {
+        "ds": pd.date_range("2024-01-30", periods=4, unit="us"),
+        "Umsätze": [1.234, np.nan, 2.125, 3.0],
+        "note": ["a", None, 'two\nlines, "quoted"', "b"],
+    }
+)
+TEXT = TABLE.to_csv(index=False)
+
+
+def zipped(raw):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("notes.txt", "about")
+        archive.writestr("data.csv", raw)
+    return packed.getvalue()
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [gzip.compress, bz2.compress, lzma.compress, zipped, lambda raw: pa.compress(raw, "zstd", asbytes=True)],
+)
+def test_compression(save, pack):
+    pd.testing.assert_frame_equal(read_table(save(pack(TEXT.encode()))), TABLE)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_usual_encodings(save, encoding):
+    pd.testing.assert_frame_equal(read_table(save(TEXT.encode(encoding))), TABLE)
+
+
+def test_a_named_encoding_holds_for_later_files(read):
+    raw = "Дата,Продажи\n2024-01-01,1\n2024-01-02,2\n".encode("cp1251")
+    first = read(raw, encoding="cp1251")
+    assert first.columns == read(raw, like=first).columns == ["Продажи"]
+    assert read(raw.decode("cp1251"), like=first).columns == ["Продажи"]
+
+
+def test_a_workbook_with_notes_a_title_and_a_margin(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"About": ["Exported in 2024"]}).to_excel(book, sheet_name="Notes", index=False)
+        TABLE.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"]["B1"] = "Sales report"
+        TABLE.assign(Umsätze=7.0).to_excel(book, sheet_name="Plan", index=False)
+    pd.testing.assert_frame_equal(read_table(tmp_path / "book.xlsx"), TABLE)
+    assert read_table(tmp_path / "book.xlsx", sheet="Plan")["Umsätze"].tolist() == [7] * 4
+
+
+def test_a_workbook_with_date_and_time_cells(tmp_path):
+    stamps = pd.date_range("2024-01-01 22:00", periods=4, freq="h")
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in [("Date", "Time", "v"), *((stamp.date(), stamp.time(), 1) for stamp in stamps)]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx").ds.tolist() == stamps.tolist()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        TABLE,
+        TABLE.set_index("ds"),
+        TABLE.set_index("ds").rename_axis(None),
+        TABLE.set_index("ds").to_period("D"),
+        TABLE[::-1],
+        TABLE.astype(object),
+        TABLE.convert_dtypes(),
+        TABLE.convert_dtypes(dtype_backend="pyarrow"),
+        TABLE.assign(ds=TABLE.ds.dt.date, note=TABLE.note.astype("category")),
+    ],
+)
+def test_frames_and_parquet(tmp_path, frame):
+    before = frame.copy()
+    pd.testing.assert_frame_equal(read_table(frame), TABLE)
+    pd.testing.assert_frame_equal(frame, before)
+    frame.to_parquet(tmp_path / "table.parquet")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.parquet"), TABLE)
+
+
+def test_a_series():
+    pd.testing.assert_frame_equal(read_table(TABLE.set_index("ds")["Umsätze"]), TABLE[["ds", "Umsätze"]])
+
+
+def test_offsets_become_utc_and_no_row_is_added(save):
+    table = read_table(
+        save(",p\n2023-10-29 02:00+02:00,1\n2023-10-29 02:00+01:00,2\n2023-10-29 05:00+01:00,3\n")
+    )
+    assert table.ds.tolist() == [pd.Timestamp(f"2023-10-29 0{hour}:00Z") for hour in (0, 1, 4)]
+    table.loc[0, "p"] = 9  # the table is the user's own, not a view of a read-only buffer
