@@ -1,7 +1,7 @@
 """The Mamba block (Gu and Dao 2023). Parameter names are those of TSLib and mamba-ssm."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -64,8 +64,17 @@ class MambaBlock(nn.Module):
     def _weights(self) -> MambaWeights:
         first, conv, step, last = self.in_proj, self.conv1d, self.dt_proj, self.out_proj
         return MambaWeights(
-            *(first.weight, first.bias, conv.weight, conv.bias, self.x_proj.weight),
-            *(step.weight, step.bias, self.A_log, self.D, last.weight, last.bias),
+            in_proj=first.weight,
+            in_bias=first.bias,
+            taps=conv.weight,
+            conv_bias=cast(Tensor, conv.bias),
+            x_proj=self.x_proj.weight,
+            dt_proj=step.weight,
+            dt_bias=step.bias,
+            A_log=self.A_log,
+            D=self.D,
+            out_proj=last.weight,
+            out_bias=last.bias,
         )
 
     @torch.no_grad()

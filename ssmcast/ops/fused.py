@@ -1,7 +1,8 @@
 """Joins a pair of hand-written kernels to autograd, and says when kernels cannot be used."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -36,7 +37,8 @@ def suits_cpu_kernels(*tensors: Tensor | None) -> bool:
     )
 
 
-class Fused(NamedTuple):
+@dataclass(frozen=True)
+class Fused:
     """An operation in three forms. Each takes the input tensors as one sequence, and the options last."""
 
     plain: Callable[..., Tensors]  # (inputs) -> outputs, in torch

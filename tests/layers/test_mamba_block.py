@@ -62,6 +62,14 @@ def test_chunks_and_single_steps_equal_the_whole_across_a_saved_state(backend, c
     torch.testing.assert_close(torch.cat(outputs, dim=1), block(x), rtol=1e-4, atol=1e-5)
 
 
+def test_the_thread_count_may_change_between_forward_and_backward(three_threads):
+    block, x = MambaBlock(32), torch.randn(7, 70, 32, requires_grad=True)
+    loss = block(x).square().sum()
+    expected = torch.autograd.grad(loss, x, retain_graph=True)
+    torch.set_num_threads(1)
+    torch.testing.assert_close(torch.autograd.grad(loss, x), expected)
+
+
 def test_nan_spoils_only_the_rest_of_its_own_sequence():
     block, x = MambaBlock(5, 3), torch.randn(4, 9, 5)
     state = torch.randn(4, 3, 10), torch.randn(4, 10, 3)

@@ -8,6 +8,7 @@ has no rows. Each task has its own share of the work and its own sums, so no res
 import ctypes
 import struct
 from array import array
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from threading import get_ident
@@ -45,11 +46,10 @@ class Workspace:
         steps = [padded(width) | PADDING for _, width in shapes.values()]
         sizes = [rows * step for (rows, _), step in zip(shapes.values(), steps, strict=True)]
         memory = torch.zeros(tasks, sum(sizes) + _GAP, dtype=torch.float32, device="cpu")
+        blocks = memory[:, :-_GAP].split(sizes, dim=1) if shapes else ()
         self.matrices = {
             name: block.view(tasks, rows, step)[..., :width]
-            for (name, (rows, width)), step, block in zip(
-                shapes.items(), steps, memory.split([*sizes, _GAP], 1), strict=False
-            )
+            for (name, (rows, width)), step, block in zip(shapes.items(), steps, blocks, strict=True)
         }
         self.fields = tuple((name, "matrix") for name in shapes)
         self.words = array("q", [word for matrix in self.matrices.values() for word in _describe(matrix)])
@@ -105,7 +105,7 @@ def _describe(matrix: Tensor | None) -> tuple[int, ...]:
 
 
 @cache
-def _torch_team() -> "ctypes._CFuncPtr | None":
+def _torch_team() -> Callable[..., None] | None:
     """The call that starts torch's own OpenMP threads. A second pool would fight them for the cores."""
     try:
         return _Team(("GOMP_parallel", ctypes.CDLL(torch._C.__file__)))

@@ -4,8 +4,9 @@ The inputs are x, the state and the block's weights. Here a state is one tensor,
 """
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from ssmcast.ops.cpu.heap import large_empty
@@ -13,6 +14,22 @@ from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, padded, works
 from ssmcast.ops.cpu.tiling import Shapes, Tiling
 from ssmcast.ops.fused import Tensors
 
+
+class MambaWeights(NamedTuple):
+    in_proj: Tensor  # [2*inner,d]
+    in_bias: Tensor | None
+    taps: Tensor  # [inner,1,d_conv]
+    conv_bias: Tensor
+    x_proj: Tensor  # [rank+2n,inner]
+    dt_proj: Tensor  # [inner,rank]
+    dt_bias: Tensor
+    A_log: Tensor  # [inner,n]
+    D: Tensor
+    out_proj: Tensor  # [d,inner]
+    out_bias: Tensor | None
+
+
+_GIVEN = [f"given_{name}" for name in MambaWeights._fields]
 _ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
 
 
@@ -21,12 +38,13 @@ def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> t
     tiling, scratch, arguments = _prepare(inputs, gate, backward=False)
     out, inner = x.new_empty(x.shape), scratch.matrices["u"].shape[-1]
     final = x.new_empty(tiling.batch, tiling.depth, inner) if return_state else None
-    xz = selection = checkpoints = None
+    xz = selection = checkpoints = tasks = None
     if training:
         rows = tiling.batch * tiling.length
         xz = large_empty(rows, scratch.matrices["xz"].stride(1))
         selection = large_empty(rows, scratch.matrices["selection"].shape[-1])
         checkpoints = tiling.checkpoints(inner)
+        tasks = torch.tensor(scratch.tasks, device="cpu")  # xz is in the order of these tasks' tiles
     launch(
         "mamba.forward",
         scratch,
@@ -37,12 +55,12 @@ def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> t
         all_out=_rows(out),
         final=_rows(final),
     )
-    return (out, final), (xz, selection, checkpoints)
+    return (out, final), (xz, selection, checkpoints, tasks)
 
 
 def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, gate: str, return_state: bool) -> Tensors:
     x, initial = inputs[:2]
-    _, scratch, arguments = _prepare(inputs, gate, backward=True)
+    _, scratch, arguments = _prepare(inputs, gate, backward=True, tasks=int(kept[3]))
     d_x, d_initial = x.new_empty(x.shape), None if initial is None else x.new_empty(initial.shape)
     launch(
         "mamba.backward",
@@ -82,31 +100,16 @@ def _rows(tensor: Tensor | None) -> Tensor | None:
     return None if tensor is None else tensor.flatten(0, 1)
 
 
-def _prepare(inputs: Tensors, gate: str, backward: bool) -> tuple[Tiling, Workspace, dict[str, Any]]:
-    x, initial, in_proj, in_bias, taps, conv_bias, x_proj, dt_proj, dt_bias, A_log, D, out_proj, out_bias = (
-        inputs
-    )
-    (b, l, d), (inner, n) = x.shape, A_log.shape
-    tasks = count_tasks(b, b * l * inner * (3 * d + 20 * n))
-    tiling, shapes = _plan(b, tasks, l, d, inner, n, dt_proj.shape[1], taps.shape[2], backward)
-    arguments = dict(
-        tiling._asdict(),
-        gate_adds=gate == "add",
-        all_x=_rows(x),
-        initial=_rows(initial),
-        given_in_proj=in_proj,
-        given_in_bias=in_bias,
-        given_taps=taps.squeeze(1),
-        given_conv_bias=conv_bias,
-        given_x_proj=x_proj,
-        given_dt_proj=dt_proj,
-        given_dt_bias=dt_bias,
-        given_A_log=A_log,
-        given_D=D,
-        given_out_proj=out_proj,
-        given_out_bias=out_bias,
-    )
-    return tiling, workspace(tasks, **shapes), arguments
+def _prepare(
+    inputs: Tensors, gate: str, backward: bool, tasks: int | None = None
+) -> tuple[Tiling, Workspace, dict[str, Any]]:
+    x, initial, *weights = inputs
+    given = dict(zip(_GIVEN, weights, strict=True))
+    (b, l, d), (inner, n), taps = x.shape, given["given_A_log"].shape, given["given_taps"].squeeze(1)
+    tasks = tasks or count_tasks(b, b * l * inner * (3 * d + 20 * n))
+    tiling, shapes = _plan(b, tasks, l, d, inner, n, given["given_dt_proj"].shape[1], taps.shape[1], backward)
+    given |= {"given_taps": taps, "gate_adds": gate == "add", "all_x": _rows(x), "initial": _rows(initial)}
+    return tiling, workspace(tasks, **shapes), tiling._asdict() | given
 
 
 @lru_cache
@@ -115,28 +118,15 @@ def _plan(
 ) -> tuple[Tiling, Shapes]:
     tiling, both, selected = Tiling.of(b, tasks, l, n + taps - 1, _ROWS), 2 * padded(inner), rank + 2 * n
     rows = tiling.rows
-    shapes = tiling.scan_scratch(inner, n, selected, backward)
-    shapes |= {"x": (rows, d), "xz": (rows, both), "raw_delta": (rows, inner), "u_slope": (rows, inner)}
-    shapes |= {
-        "taps": (taps, inner),
-        "conv_bias": (1, inner),
-        "dt_proj_t": (rank, inner),
-        "dt_bias": (1, inner),
-    }
-    shapes |= {"zeros": (1, max(d, inner, selected))}
-    outer = {"out": (rows, d), "in_bias": (1, both), "out_bias": (1, d)}
+    outer, tile, row = (rows, d), (rows, inner), (1, inner)
+    weights = {"taps": (taps, inner), "conv_bias": row, "dt_proj_t": (rank, inner), "dt_bias": row}
+    ends = {"x": outer, "xz": (rows, both), "in_bias": (1, both), "out": outer, "out_bias": (1, d)}
+    shapes = tiling.scan_scratch(inner, n, selected, backward) | weights | ends
+    shapes |= {"raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
+    projections = {"in_proj": (both, d), "x_proj": (selected, inner), "out_proj": (d, inner)}
     if not backward:
-        return tiling, shapes | outer | {
-            "in_proj_t": (d, both),
-            "x_proj_t": (inner, selected),
-            "out_proj_t": (inner, d),
+        return tiling, shapes | {
+            f"{name}_t": (columns, rows) for name, (rows, columns) in projections.items()
         }
-    shapes |= {
-        "in_proj": (both, d),
-        "x_proj": (selected, inner),
-        "dt_proj": (inner, rank),
-        "out_proj": (d, inner),
-    }
-    differentiated = "x", "xz", "in_proj", "taps", "conv_bias", "x_proj", "dt_proj_t", "dt_bias", "out_proj"
-    shapes |= {f"d_{name}": (shapes | outer)[name] for name in (*differentiated, *outer)}
-    return tiling, shapes | {"gate": (rows, inner), "d_low_rank": (rows, rank)}
+    shapes |= projections | {"dt_proj": (inner, rank), "gate": tile, "d_low_rank": (rows, rank)}
+    return tiling, shapes | {f"d_{name}": shape for name, shape in (weights | ends | projections).items()}

@@ -38,15 +38,8 @@ class Tiling(NamedTuple):
     def scan_scratch(self, d: int, n: int, selected: int, backward: bool) -> Shapes:
         tile, states, selection = (self.rows, d), (self.group * self.depth, d), (self.rows, selected)
         strip = self.chunk + self.depth - n, (8 if backward else 3) * PADDING
-        shapes = {
-            "u": tile,
-            "delta": tile,
-            "y": tile,
-            "selection": selection,
-            "A": (n, d),
-            "D": (1, d),
-            "states": states,
-        }
+        shapes = {"u": tile, "delta": tile, "y": tile, "selection": selection}
+        shapes |= {"A": (n, d), "D": (1, d), "states": states}
         if backward:
             shapes |= {f"d_{name}": shape for name, shape in shapes.items()}
             shapes["lane_sums"] = n, self.chunk * PADDING

@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+from numba.extending import lower_getattr_generic, models, register_model
 
 from ssmcast.ops.cpu.machine_code import ENTRY, Fields, target_machine
 from ssmcast.ops.kernels.matrix import MATRIX, WORD
@@ -44,7 +44,7 @@ class _JobModel(models.StructModel):
 class _JobAttributes(AttributeTemplate):
     key = JobType
 
-    def generic_resolve(self, job_type: JobType, name: str) -> types.Type:
+    def generic_resolve(self, job_type: JobType, name: str) -> types.Type:  # type: ignore[override]
         return types.int64 if name == "task" else _KINDS[job_type.places[name][1]]
 
 
@@ -77,18 +77,15 @@ def _swap_float_mode(builder: ir.IRBuilder, mode: ir.Value) -> ir.Value:
     return builder.zext(builder.load(old), WORD)
 
 
+def _claim_task(builder: ir.IRBuilder, words: ir.Value) -> ir.Value:
+    return cgutils.pack_struct(builder, [words, builder.atomic_rmw("add", words, WORD(1), "monotonic")])
+
+
 def compile_kernel(name: str, fields: Fields) -> bytes:
     """A C function that any number of threads may call: each claims tasks until none is left."""
     module, function = name.split(".")
-    kernel, job_type = getattr(import_module(f"{__package__}.{module}"), function), JobType(fields)
-
-    @intrinsic
-    def claim(typing: Any, words: types.Type) -> Any:
-        def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
-            task = builder.atomic_rmw("add", arguments[0], WORD(1), "monotonic")
-            return cgutils.pack_struct(builder, [arguments[0], task])
-
-        return job_type(words), emit
+    kernel = getattr(import_module(f"{__package__}.{module}"), function)
+    claim = instruction(JobType(fields))(_claim_task)
 
     def entry(words: Any) -> None:
         mode = _swap_float_mode(_FLUSH_TO_ZERO)

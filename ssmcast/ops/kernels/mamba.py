@@ -69,21 +69,25 @@ def _halves_ahead(job: Job, tile: Tile, direction: int) -> tuple[Matrix, Matrix]
     return xz, columns_of(xz, job.xz.columns // 2, job.u.columns)
 
 
-@routine
-def forward(job: Job) -> None:
-    inner, z_start = job.u.columns, job.xz.columns // 2
+@inlined
+def _stage_forward(job: Job) -> None:
+    inner = job.u.columns
+    clear(job.in_bias)
     for half in range(2):
-        weights = transposed(rows_of(job.given_in_proj, half * inner, inner))
-        copy(columns_of(job.in_proj_t, half * z_start, inner), weights)
-        clear(columns_of(job.in_bias, half * z_start, inner))
-        copy(
-            columns_of(job.in_bias, half * z_start, inner), columns_of(job.given_in_bias, half * inner, inner)
-        )
+        first, given = half * job.xz.columns // 2, half * inner
+        copy(columns_of(job.in_proj_t, first, inner), transposed(rows_of(job.given_in_proj, given, inner)))
+        copy(columns_of(job.in_bias, first, inner), columns_of(job.given_in_bias, given, inner))
     copy(job.x_proj_t, transposed(job.given_x_proj))
     copy(job.out_proj_t, transposed(job.given_out_proj))
     clear(job.out_bias)
     copy(job.out_bias, job.given_out_bias)
     _stage_middle(job)
+
+
+@routine
+def forward(job: Job) -> None:
+    inner, z_start = job.u.columns, job.xz.columns // 2
+    _stage_forward(job)
     for index in range(count_tiles(job)):
         tile = tile_at(job, index)
         enter(job, tile)
@@ -132,9 +136,9 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
             store(job.d_delta, i, j, load(job.d_delta, i, j) * sigmoid(load(job.raw_delta, i, j)))
 
 
-@routine
-def backward(job: Job) -> None:
-    inner, z_start, rank, zeros = job.u.columns, job.xz.columns // 2, job.dt_proj_t.rows, repeated(job.zeros)
+@inlined
+def _stage_backward(job: Job) -> None:
+    inner, z_start = job.u.columns, job.xz.columns // 2
     for half in range(2):
         copy(rows_of(job.in_proj, half * z_start, inner), rows_of(job.given_in_proj, half * inner, inner))
     copy(job.x_proj, job.given_x_proj)
@@ -146,6 +150,12 @@ def backward(job: Job) -> None:
         job.d_dt_bias, job.d_A, job.d_D, job.d_out_proj, job.d_out_bias,
     ):  # fmt: skip
         clear(sums)
+
+
+@routine
+def backward(job: Job) -> None:
+    rank, zeros = job.dt_proj_t.rows, repeated(job.zeros)
+    _stage_backward(job)
     for index in range(count_tiles(job) - 1, -1, -1):
         tile = tile_at(job, index)
         enter_backward(job, tile)

@@ -11,7 +11,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import CompileResult, Flags, compile_extra
+from numba.core.compiler import Flags, compile_extra
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
@@ -30,9 +30,9 @@ class _TranslatedCode(JITCodeLibrary):
 @cache
 def translate(
     function: Callable[..., Any], arguments: tuple[types.Type, ...], inline: bool = False, for_c: bool = False
-) -> CompileResult:
+) -> Any:
     """The function in LLVM's language, with all that it calls."""
-    flags = Flags()
+    flags: Any = Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_rewrites = True
     flags.error_model, flags.forceinline, flags.no_cfunc_wrapper = "numpy", inline, not for_c
     typing, target = cpu_target.typing_context, cpu_target.target_context

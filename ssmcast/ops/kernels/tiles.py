@@ -48,18 +48,16 @@ def live(scratch: Matrix, tile: Tile) -> Matrix:
 @inlined
 def kept(tensor: Matrix, tile: Tile) -> Matrix:
     """The tile's own rows in a tensor that only the kernels read, which holds one tile after another."""
-    return rows_of(
-        tensor, tile.sequence * tile.length + tile.step * tile.sequences, tile.sequences * tile.steps
-    )
+    first = tile.sequence * tile.length + tile.step * tile.sequences
+    return rows_of(tensor, first, tile.sequences * tile.steps)
 
 
 @inlined
 def upcoming(tensor: Matrix, tile: Tile, direction: int) -> Matrix:
     """Roughly the rows of this tile (0), the next (1) or the last (-1): only for prefetching."""
     m = kept(tensor, tile)
-    return Matrix(
-        m.address + 4 * direction * m.rows * m.row_step, m.rows, m.columns, m.row_step, m.column_step
-    )
+    address = m.address + 4 * direction * m.rows * m.row_step
+    return Matrix(address, m.rows, m.columns, m.row_step, m.column_step)
 
 
 @routine
