@@ -51,4 +51,12 @@ def _mean_of(error: Loss) -> Loss:
     return lambda forecast, batch: observed_mean(error(forecast, batch), batch)
 
 
-LOSSES: dict[str, Loss] = {name: _mean_of(error) for name, error in ERRORS.items()}
+def near_absolute_error(forecast: Tensor, batch: Batch) -> Tensor:
+    """Far steps are mostly noise, so they count for less."""
+    weight = (torch.arange(forecast.shape[1], device=forecast.device)[:, None] + 8.0).rsqrt()
+    return absolute_error(forecast, batch) * (weight / weight.mean())
+
+
+LOSSES: dict[str, Loss] = {
+    name: _mean_of(error) for name, error in (ERRORS | {"near_mae": near_absolute_error}).items()
+}

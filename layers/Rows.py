@@ -1,0 +1,61 @@
+"""A batch as independent rows, one for each target channel of each window."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ssmcast.contract import WindowSource
+
+BATCH_ROWS = 1024
+
+
+class Rows(NamedTuple):
+    x: Tensor  # [rows,l]
+    observed: Tensor  # [rows,l] bool
+    past: Tensor  # [rows,l,c-t]: the inputs that are not forecast
+    position: Tensor  # [rows]
+    ids: Tensor  # [rows]
+    future: Tensor  # [rows,l+h,f]
+
+
+class Examples(NamedTuple):
+    rows: Rows
+    y: Tensor  # [rows,h]
+    y_observed: Tensor  # [rows,h] bool
+
+
+def as_rows(x: Tensor, observed: Tensor, position: Tensor, ids: Tensor, future: Tensor) -> Rows:
+    """From the fields of a Batch."""
+    t = ids.shape[1]
+
+    def repeated(shared: Tensor) -> Tensor:
+        return shared[:, None].expand(-1, t, *shared.shape[1:]).flatten(0, 1)
+
+    own = (_by_channel(part[..., -t:]) for part in (x, observed))
+    return Rows(*own, repeated(x[..., :-t]), repeated(position), ids.flatten(), repeated(future))
+
+
+def examples(windows: WindowSource, targets: int, at_most: int) -> Iterator[Examples]:
+    """About `at_most` rows, spread over a split whose samples have this many `targets`."""
+    for batch in windows.batches(-(-BATCH_ROWS // targets), -(-at_most // targets)):
+        rows = as_rows(batch.x, batch.observed, batch.position, batch.ids, batch.future)
+        yield Examples(rows, _by_channel(batch.y), _by_channel(batch.y_observed))
+
+
+def carried_forward(values: Tensor, observed: Tensor) -> Tensor:
+    """Gives blanks the latest observed value, or the first if none precedes them; an all-blank row, its last."""
+    rank = observed.long().cumsum(dim=1)
+    packed = values[:, -1:].repeat(1, values.shape[1] + 1).scatter(1, rank * observed, values)
+    return packed.gather(1, rank.clamp(min=1))
+
+
+def centred(values: Tensor, observed: Tensor) -> Tensor:
+    """Less the mean of the observed steps along dimension 1, and zero at the others."""
+    total = torch.where(observed, values, 0).sum(dim=1, keepdim=True)
+    return torch.where(observed, values - total / observed.sum(dim=1, keepdim=True).clamp(min=1), 0)
+
+
+def _by_channel(values: Tensor) -> Tensor:
+    return values.mT.flatten(0, 1)
