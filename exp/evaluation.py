@@ -34,7 +34,7 @@ def evaluate(network: Forecast, task: Task, intervals: Intervals | None = None) 
         name: task.score(model, TEST, batch_size=batch_size) for name, model in task.baselines().items()
     }
     metrics = {
-        "val": task.score(network, VAL).means,
+        "val": task.score(network, VAL).means if task.span(VAL).counts.any() else {},
         "test": own.means | intervals.coverage(test, config.levels),
         "baselines": {name: scores.means for name, scores in baselines.items()},
     }

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ssmcast.config.schema import TrainConfig
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.devices import own_share, world_size
+from ssmcast.exp.devices import own_share, summed_over_processes, world_size
 from ssmcast.exp.losses import LOSSES
 from ssmcast.exp.network import Network
 
@@ -35,7 +35,12 @@ class Gradients:
         bf16 = self.train.precision == "bf16"
         with torch.autocast(samples.device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
             forecast = self.network(batch)
-        loss = LOSSES[self.train.loss](forecast, batch) * (len(share) * world_size() / len(samples))
+        loss = LOSSES[self.train.loss](forecast, batch)
+        if (
+            world_size() > 1
+        ):  # each loss is a mean over observed values, and DDP takes the mean of the processes
+            observed = batch.y_observed.sum() * bool(len(share))
+            loss = loss * observed * world_size() / summed_over_processes(observed.clone()).clamp(min=1)
         loss.backward()
         return loss.detach()
 

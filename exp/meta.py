@@ -30,6 +30,7 @@ class Meta:
     scaler: dict[str, list[list[bool | float]]]  # a Scaler's fields, each [series, columns]
     device: str
     scan_backend: str
+    ends: list[int] | None = None  # if the run learned from every row: the position after each series' last
 
     @classmethod
     def of(
@@ -37,6 +38,7 @@ class Meta:
     ) -> "Meta":
         libraries = {name: version(name) for name in ("torch", "numba", "numpy", "pandas")}
         backend = config.model.get("backend", "auto")
+        ends = data.series.positions[data.bounds[:-1]] + data.lengths
         return cls(
             format=FORMAT,
             versions={"ssmcast": ssmcast.__version__, "python": platform.python_version(), **libraries},
@@ -47,12 +49,15 @@ class Meta:
             scaler={part: values.tolist() for part, values in vars(scaler).items()},
             device=str(device),
             scan_backend=ssmcast.ops.default_backend(device) if backend == "auto" else backend,
+            ends=ends.tolist() if config.task == "rolling_forecast" else None,
         )
 
     def __post_init__(self) -> None:
         shape = (len(self.layout.ids or [None]), len(self.layout.inputs) + self.layout.n_future)
         if any(np.shape(self.scaler.get(part, ())) != shape for part in ("mean", "std", "signed")):
             raise ValueError("the scaler does not fit the columns")
+        if self.ends is not None and len(self.ends) != shape[0]:
+            raise ValueError("the ends do not fit the series")
 
     def stored_scaler(self) -> Scaler:
         mean, std, signed = (np.array(self.scaler[part], np.float64) for part in ("mean", "std", "signed"))

@@ -11,6 +11,7 @@ from ssmcast.config.schema import Config
 from ssmcast.contract import EXTRA_INPUTS, Batch, ModelConfig
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError, listed
+from ssmcast.exp.devices import choose_device
 from ssmcast.models.registry import create_model, is_built_in
 
 
@@ -68,7 +69,8 @@ def model_config(config: Config, layout: Layout) -> ModelConfig:
     }
     if not is_built_in(config.model_name):  # TSLib's files forecast every input, and read more of its flags
         flags = {"features": config.features, "batch_size": config.train.batch_size, "data": config.data.name}
-        from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False}
+        device = choose_device("cpu" if config.device == "cpu" else "auto")
+        from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False, "device": device}
     return ModelConfig(**config.model | from_data)
 
 

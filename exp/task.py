@@ -51,6 +51,10 @@ class Task:
         scaler: Scaler | None = None,
     ) -> None:
         """By default the splits are the protocol's, and the scaler is fitted to the training rows."""
+        if max(config.horizons, default=0) > config.pred_len:
+            raise InputError(
+                f"horizons={config.horizons} exceeds pred_len={config.pred_len}. Raise pred_len."
+            )
         self.config, self.data, self.device = config, data, device
         self.splits = splits or protocol_splits(config, data, config.lookback)
         self.scaler = scaler or data.fit_scaler(self.splits.train_end)
@@ -103,12 +107,12 @@ class Task:
         }
         return models | ({"Naive2": Naive2(self.data.layout.season)} if self.short_term else {})
 
-    def require_observations(self) -> None:
+    def require_observations(self, splits: tuple[int, ...] = (TRAIN, VAL, TEST)) -> None:
         """Refuses a split whose targets are all blank, where no score could be computed."""
         seen = ~np.isnan(self.data.raw[:, self.data.layout.target_columns]).all(axis=1)
         before = np.append(0, seen.cumsum())
-        for split, name in enumerate(SPLIT_NAMES):
-            span = self.span(split)
+        for split in splits:
+            span, name = self.span(split), SPLIT_NAMES[split]
             starts, used = self.data.bounds[:-1], span.counts > 0
             if not (before[(starts + span.end)[used]] > before[(starts + span.first)[used]]).any():
                 raise InputError(

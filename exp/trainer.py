@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.exp.devices import rank, summed_over_processes, world_size
+from ssmcast.exp.devices import rank, share_buffers, summed_over_processes, world_size
 from ssmcast.exp.gradients import Gradients, gradients_for
 from ssmcast.exp.losses import LOSSES
 from ssmcast.exp.network import Network, build_network
@@ -159,6 +159,7 @@ class Trainer:
         return float(losses.mean()) / world_size()
 
     def _validate(self, number: int, step: int, loss: float | None, started: float) -> Epoch:
+        share_buffers(self.judged)
         score = self.task.judge(self.judged, self.val)
         self._require_finite(score, "validation score", step)
         self.history.append(Epoch(number, step, loss, score, time.perf_counter() - started))

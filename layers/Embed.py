@@ -97,9 +97,10 @@ class TimeFeatureEmbedding(nn.Module):
 def mark_embedding(d_model: int, embed_type: str, freq: str) -> nn.Module:
     """The embedding for time marks of the kind `timeF`, `fixed` or `learned`."""
     kinds = {"timeF": TimeFeatureEmbedding, "fixed": TemporalEmbedding, "learned": TemporalEmbedding}
-    if embed_type not in kinds:
+    # TSLib's Pyraformer passes its dropout rate here, and gets learned tables for it.
+    if isinstance(embed_type, str) and embed_type not in kinds:
         raise unknown("kind of time marks", embed_type, kinds)
-    return kinds[embed_type](d_model, embed_type, freq)
+    return kinds.get(embed_type, TemporalEmbedding)(d_model, embed_type, freq)
 
 
 class DataEmbedding_wo_pos(nn.Module):

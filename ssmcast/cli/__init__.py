@@ -14,6 +14,10 @@ COMMANDS = {
     "predict": "forecast from newer rows with a stored run, without training",
     "inspect": "show how a table is read, and what is wrong with it",
     "resume": "go on with an interrupted run",
+    "evaluate": "score a stored run again, also on other data",
+    "results": "make a paper's table from run folders",
+    "tune": "search for settings with Optuna, on the validation split",
+    "export": "write a run as one ONNX file, from raw values to forecasts",
 }
 HELP = """\
 Time-series forecasting with state-space models.

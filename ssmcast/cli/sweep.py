@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from ssmcast.cli.process import printable, printing_progress
+from ssmcast.cli.results import table
 from ssmcast.config.schema import Config
 from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
@@ -68,6 +69,8 @@ def sweep(configs: dict[str, Config], overrides: Sequence[str]) -> None:
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     failures = _run(launcher, waiting) if waiting else {}
+    if finished := [run for run in dict.fromkeys(map(folder_of, configs.values())) if run.has(METRICS)]:
+        print(f"\n{table(finished)}", end="")
     if failures:
         _fail(failures, len(configs))
 

@@ -17,7 +17,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ssmcast.config.presets import GROUPS, model_preset, new_run_folders, options
-from ssmcast.config.schema import Config
+from ssmcast.config.schema import Config, TuneConfig
 from ssmcast.errors import InputError, unknown
 from ssmcast.validation import parse, plain
 
@@ -25,7 +25,7 @@ CONFIG_MODULE = "ssmcast.configs"
 LAUNCHER_KEYS = ("hydra.", "hydra/")
 TEXT_KEYS = re.compile(r"out|runs|model_dir|data\.(root|path|target|future|read\.(?!header).*)")
 
-ConfigStore.instance().store(name="schema", node=plain(Config()))
+ConfigStore.instance().store(name="schema", node=plain(Config()) | {"tune": plain(TuneConfig())})
 
 
 def compose(overrides: Sequence[str]) -> Config:

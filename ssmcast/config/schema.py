@@ -66,10 +66,18 @@ class TrainConfig:
 
 @strict
 @dataclass
+class TuneConfig:
+    trials: Count = 20
+    space: Names = field(default_factory=lambda: ["train.lr=tag(log,interval(1e-4,1e-2))"])  # as overrides
+
+
+@strict
+@dataclass
 class Config:
     model: dict[str, Any] = field(default_factory=dict)  # `name`, and the model's own keys
     data: DataConfig = field(default_factory=DataConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
+    tune: Annotated[TuneConfig, Field(exclude=True)] = field(default_factory=TuneConfig)  # no part of a run
     task: Literal["long_term_forecast", "short_term_forecast", "rolling_forecast"] = "long_term_forecast"
     seq_len: Lookback | Literal["auto"] = 96
     label_len: Annotated[int, Field(ge=0)] = 48

@@ -44,7 +44,7 @@ NO_OUTPUT = [
 
 def expand(overrides: Sequence[str]) -> dict[str, Config]:
     """Every combination of the values, under the overrides that tell it from the others."""
-    axes = [_values(override) for override in latest(overrides) if not _is_for_launcher(override)]
+    axes = [values_of(override) for override in latest(overrides) if not _is_for_launcher(override)]
     if prod(map(len, axes)) not in range(1, MAX_JOBS + 1):
         raise InputError(f"A sweep must have 1 to {MAX_JOBS:,} jobs. Check its ranges.")
     return {
@@ -53,7 +53,7 @@ def expand(overrides: Sequence[str]) -> dict[str, Config]:
     }
 
 
-def _values(override: str) -> list[str]:
+def values_of(override: str) -> list[str]:
     with as_input_errors():
         parsed = OverridesParser.create().parse_override(normalised(override, sweep=True))
         if not parsed.is_sweep_override():

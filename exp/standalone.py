@@ -1,0 +1,162 @@
+"""A run as one torch module from raw values to forecasts, in operations that ONNX has."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from ssmcast.contract import Batch
+from ssmcast.data_provider.frequency import DAY, MINUTE, SECOND, WEEK, Frequency
+from ssmcast.data_provider.marks import time_marks
+from ssmcast.data_provider.windows import sample_columns
+from ssmcast.exp.predictor import Predictor
+
+CALENDAR_DAYS = 10_227  # dates and weekdays repeat every 28 years, from 1901 to 2099
+CALENDAR_MONTHS = 28 * 12
+
+
+class Grid(nn.Module):
+    """A frequency's stamps, as a table of one period. Ticks are microseconds, or rows."""
+
+    slots: Tensor
+
+    def __init__(self, frequency: Frequency) -> None:
+        super().__init__()
+        if frequency.months:
+            self.period = math.lcm(frequency.months, CALENDAR_MONTHS) // CALENDAR_MONTHS * CALENDAR_DAYS * DAY
+        else:
+            self.period = WEEK if frequency.weekdays or frequency.times else frequency.duration
+        ticks = frequency.ticks(np.arange(self.period // frequency.duration * 2 + 2))
+        self.start = int(ticks[0])
+        self.register_buffer("slots", torch.from_numpy(ticks[ticks < self.start + self.period] - self.start))
+
+    def position(self, ticks: Tensor) -> Tensor:
+        periods, within = _divmod(ticks - self.start, self.period)
+        return periods * len(self.slots) + (self.slots <= within[:, None]).sum(dim=1) - 1
+
+    def ticks(self, positions: Tensor) -> Tensor:
+        periods, slot = _divmod(positions, len(self.slots))
+        return self.start + periods * self.period + self.slots[slot]
+
+
+class Marks(nn.Module):
+    """Time marks by table. Each depends on the date, on the minute of the day or on the second alone."""
+
+    def __init__(self, letter: str, embed: str) -> None:
+        super().__init__()
+        self.clocks = ((DAY, CALENDAR_DAYS), (MINUTE, 1440), (SECOND, 60))
+        stamps = (pd.DatetimeIndex((np.arange(count) * unit).view("M8[us]")) for unit, count in self.clocks)
+        days, *others = (torch.from_numpy(time_marks(part, letter, embed)) for part in stamps)
+        self.tables = nn.ParameterList([days, *(table - table[0] for table in others)]).requires_grad_(False)
+
+    def forward(self, ticks: Tensor) -> Tensor:
+        day, minute, second = (
+            table[_divmod(ticks, unit)[0] % count]
+            for table, (unit, count) in zip(self.tables, self.clocks, strict=True)
+        )
+        return day + minute + second
+
+
+class Standalone(nn.Module):
+    """Takes the arguments that `inputs` names, as docs/workflow.md describes them."""
+
+    mean: Tensor
+    std: Tensor
+    signed: Tensor
+    columns: Tensor
+
+    def __init__(self, predictor: Predictor) -> None:
+        super().__init__()
+        config, layout = predictor.config, predictor.layout
+        self.network, self.layout, self.horizon = predictor.network, layout, config.pred_len
+        self.lookback = max(self.network.lookback, config.lookback)
+        needed = {
+            "values": True,
+            "time": layout.marks or "position" in self.network.extra_inputs,
+            "series": layout.ids,
+            "future": layout.n_future and "future" in self.network.extra_inputs,
+        }
+        self.inputs = [name for name, is_needed in needed.items() if is_needed]
+        self.grid = Grid(layout.frequency)
+        self.marks = Marks(layout.marks, config.embed) if layout.marks else None
+        for name in ("mean", "std", "signed"):
+            self.register_buffer(name, torch.tensor(getattr(predictor.scaler, name)))
+        self.register_buffer("columns", sample_columns(layout, config.train.by_channel))
+
+    def forward(
+        self,
+        values: Tensor,
+        time: Tensor | None = None,
+        series: Tensor | None = None,
+        future: Tensor | None = None,
+    ) -> Tensor:
+        size, targets = values.shape[0], self.layout.target_columns
+        series = values.new_zeros(size, dtype=torch.int64) if series is None else series
+        mean, std = self.mean[series][:, None], self.std[series][:, None]
+        inputs = len(self.layout.inputs)
+        x = ((values - mean[..., :inputs]) / std[..., :inputs]).float()
+        if future is not None:
+            future = _filled(((future - mean[..., inputs:]) / std[..., inputs:]).float())
+        mean, std = mean[..., targets], std[..., targets]
+        forecast = self.network(self._batch(x, time, series, future, (-mean / std).float()))
+        forecast = (
+            rearrange(forecast, "(b parts) h t -> b h (parts t)", parts=len(self.columns)).double() * std
+            + mean
+        )
+        # As in `predict`, what has never been negative is not forecast to be.
+        signed = self.signed[series][:, None, targets] | (values[..., targets] < 0).any(dim=1, keepdim=True)
+        return torch.where(~signed & (forecast < 0), 0, forecast)
+
+    def _batch(
+        self, x: Tensor, time: Tensor | None, series: Tensor, future: Tensor | None, zero: Tensor
+    ) -> Batch:
+        position, marks = torch.zeros_like(series), None
+        if time is not None:
+            ticks = time * torch.tensor(SECOND if self.layout.frequency.dated else 1, dtype=torch.float64)
+            position = self.grid.position(ticks.round().long()) + 1
+        if self.marks is not None:
+            marks = self.marks(
+                self.grid.ticks(position[:, None] + torch.arange(-self.lookback, self.horizon))
+            )
+        if future is None:
+            future = x.new_zeros(x.shape[0], self.lookback + self.horizon, self.layout.n_future)
+        past = len(self.layout.past)
+        own_targets = self.columns[:, past:] - past  # [samples of a window, t]
+
+        def by_sample(table: Tensor, columns: Tensor) -> Tensor:
+            return table[..., columns].transpose(1, 2).flatten(0, 1)
+
+        def repeated(table: Tensor) -> Tensor:
+            return table[:, None].expand(-1, len(self.columns), *table.shape[1:]).flatten(0, 1)
+
+        zero = by_sample(zero, own_targets)
+        unknown = torch.zeros_like(zero).expand(-1, self.horizon, -1)
+        return Batch(
+            x=by_sample(_filled(x), self.columns),
+            observed=by_sample(~x.isnan(), self.columns),
+            y=unknown,
+            y_observed=unknown.bool(),
+            marks=None if marks is None else repeated(marks),
+            position=repeated(position),
+            ids=(series[:, None, None] * len(self.layout.targets) + own_targets).flatten(0, 1),
+            future=repeated(future),
+            zero=zero,
+            naive_error=torch.ones_like(zero),
+        )
+
+
+def _divmod(whole: Tensor, divisor: int) -> tuple[Tensor, Tensor]:
+    rest = whole % divisor
+    return (whole - rest) // divisor, rest
+
+
+def _filled(x: Tensor) -> Tensor:
+    """A blank in `[b,l,c]` takes the last value before it, or else the window's first, or else the mean."""
+    seen = ~x.isnan()
+    count = seen.long().cumsum(dim=1)
+    # Row n of `packed` is a channel's nth observed value, and its blanks all land in row 0.
+    packed = torch.zeros_like(torch.cat([x[:, :1], x], dim=1)).scatter(1, count * seen, x.where(seen, 0))
+    return packed.gather(1, count.clamp(min=1))
