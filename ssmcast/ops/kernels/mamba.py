@@ -126,7 +126,7 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
             store(job.d_xz, i, z_start + j, d_gated * silu_slope(z, opening))
             if not job.gate_adds:
                 store(job.d_y, i, j, d_gated * z * opening)
-    unwind_tile(job, tile, _halves_ahead(job, tile, -1))
+    unwind_tile(job, tile, _halves_ahead(job, tile, -1), True)
     for i in range(rows):
         for j in range(0, inner, LANES):
             y, gate = load(job.y, i, j), load(job.gate, i, j)

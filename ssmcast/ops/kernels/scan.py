@@ -51,8 +51,8 @@ def _lay_out(job: Job, first: int, steps: int, j: int) -> None:
 
 
 @inlined
-def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, record: bool) -> Vector:
-    """Takes state `s` through the strip's steps, adding its part of y."""
+def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, record: bool, y: bool) -> Vector:
+    """Takes state `s` through the strip's steps. It may `record` them, and add its part of `y`."""
     strip, selection, n = job.strip, job.selection, job.A.rows
     rate, B = load(job.A, s, j) * LOG2_E, selection.columns - 2 * n + s
     for t in range(steps):
@@ -61,7 +61,8 @@ def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, reco
             store(strip, t, DECAY, decay)
             store(strip, t, BEFORE, h)
         h = decay * h + load(strip, t, DRIVE) * item(selection, first + t, B)
-        add(strip, t, Y, h * item(selection, first + t, B + n))
+        if y:
+            add(strip, t, Y, h * item(selection, first + t, B + n))
     return h
 
 
@@ -106,14 +107,14 @@ def scan_tile(job: Job, tile: Tile, ahead: Ahead) -> None:
             _lay_out(job, first, tile.steps, j)
             for s in range(job.A.rows):
                 _fetch_share(job, ahead, first, tile.steps, j, s)
-                h = _run_state(job, first, tile.steps, j, s, load(states, state + s, j), False)
+                h = _run_state(job, first, tile.steps, j, s, load(states, state + s, j), False, True)
                 store(states, state + s, j, h)
             for t in range(tile.steps):
                 store(job.y, first + t, j, load(job.strip, t, Y))
 
 
 @inlined
-def _unwind_channels(job: Job, ahead: Ahead, k: int, steps: int, j: int) -> None:
+def _unwind_channels(job: Job, ahead: Ahead, k: int, steps: int, j: int, y: bool) -> None:
     strip, d_states, first, state = job.strip, job.d_states, k * steps, k * job.depth
     _lay_out(job, first, steps, j)
     for t in range(steps):
@@ -122,27 +123,28 @@ def _unwind_channels(job: Job, ahead: Ahead, k: int, steps: int, j: int) -> None
         store(strip, t, D_DELTA, vector(0.0))
     for s in range(job.A.rows):
         _fetch_share(job, ahead, first, steps, j, s)
-        h = _run_state(job, first, steps, j, s, load(job.states, state + s, j), True)
+        h = _run_state(job, first, steps, j, s, load(job.states, state + s, j), True, y)
         store(d_states, state + s, j, _unwind_state(job, first, steps, j, s, h, load(d_states, state + s, j)))
     skip, d_skip = load(job.D, 0, j), vector(0.0)
     for t in range(steps):
         u, d_y, d_drive = load(job.u, first + t, j), load(strip, t, D_Y), load(strip, t, D_DRIVE)
         d_skip += d_y * u
-        store(job.y, first + t, j, load(strip, t, Y))
+        if y:
+            store(job.y, first + t, j, load(strip, t, Y))
         store(job.d_u, first + t, j, d_drive * load(strip, t, DELTA) + d_y * skip)
         store(job.d_delta, first + t, j, d_drive * u + load(strip, t, D_DELTA))
     add(job.d_D, 0, j, d_skip)
 
 
 @routine
-def unwind_tile(job: Job, tile: Tile, ahead: Ahead) -> None:
-    """From `d_y`, fills `y` and the inputs' gradients, adds to `d_A` and `d_D`, and rewinds `d_states`."""
+def unwind_tile(job: Job, tile: Tile, ahead: Ahead, y: bool) -> None:
+    """From `d_y`, fills the inputs' gradients and, if asked, `y`; adds to `d_A` and `d_D`; rewinds `d_states`."""
     sums, d_selection, n = job.lane_sums, job.d_selection, job.A.rows
     for k in range(tile.sequences):
         # The gradients of B and C are sums over the channels; until all are in, each is half a vector.
         clear(columns_of(sums, 0, tile.steps * LANES))
         for j in range(0, job.u.columns, LANES):
-            _unwind_channels(job, ahead, k, tile.steps, j)
+            _unwind_channels(job, ahead, k, tile.steps, j, y)
         for s in range(n):
             B = d_selection.columns - 2 * n + s
             for t in range(tile.steps):
@@ -190,7 +192,9 @@ def backward(job: Job) -> None:
             upcoming(job.all_delta, tile, -1),
             upcoming(job.all_d_y, tile, -1),
         )
-        unwind_tile(job, tile, (*inputs, upcoming(job.all_d_u, tile, 0), upcoming(job.all_d_delta, tile, 0)))
+        unwind_tile(
+            job, tile, (*inputs, upcoming(job.all_d_u, tile, 0), upcoming(job.all_d_delta, tile, 0)), False
+        )
         scatter(job.all_d_u, job.d_u, tile)
         scatter(job.all_d_delta, job.d_delta, tile)
         scatter(job.all_d_selection, job.d_selection, tile)
