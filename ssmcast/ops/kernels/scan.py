@@ -138,7 +138,7 @@ def _unwind_channels(job: Job, ahead: Ahead, k: int, steps: int, j: int, y: bool
 
 @routine
 def unwind_tile(job: Job, tile: Tile, ahead: Ahead, y: bool) -> None:
-    """From `d_y`, fills the inputs' gradients and, if asked, `y`; adds to `d_A` and `d_D`; rewinds `d_states`."""
+    """From `d_y`, fills the other gradients and perhaps `y`, adds to `d_A` and `d_D`, rewinds `d_states`."""
     sums, d_selection, n = job.lane_sums, job.d_selection, job.A.rows
     for k in range(tile.sequences):
         # The gradients of B and C are sums over the channels; until all are in, each is half a vector.
