@@ -1,5 +1,7 @@
-"""The Mamba block as a function of its weights: in torch around any scan, or as one CPU kernel."""
+"""The Mamba block as a function of its weights: as one CPU kernel, or in torch around any other scan."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -8,22 +10,10 @@ from torch.nn import functional as F
 
 from ssmcast.errors import InputError
 from ssmcast.ops.cpu import mamba as kernels
+from ssmcast.ops.cpu.mamba import MambaWeights
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
-from ssmcast.ops.scan import selective_scan
-
-
-class MambaWeights(NamedTuple):
-    in_proj: Tensor  # [2*inner,d]
-    in_bias: Tensor | None
-    taps: Tensor  # [inner,1,d_conv]
-    conv_bias: Tensor
-    x_proj: Tensor  # [rank+2n,inner]
-    dt_proj: Tensor  # [inner,rank]
-    dt_bias: Tensor
-    A_log: Tensor  # [inner,n]
-    D: Tensor
-    out_proj: Tensor  # [d,inner]
-    out_bias: Tensor | None
+from ssmcast.ops.scan import choose_backend, selective_scan
+from ssmcast.ops.scan_torch import apply_gate, convolve_window
 
 
 class MambaState(NamedTuple):
@@ -52,19 +42,39 @@ def mamba_block(
 
 def _plain(inputs: Tensors, gate: str, return_state: bool, backend: str = "parallel") -> Tensors:
     x, packed, w = inputs[0], inputs[1], MambaWeights(*inputs[2:])
-    (b, l, _), (inner, n), taps = x.shape, w.A_log.shape, w.taps[:, 0].T
+    (b, l, _), (inner, n) = x.shape, w.A_log.shape
+    on_triton = choose_backend(backend, *inputs) == "triton" and x.numel() > 0
+    convolve, scan = _triton_stages() if on_triton else (_convolve, partial(_gated_scan, backend=backend))
     x, z = F.linear(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
-    past = x.new_zeros(b, taps.shape[0] - 1, inner) if packed is None else packed[:, n:]
+    past = x.new_zeros(b, w.taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
     window = torch.cat([past, x], dim=1)
-    u = F.silu(sum((window[:, k : k + l] * tap for k, tap in enumerate(taps.unbind())), w.conv_bias))
+    (u,) = convolve((window, w.taps, w.conv_bias))
     low_rank, B, C = F.linear(u, w.x_proj).split([w.dt_proj.shape[1], n, n], dim=-1)
-    delta = F.softplus(F.linear(low_rank, w.dt_proj, w.dt_bias))
-    h = None if packed is None else packed[:, :n].mT
+    step, h = F.linear(low_rank, w.dt_proj, w.dt_bias), None if packed is None else packed[:, :n]
+    y, h = scan((u, step, -w.A_log.exp(), B, C, w.D, h, z), gate)
+    y = F.linear(y, w.out_proj, w.out_bias)
+    return y, torch.cat([h, window[:, l:]], dim=1) if return_state else None
+
+
+def _convolve(inputs: Tensors) -> Tensors:
+    return [convolve_window(*inputs)]
+
+
+def _gated_scan(inputs: Tensors, gate: str, backend: str) -> Tensors:
+    """Here a state is `[b,n,inner]`."""
+    u, step, A, B, C, D, h, z = inputs
+    h = None if h is None else h.mT
     y, h = selective_scan(
-        u, delta, -w.A_log.exp(), B, C, w.D, initial_state=h, return_state=True, backend=backend
+        u, F.softplus(step), A, B, C, D, initial_state=h, return_state=True, backend=backend
     )
-    y = F.linear(y + F.silu(z) if gate == "add" else y * F.silu(z), w.out_proj, w.out_bias)
-    return y, torch.cat([h.mT, window[:, l:]], dim=1) if return_state else None
+    return apply_gate(y, z, gate), h.mT
+
+
+def _triton_stages() -> tuple[Callable[..., Tensors], Callable[..., Tensors]]:
+    from ssmcast.ops.gpu.convolution import CONVOLUTION
+    from ssmcast.ops.gpu.scan import SCAN
+
+    return CONVOLUTION, SCAN
 
 
 def _check(x: Tensor, weights: MambaWeights, state: MambaState | None) -> None:

@@ -1,8 +1,10 @@
 """The selective scan: its checks and the choice of a back end."""
 
+import os
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -10,19 +12,25 @@ from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
 from ssmcast.ops.fused import needs_torch_form
+from ssmcast.ops.gpu.check import triton_works
 from ssmcast.ops.scan_torch import loop_scan, parallel_scan
 
-# (u, delta, A, B, C, D, initial state or None) -> (y, final state): checked, not empty, and of one dtype.
+# (u, delta, A, B, C, D, initial state or None) -> (y, final state): checked, not empty, and but for Triton
+# of one dtype.
 Backend = Callable[..., tuple[Tensor, Tensor]]
 
 _TORCH_FORMS: dict[str, Backend] = {"loop": loop_scan, "parallel": parallel_scan}
-# The module of each float32 kernel's `<name>_scan`, imported on first use, and the devices that it serves.
-_KERNELS = {"numba": ("ssmcast.ops.cpu.scan", ("cpu",))}
+# The module of each kernel's `<name>_scan`, imported on first use, and the devices that it serves.
+_KERNELS = {"numba": ("ssmcast.ops.cpu.scan", ("cpu",)), "triton": ("ssmcast.ops.gpu.scan", ("cuda",))}
 
 
 def default_backend(device: torch.device | str) -> str:
     """The back end that `auto` takes for float32 tensors on a device."""
-    return "numba" if torch.device(device).type == "cpu" else "parallel"
+    device = torch.device(device)
+    if device.type == "cuda":
+        index = torch.cuda.current_device() if device.index is None else device.index
+        return "triton" if triton_works(torch.device("cuda", index)) else "parallel"
+    return "numba" if device.type == "cpu" else "parallel"
 
 
 def choose_backend(name: str, *tensors: Tensor | None) -> str:
@@ -37,7 +45,10 @@ def choose_backend(name: str, *tensors: Tensor | None) -> str:
     device, double = given[0].device, torch.float64 in [tensor.dtype for tensor in given]
     if name == "auto":
         return "parallel" if double else default_backend(device)
-    if double or device.type not in _KERNELS[name][1]:
+    if name == "triton" and find_spec("triton") is None:
+        raise InputError("The triton back end needs the package triton. Install it, or use backend=auto.")
+    interpreted = name == "triton" and os.environ.get("TRITON_INTERPRET") == "1"
+    if double or not (device.type in _KERNELS[name][1] or interpreted):
         kind = "float64" if double else device.type
         raise InputError(f"The {name} back end cannot take {kind} tensors. Use backend=auto.")
     return name
@@ -71,7 +82,8 @@ def selective_scan(
         if name in _KERNELS and (u.numel() == 0 or A.numel() == 0):
             name = "parallel"
         scan = _TORCH_FORMS.get(name) or getattr(import_module(_KERNELS[name][0]), f"{name}_scan")
-        y, state = scan(*(None if x is None else x.to(dtype) for x in inputs))
+        # Triton widens each number as it reads it.
+        y, state = scan(*(x if x is None or name == "triton" else x.to(dtype) for x in inputs))
     return (y.to(u.dtype), state.contiguous()) if return_state else y.to(u.dtype)
 
 

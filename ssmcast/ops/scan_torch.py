@@ -2,19 +2,22 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def loop_scan(
     u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, state: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    """The recurrence as it is written, one small step at a time."""
-    h = u.new_zeros(u.shape[0], *A.shape) if state is None else state
+    """The recurrence as it is written, one small step at a time. h is `[b,n,d]`, torch's fastest layout."""
+    A = A.T.contiguous()
+    h = u.new_zeros(u.shape[0], *A.shape) if state is None else state.mT
     outputs = []
     # Unbinding keeps the backward pass linear in the length; indexing each step would make it quadratic.
-    for delta_t, drive_t, B_t, C_t in zip(*(x.unbind(1) for x in (delta, delta * u, B, C)), strict=True):
-        h = torch.addcmul(drive_t[:, :, None] * B_t[:, None], torch.exp(delta_t[:, :, None] * A), h)
-        outputs.append((h @ C_t[:, :, None])[:, :, 0])
-    return torch.stack(outputs, dim=1) + D * u, h
+    series = delta[:, :, None], (delta * u)[:, :, None], B[..., None], C[:, :, None]
+    for delta_t, drive_t, B_t, C_t in zip(*(x.unbind(1) for x in series), strict=True):
+        h = torch.addcmul(drive_t * B_t, (delta_t * A).exp_(), h)
+        outputs.append(torch.bmm(C_t, h))
+    return torch.cat(outputs, dim=1) + D * u, h.mT
 
 
 def parallel_scan(
@@ -45,3 +48,14 @@ def _solve_recurrence(decay: Tensor, drive: Tensor) -> Tensor:
     odd = _solve_recurrence(decay_odd * decay_even, decay_odd * drive_even + drive_odd)
     before_even = torch.cat([torch.zeros_like(odd[:, :1]), odd[:, :-1]], dim=1) if l > 2 else 0.0
     return torch.stack([decay_even * before_even + drive_even, odd], dim=2).flatten(1, 2)
+
+
+def convolve_window(window: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
+    """What comes before the Mamba block's scan: `[b,l+d_conv-1,d]` to `[b,l,d]` by the taps, then SiLU."""
+    l = window.shape[1] - taps.shape[2] + 1
+    return F.silu(sum((window[:, k : k + l] * tap for k, tap in enumerate(taps[:, 0].T.unbind())), bias))
+
+
+def apply_gate(y: Tensor, z: Tensor, gate: str) -> Tensor:
+    """What comes after the Mamba block's scan."""
+    return y + F.silu(z) if gate == "add" else y * F.silu(z)
