@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import speed_mamba
+from benchmarks import speed_mamba, speed_s4
 from benchmarks.timing import measure
 
-CASES = [speed_mamba.cases]
+CASES = [speed_mamba.cases, speed_s4.cases]
 MEMORY = "memory that a training step adds, 720 steps"
 
 

@@ -73,7 +73,7 @@ def causal_convolution(u: Tensor, kernel: Tensor, method: Literal["fft", "direct
         )
     length, depthwise = u.shape[1], kernel.ndim == 2
     u, kernel = u.mT, kernel[..., :length]
-    if method == "direct":
+    if method == "direct" or u.shape[0] == 0:  # the FFT refuses an empty batch
         past = F.pad(u, (kernel.shape[-1] - 1, 0))
         weight, groups = (kernel[:, None], len(kernel)) if depthwise else (kernel, 1)
         return F.conv1d(past, weight.flip(-1), groups=groups).mT

@@ -125,3 +125,37 @@ def test_state_parameters_are_all_but_the_readout():
 def test_bad_input_is_named(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@both_kernels
+def test_the_kernels_on_several_threads_match_the_torch_forms(kernel, three_threads):
+    layer, x = moved_layer(kernel, 70, 32), torch.randn(7, 70, 330).mT.requires_grad_()
+
+    def results():
+        y = layer(x.to(layer.D.dtype))
+        return y, *torch.autograd.grad(y.square().sum(), [x, *layer.parameters()])
+
+    found = results()
+    layer.double()
+    for actual, expected in zip(found, results(), strict=True):
+        assert_near(actual, expected)
+
+
+def test_second_derivatives_and_transforms_go_through_torch():
+    layer, x = moved_layer("dplr"), torch.randn(2, 9, 5, requires_grad=True)
+    direction = torch.randn_like(x)
+    (slope,) = torch.autograd.grad(layer(x).square().sum(), x, create_graph=True)
+    _, expected = torch.func.jvp(torch.func.grad(lambda x: layer(x).square().sum()), (x,), (direction,))
+    assert_near(torch.autograd.grad(slope, x, direction)[0], expected)
+
+
+def test_a_sequence_that_is_not_finite_leaves_the_others_alone():
+    layer, x = moved_layer("dplr"), torch.randn(3, 20, 5)
+    expected = layer(x)
+    x[0, 4] = torch.nan
+    assert torch.equal(layer(x)[1:], expected[1:])
+    assert layer(x)[0, 4:].isnan().all()
+
+
+def test_an_empty_batch():
+    assert moved_layer("dplr")(torch.ones(0, 9, 5)).shape == (0, 9, 5)

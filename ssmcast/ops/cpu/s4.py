@@ -56,11 +56,10 @@ class _Transform:
         self.size = 1 << levels
         shapes = dict.fromkeys(("u", "response", *spectra), (2 * (self.size + 1), PADDING))
         self.scratch = workspace(count_tasks(len(u), 16 * levels * u.numel()), **shapes)
-        self.arguments = {"all_u": u.flatten(0, 1), "kernel": kernel.T / self.size}
-        self.tree = {"roots": _roots(levels), "levels": levels}
+        self.levels, self.inputs = levels, {"all_u": u.flatten(0, 1), "kernel": kernel.T / self.size}
 
     def run(self, name: str, **tensors: Tensor) -> None:
-        launch(name, self.scratch, **self.arguments, **self.tree, **tensors)
+        launch(name, self.scratch, roots=_roots(self.levels), levels=self.levels, **self.inputs, **tensors)
 
 
 def convolve(inputs: Tensors, training: bool) -> tuple[Tensors, Tensors]:
