@@ -3,7 +3,7 @@
     python -m benchmarks.own_data FILE... --peers-python PEERS_VENV/bin/python
 
 The last five horizons of each series are the test. Every method is fitted once, on the rows before them, and
-forecasts each horizon from the rows before its cutoff. Peers get the same cleaned table, filled from the past.
+forecasts each horizon from the rows before its cutoff. Peers get the cleaned table, filled from the past.
 Results are kept in `--work`, so a second call computes only what is missing.
 """
 

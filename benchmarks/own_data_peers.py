@@ -1,4 +1,4 @@
-"""One peer on one table, for own_data.py. It imports nothing of ssmcast, so it can have its own environment."""
+"""One peer on one table, for own_data.py. Without ssmcast, so that it can have its own environment."""
 
 import json
 import sys

@@ -36,7 +36,8 @@ def _remote_name(path: Path, data: DataConfig) -> str:
 def _download(path: Path, sha256: str | None, urls: list[str]) -> None:
     import pooch
 
-    failure = "no mirror is set"
+    if not urls:
+        raise InputError(f"There is no {path}. Put it there, or set data.root to the folder that holds it.")
     for url in urls:
         try:
             # pooch checks a temporary file and then moves it, so a broken download leaves nothing.

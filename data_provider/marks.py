@@ -9,13 +9,13 @@ _RANGES = {
     "second": (0, 59),
     "minute": (0, 59),
     "hour": (0, 23),
-    "weekday": (0, 6),
+    "day_of_week": (0, 6),
     "day": (1, 30),
-    "dayofyear": (1, 365),
+    "day_of_year": (1, 365),
     "week": (1, 52),
     "month": (1, 11),
 }
-_DAILY = ("weekday", "day", "dayofyear")
+_DAILY = ("day_of_week", "day", "day_of_year")
 _FIELDS = {
     "s": ("second", "minute", "hour", *_DAILY),
     "t": ("minute", "hour", *_DAILY),
@@ -36,7 +36,7 @@ def time_marks(stamps: pd.DatetimeIndex, letter: str, embed: str) -> NDArray[np.
             (_field(stamps, name) - _RANGES[name][0]) / _RANGES[name][1] - 0.5 for name in _FIELDS[letter]
         ]
     else:
-        marks = [_field(stamps, name) for name in ("month", "day", "weekday", "hour")]
+        marks = [_field(stamps, name) for name in ("month", "day", "day_of_week", "hour")]
         if letter in "st":
             marks.append(_field(stamps, "minute") // 15)
     return np.stack(marks, axis=1).astype(np.float32)

@@ -45,7 +45,7 @@ def backtest_table(
     intervals: Intervals,
     levels: list[float],
 ) -> pd.DataFrame:
-    """A forecast table with the `cutoff` (the last step that was seen), the `actual` value and the baselines."""
+    """A forecast table with the `cutoff` (the last step seen), the `actual` value and the baselines."""
     table, horizon = forecast_table(rows, data, scaler, intervals, levels), rows.y.shape[1]
     cutoffs = rows.position.numpy().repeat(horizon) - 1
     columns = list(table.columns)

@@ -145,7 +145,7 @@ class Forecaster:
         return self.fitted.selection.backtest
 
     def save(self, path: str | Path | None = None) -> Run:
-        """Writes a run folder with forecast.csv, backtest.csv and report.html; by default a new one in runs/."""
+        """Writes a run folder with forecast.csv, backtest.csv and report.html; by default under runs/."""
         fit, predictor = self.fitted, self.fitted.selection.predictor
         config = replace(predictor.config, out=None if path is None else str(path))
         forecast, notes = predictor.predict(fit.data.series)

@@ -24,8 +24,8 @@ def member_configs(base: Config, data: Dataset) -> list[Config]:
     longest, horizon, layout = int(data.lengths.max()), base.pred_len, data.layout
     if longest < max(MIN_ROWS, horizon):
         raise InputError(
-            f"The longest series has {longest} rows. A forecast needs at least {MIN_ROWS}, and as many as the "
-            f"horizon ({horizon}). Give it more history, or lower the horizon."
+            f"The longest series has {longest} rows. A forecast needs at least {MIN_ROWS}, and as many as "
+            f"the horizon ({horizon}). Give it more history, or lower the horizon."
         )
     typical = int(np.quantile(data.lengths, 0.75))
     min_history = max(min(max(2 * layout.season, 2 * horizon, 24), typical // 4), 2)

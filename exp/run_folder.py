@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from ssmcast.config.presets import named_folders
-from ssmcast.config.schema import Config
+from ssmcast.config.presets import named_folders, options, preset
+from ssmcast.config.schema import Config, DataConfig
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
 from ssmcast.exp.files import write_atomically, writing_to
@@ -99,7 +99,7 @@ class Run:
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
-        """For a run that is written in one go and cannot be resumed: a failure leaves the folder free again."""
+        """For a run that is written in one go, not resumed: a failure leaves the folder free again."""
         self.require_unused()
         try:
             yield
@@ -111,7 +111,8 @@ class Run:
     @property
     def config(self) -> Config:
         with self.reading(CONFIG) as file:
-            return replace(parse(Config, yaml.safe_load(file.read_bytes())), model_dirs=self.model_dirs)
+            config = parse(Config, yaml.safe_load(file.read_bytes()))
+        return replace(config, data=_without_foreign_downloads(config.data), model_dirs=self.model_dirs)
 
     @property
     def meta(self) -> Meta:
@@ -165,3 +166,12 @@ class Run:
             raise InputError(
                 f"{self.path / name} is damaged ({cause:.200}). Copy the folder again, or train anew."
             ) from error
+
+
+def _without_foreign_downloads(data: DataConfig) -> DataConfig:
+    """Only our own presets may say what is fetched and where it lands; someone else's folder may not."""
+    if not data.mirrors:
+        return data
+    ours = preset(f"data/{data.name}")["data"] if data.name in options("data") else {}
+    usual = data.files == ours.get("files") and (data.root is None or Path(data.root).is_dir())
+    return replace(data, mirrors=ours.get("mirrors", []) if usual else [])

@@ -58,3 +58,54 @@ def three_threads():
     torch.set_num_threads(3)
     yield
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Writes a CSV of three noisy daily cycles, `a`, `b` and `OT`, after `change` has had its way with it."""
+    import pandas as pd
+
+    def write(rows=400, change=None, name="table.csv", freq="h"):
+        noise = np.random.default_rng(0).normal(size=(rows, 3))
+        values = np.sin(2 * np.pi * np.arange(rows)[:, None] / 24 + np.arange(3)) + 0.1 * noise
+        frame = pd.DataFrame(values, columns=["a", "b", "OT"])
+        frame.insert(0, "date", pd.date_range("2020-01-01", periods=rows, freq=freq))
+        if change:
+            change(frame)
+        frame.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def small(tmp_path):
+    """The overrides for a run of a fraction of a second on a table."""
+
+    def overrides(path, model="MambaSimple"):
+        width = [] if model in ("Linear", "Naive", "SeasonalNaive", "Smoothing") else ["model.d_model=8"]
+        sizes = ["seq_len=24", "pred_len=12", "train.epochs=2", "train.epoch_steps=4", "train.lr=1e-2"]
+        return [
+            f"model={model}",
+            *width,
+            *sizes,
+            f"data.path={path}",
+            f"runs={tmp_path / 'runs'}",
+            "device=cpu",
+        ]
+
+    return overrides
+
+
+@pytest.fixture
+def refusal(capsys):
+    """Runs a command that must exit with status 2, and returns its one line of complaint."""
+    from ssmcast.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 2
+        (message,) = capsys.readouterr().err.splitlines()
+        return message
+
+    return run
