@@ -49,9 +49,13 @@ class TokenEmbedding(nn.Module):
         nn.init.kaiming_normal_(self.tokenConv.weight, mode="fan_in", nonlinearity="leaky_relu")
 
     def forward(self, x: Tensor) -> Tensor:
-        # As a matrix product, the convolution needs no transposed copy of its wide output.
-        neighbours = torch.stack([x.roll(1, dims=1), x, x.roll(-1, dims=1)], dim=-1).flatten(2)
-        return linear(neighbours, self.tokenConv.weight.flatten(1))
+        return linear(*self.as_product(x))
+
+    def as_product(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The convolution as a linear map's input and weight, which needs no transposed copy of the output."""
+        return torch.cat(
+            [x.roll(1, dims=1), x, x.roll(-1, dims=1)], dim=-1
+        ), self.tokenConv.weight.mT.flatten(1)
 
 
 class FixedEmbedding(nn.Module):
@@ -119,8 +123,15 @@ class DataEmbedding_wo_pos(nn.Module):
         return self.dropout(self._values_and_marks(x, x_mark))
 
     def _values_and_marks(self, x: Tensor, x_mark: Tensor | None) -> Tensor:
-        values = self.value_embedding(x)
-        return values if x_mark is None else values + self.temporal_embedding(x_mark)
+        if x_mark is None:
+            return self.value_embedding(x)
+        if not isinstance(self.temporal_embedding, TimeFeatureEmbedding):
+            return self.value_embedding(x) + self.temporal_embedding(x_mark)
+        # One product of the inputs side by side, where two and their sum would each write the wide output.
+        values, weight = self.value_embedding.as_product(x)
+        return linear(
+            torch.cat([values, x_mark], -1), torch.cat([weight, self.temporal_embedding.embed.weight], -1)
+        )
 
 
 class DataEmbedding(DataEmbedding_wo_pos):

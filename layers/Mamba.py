@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.ops.mamba import MambaState, MambaWeights, mamba_block
+from ssmcast.layers.Fast import LayerNorm, RMSNorm
+from ssmcast.ops.mamba import MambaOptions, MambaState, MambaWeights, mamba_block
 
 
 class MambaBlock(nn.Module):
@@ -53,15 +54,23 @@ class MambaBlock(nn.Module):
             self.dt_proj.bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
 
     def forward(
-        self, x: Tensor, *, initial_state: MambaState | None = None, return_state: bool = False
+        self,
+        x: Tensor,
+        *,
+        initial_state: MambaState | None = None,
+        return_state: bool = False,
+        residual_norm: RMSNorm | LayerNorm | None = None,
     ) -> Any:
-        """The output; with `return_state`, also the state from which the next chunk or step goes on."""
-        y, state = mamba_block(
-            x, self._weights(), initial_state, gate=self.gate, return_state=return_state, backend=self.backend
-        )
+        """The output; with `return_state`, also the state from which the next chunk or step goes on.
+
+        With `residual_norm` the output is x + block(residual_norm(x)), still from one kernel.
+        """
+        eps = 0.0 if residual_norm is None else float(residual_norm.eps)
+        options = MambaOptions(self.gate, return_state, eps, centred=isinstance(residual_norm, LayerNorm))
+        y, state = mamba_block(x, self._weights(residual_norm), initial_state, options, self.backend)
         return (y, state) if return_state else y
 
-    def _weights(self) -> MambaWeights:
+    def _weights(self, norm: RMSNorm | LayerNorm | None) -> MambaWeights:
         first, conv, step, last = self.in_proj, self.conv1d, self.dt_proj, self.out_proj
         return MambaWeights(
             in_proj=first.weight,
@@ -75,6 +84,8 @@ class MambaBlock(nn.Module):
             D=self.D,
             out_proj=last.weight,
             out_bias=last.bias,
+            norm_weight=None if norm is None else norm.weight,
+            norm_bias=norm.bias if isinstance(norm, LayerNorm) else None,
         )
 
     @torch.no_grad()
@@ -91,5 +102,9 @@ class ResidualBlock(nn.Module):
         self.mixer, self.norm = mixer, norm
 
     def forward(self, x: Tensor, *, initial_state: Any = None, return_state: bool = False) -> Any:
+        if type(self.mixer) is MambaBlock and type(self.norm) in (RMSNorm, LayerNorm):
+            return self.mixer(
+                x, initial_state=initial_state, return_state=return_state, residual_norm=self.norm
+            )
         out = self.mixer(self.norm(x), initial_state=initial_state, return_state=return_state)
         return (x + out[0], out[1]) if return_state else x + out

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ssmcast.ops.cpu.launch import count_tasks, launch, workspace
+from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, workspace
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 
 _ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
@@ -57,43 +57,30 @@ def normalise(x: Tensor, weight: Tensor, bias: Tensor | None, eps: float, centre
 
 def _plain_norm(inputs: Tensors, eps: float, centred: bool) -> Tensors:
     x, weight, bias = inputs
-    return [
-        F.layer_norm(x, weight.shape, weight, bias, eps)
-        if centred
-        else F.rms_norm(x, weight.shape, weight, eps)
-    ]
+    if centred:
+        return [F.layer_norm(x, weight.shape, weight, bias, eps)]
+    return [F.rms_norm(x, weight.shape, weight, eps)]
 
 
-def _rows(x: Tensor) -> Tensor:
-    return x.contiguous().view(-1, x.shape[-1])
+def _run_norm(kernel: str, inputs: Tensors, eps: float, centred: bool, **tensors: Tensor) -> Workspace:
+    x, weight, bias = inputs
+    rows = {name: tensor.contiguous().view(-1, x.shape[-1]) for name, tensor in (tensors | {"x": x}).items()}
+    tasks, row = count_tasks(rows["x"].shape[0], _ELEMENT_WORK * x.numel()), (1, x.shape[-1])
+    scratch = workspace(tasks, norm_weight=row, norm_bias=row, d_norm_weight=row, d_norm_bias=row)
+    launch(kernel, scratch, **rows, given_norm_weight=weight, given_norm_bias=bias, eps=eps, centred=centred)
+    return scratch
 
 
 def _norm_forward(inputs: Tensors, training: bool, eps: float, centred: bool) -> tuple[Tensors, Tensors]:
-    x, weight, bias = inputs
-    y, rows, row = x.new_empty(x.shape), _rows(x), (1, x.shape[-1])
-    scratch = workspace(count_tasks(rows.shape[0], _ELEMENT_WORK * x.numel()), weight=row, bias=row)
-    launch(
-        "norm.forward",
-        scratch,
-        x=rows,
-        y=_rows(y),
-        given_weight=weight,
-        given_bias=bias,
-        eps=eps,
-        centred=centred,
-    )
+    y = inputs[0].new_empty(inputs[0].shape)
+    _run_norm("norm.forward", inputs, eps, centred, y=y)
     return [y], []
 
 
 def _norm_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, eps: float, centred: bool) -> Tensors:
-    x, weight, _ = inputs
-    d_x, rows, row = x.new_empty(x.shape), _rows(x), (1, x.shape[-1])
-    scratch = workspace(
-        count_tasks(rows.shape[0], _ELEMENT_WORK * x.numel()), weight=row, d_weight=row, d_bias=row
-    )
-    tensors = {"x": rows, "d_y": _rows(d_outputs[0]), "d_x": _rows(d_x), "given_weight": weight}
-    launch("norm.backward", scratch, **tensors, eps=eps, centred=centred)
-    return d_x, scratch.total("d_weight")[0], scratch.total("d_bias")[0]
+    d_x = inputs[0].new_empty(inputs[0].shape)
+    scratch = _run_norm("norm.backward", inputs, eps, centred, d_x=d_x, d_y=d_outputs[0])
+    return d_x, scratch.total("d_norm_weight")[0], scratch.total("d_norm_bias")[0]
 
 
 _NORM = Fused(_plain_norm, _norm_forward, _norm_backward)

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 
 from ssmcast.errors import InputError
 from ssmcast.ops.cpu import mamba as kernels
-from ssmcast.ops.cpu.mamba import MambaWeights
+from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
+from ssmcast.ops.dense import normalise
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
@@ -24,36 +25,39 @@ class MambaState(NamedTuple):
 
 
 def mamba_block(
-    x: Tensor, weights: MambaWeights, state: MambaState | None, *, gate: str, return_state: bool, backend: str
+    x: Tensor, weights: MambaWeights, state: MambaState | None, options: MambaOptions, backend: str
 ) -> tuple[Tensor, MambaState | None]:
     """`[b,l,d]` to `[b,l,d]`, and the state after the last step if that is asked for."""
     _check(x, weights, state)
     packed = None if state is None else torch.cat([state[1].mT, state[0]], dim=1)
     inputs = x, packed, *weights
     if backend in ("auto", "numba") and suits_cpu_kernels(*inputs):
-        y, packed = _FUSED(inputs, gate, return_state)
+        y, packed = _FUSED(inputs, options)
     else:
-        y, packed = _plain(inputs, gate, return_state, backend)
+        y, packed = _plain(inputs, options, backend)
     if packed is None:
         return y, None
     n = weights.A_log.shape[1]
     return y, MambaState(packed[:, n:].clone(), packed[:, :n].mT.clone(memory_format=torch.contiguous_format))
 
 
-def _plain(inputs: Tensors, gate: str, return_state: bool, backend: str = "parallel") -> Tensors:
+def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") -> Tensors:
     x, packed, w = inputs[0], inputs[1], MambaWeights(*inputs[2:])
     (b, l, _), (inner, n) = x.shape, w.A_log.shape
     on_triton = choose_backend(backend, *inputs) == "triton" and x.numel() > 0
     convolve, scan = _triton_stages() if on_triton else (_convolve, partial(_gated_scan, backend=backend))
+    if w.norm_weight is not None:
+        x = normalise(x, w.norm_weight, w.norm_bias, options.eps, options.centred)
     x, z = F.linear(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
     past = x.new_zeros(b, w.taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
     window = torch.cat([past, x], dim=1)
     (u,) = convolve((window, w.taps, w.conv_bias))
     low_rank, B, C = F.linear(u, w.x_proj).split([w.dt_proj.shape[1], n, n], dim=-1)
     step, h = F.linear(low_rank, w.dt_proj, w.dt_bias), None if packed is None else packed[:, :n]
-    y, h = scan((u, step, -w.A_log.exp(), B, C, w.D, h, z), gate)
+    y, h = scan((u, step, -w.A_log.exp(), B, C, w.D, h, z), options.gate)
     y = F.linear(y, w.out_proj, w.out_bias)
-    return y, torch.cat([h, window[:, l:]], dim=1) if return_state else None
+    final = torch.cat([h, window[:, l:]], dim=1) if options.return_state else None
+    return y if w.norm_weight is None else inputs[0] + y, final
 
 
 def _convolve(inputs: Tensors) -> Tensors:
@@ -81,12 +85,12 @@ def _check(x: Tensor, weights: MambaWeights, state: MambaState | None) -> None:
     d = weights.in_proj.shape[1]
     if x.dim() != 3 or x.shape[2] != d:
         raise InputError(f"This Mamba block takes [batch, length, {d}], not {list(x.shape)}.")
+    if weights.norm_weight is not None and weights.norm_weight.shape != (d,):
+        raise InputError(f"This Mamba block needs a norm of width {d}, not {weights.norm_weight.shape[0]}.")
     if state is not None:
         b, (inner, n) = x.shape[0], weights.A_log.shape
-        given, fitting = (
-            [list(part.shape) for part in state],
-            [[b, weights.taps.shape[2] - 1, inner], [b, inner, n]],
-        )
+        given = [list(part.shape) for part in state]
+        fitting = [[b, weights.taps.shape[2] - 1, inner], [b, inner, n]]
         if given != fitting:
             raise InputError(
                 f"initial_state has the shapes {given}, not {fitting}. "

@@ -7,13 +7,16 @@ from hypothesis import strategies as st
 from safetensors.torch import load, save
 
 from ssmcast import InputError
-from ssmcast.layers.Mamba import MambaBlock, MambaState
+from ssmcast.layers import Fast
+from ssmcast.layers.Mamba import MambaBlock, MambaState, ResidualBlock
 
 
 def results(block, x, state, backend):
     """The outputs, and the gradients of the inputs and parameters."""
-    block.backend = backend
-    x, *state = (tensor.detach().to(block.D.dtype).requires_grad_() for tensor in (x, *state))
+    getattr(block, "mixer", block).backend = backend
+    x, *state = (
+        tensor.detach().to(next(block.parameters()).dtype).requires_grad_() for tensor in (x, *state)
+    )
     y, final = block(x, initial_state=MambaState(*state), return_state=True)
     loss = sum((out * torch.arange(out.numel()).view(out.shape).cos()).sum() for out in (y, *final))
     return y, *final, *torch.autograd.grad(loss, [x, *state, *block.parameters()])
@@ -45,6 +48,21 @@ def test_the_kernel_agrees_with_torch(sizes, rank, bias, gate):
 @pytest.mark.parametrize("scale", [1e-4, 1.0, 100.0])
 def test_the_kernel_agrees_on_several_threads_and_scales(three_threads, scale):
     assert_kernel_is_right(7, 75, 33, 66, 16, 4, scale, step_range=(1e-3, 0.1))
+
+
+@pytest.mark.parametrize("backend", ["numba", "parallel"])
+@pytest.mark.parametrize("norm", ["RMSNorm", "LayerNorm"])
+def test_a_fused_norm_and_residual_equal_separate_ones(three_threads, norm, backend):
+    torch.manual_seed(0)
+    fused, separate = (
+        ResidualBlock(MambaBlock(37), getattr(home, norm)(37, 0.1)) for home in (Fast, torch.nn)
+    )
+    for parameter in fused.norm.parameters():
+        parameter.data.normal_()
+    separate.load_state_dict(fused.state_dict())
+    x, state = 1 + torch.randn(7, 45, 37), (torch.randn(7, 3, 74), torch.randn(7, 74, 16))
+    for a, b in zip(results(fused, x, state, backend), results(separate, x, state, "loop"), strict=True):
+        assert (a - b).abs().max() <= 1e-4 * b.abs().max()
 
 
 @pytest.mark.parametrize("backend", ["numba", "parallel"])
@@ -82,10 +100,10 @@ def test_nan_spoils_only_the_rest_of_its_own_sequence():
 
 
 def test_backward_twice_and_second_derivatives():
-    block, x = MambaBlock(5, 3), torch.randn(2, 40, 5, requires_grad=True)
+    block, x = ResidualBlock(MambaBlock(5, 3), Fast.RMSNorm(5)), torch.randn(2, 40, 5, requires_grad=True)
 
     def penalty_gradients(backend):
-        block.backend = backend
+        block.mixer.backend = backend
         loss = block(x).square().sum()
         first = torch.autograd.grad(loss, x, retain_graph=True)
         assert torch.equal(first[0], torch.autograd.grad(loss, x, retain_graph=True)[0])

@@ -27,17 +27,26 @@ class MambaWeights(NamedTuple):
     D: Tensor
     out_proj: Tensor  # [d,inner]
     out_bias: Tensor | None
+    norm_weight: Tensor | None  # with it, the block is x + block(norm(x))
+    norm_bias: Tensor | None
+
+
+class MambaOptions(NamedTuple):
+    gate: str
+    return_state: bool
+    eps: float  # the norm's
+    centred: bool  # LayerNorm rather than RMSNorm
 
 
 _GIVEN = [f"given_{name}" for name in MambaWeights._fields]
 _ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
 
 
-def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> tuple[Tensors, Tensors]:
+def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Tensors, Tensors]:
     x = inputs[0]
-    tiling, scratch, arguments = _prepare(inputs, gate, backward=False)
+    tiling, scratch, arguments = _prepare(inputs, options, backward=False)
     out, inner = x.new_empty(x.shape), scratch.matrices["u"].shape[-1]
-    final = x.new_empty(tiling.batch, tiling.depth, inner) if return_state else None
+    final = x.new_empty(tiling.batch, tiling.depth, inner) if options.return_state else None
     xz = selection = checkpoints = tasks = None
     if training:
         rows = tiling.batch * tiling.length
@@ -58,9 +67,9 @@ def forward(inputs: Tensors, training: bool, gate: str, return_state: bool) -> t
     return (out, final), (xz, selection, checkpoints, tasks)
 
 
-def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, gate: str, return_state: bool) -> Tensors:
+def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaOptions) -> Tensors:
     x, initial = inputs[:2]
-    _, scratch, arguments = _prepare(inputs, gate, backward=True, tasks=int(kept[3]))
+    _, scratch, arguments = _prepare(inputs, options, backward=True, tasks=int(kept[3]))
     d_x, d_initial = x.new_empty(x.shape), None if initial is None else x.new_empty(initial.shape)
     launch(
         "mamba.backward",
@@ -92,7 +101,7 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, gate: str, retu
         (total("d_A") * A).T,
         total("d_D")[0],
         total("d_out_proj"),
-        total("d_out_bias")[0],
+        *(total(f"d_{name}")[0] for name in ("out_bias", "norm_weight", "norm_bias")),
     )
 
 
@@ -101,14 +110,15 @@ def _rows(tensor: Tensor | None) -> Tensor | None:
 
 
 def _prepare(
-    inputs: Tensors, gate: str, backward: bool, tasks: int | None = None
+    inputs: Tensors, options: MambaOptions, backward: bool, tasks: int | None = None
 ) -> tuple[Tiling, Workspace, dict[str, Any]]:
     x, initial, *weights = inputs
     given = dict(zip(_GIVEN, weights, strict=True))
     (b, l, d), (inner, n), taps = x.shape, given["given_A_log"].shape, given["given_taps"].squeeze(1)
     tasks = tasks or count_tasks(b, b * l * inner * (3 * d + 20 * n))
     tiling, shapes = _plan(b, tasks, l, d, inner, n, given["given_dt_proj"].shape[1], taps.shape[1], backward)
-    given |= {"given_taps": taps, "gate_adds": gate == "add", "all_x": _rows(x), "initial": _rows(initial)}
+    given |= {"given_taps": taps, "all_x": _rows(x), "initial": _rows(initial)}
+    given |= {"gate_adds": options.gate == "add", "eps": options.eps, "centred": options.centred}
     return tiling, workspace(tasks, **shapes), tiling._asdict() | given
 
 
@@ -121,8 +131,9 @@ def _plan(
     outer, tile, row = (rows, d), (rows, inner), (1, inner)
     weights = {"taps": (taps, inner), "conv_bias": row, "dt_proj_t": (rank, inner), "dt_bias": row}
     ends = {"x": outer, "xz": (rows, both), "in_bias": (1, both), "out": outer, "out_bias": (1, d)}
+    weights |= {"norm_weight": (1, d), "norm_bias": (1, d)}
     shapes = tiling.scan_scratch(inner, n, selected, backward) | weights | ends
-    shapes |= {"raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
+    shapes |= {"normal": outer, "raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
     projections = {"in_proj": (both, d), "x_proj": (selected, inner), "out_proj": (d, inner)}
     if not backward:
         return tiling, shapes | {

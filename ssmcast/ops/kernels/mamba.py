@@ -1,13 +1,15 @@
 """The whole Mamba block, a tile at a time, so that nothing between its input and output leaves the cache.
 
 `given_*` are the parameters as torch holds them, and `all_*` the batch's tensors. The halves x and z of `xz`
-each begin at a whole vector. `*_t` are transposed weights, for the forward products.
+each begin at a whole vector. `*_t` are transposed weights, for the forward products. Given a norm's
+weights, the kernels compute x + block(norm(x)).
 """
 
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.convolution import convolve_tile, unconvolve_tile
 from ssmcast.ops.kernels.matrix import (
     Matrix,
+    add_matrix,
     add_rows,
     clear,
     columns_of,
@@ -19,6 +21,7 @@ from ssmcast.ops.kernels.matrix import (
     store,
     transposed,
 )
+from ssmcast.ops.kernels.norm import normalise_rows, stage_norm, unnormalise_rows
 from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.scan import scan_tile, unwind_tile
 from ssmcast.ops.kernels.tiles import (
@@ -39,8 +42,9 @@ from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, sigmoid, silu_slope,
 
 
 @inlined
-def _stage_middle(job: Job) -> None:
-    """The parameters between the two outer projections."""
+def _stage_shared(job: Job) -> None:
+    """The parameters that both passes use in the same layout."""
+    stage_norm(job)
     copy(job.taps, transposed(job.given_taps))
     copy(job.conv_bias, job.given_conv_bias)
     copy(job.dt_proj_t, transposed(job.given_dt_proj))
@@ -51,6 +55,14 @@ def _stage_middle(job: Job) -> None:
     for s in range(job.A.rows):
         for j in range(0, job.A.columns, LANES):
             store(job.A, s, j, 0.0 - exp2(load(job.A, s, j) * LOG2_E))
+
+
+@inlined
+def _gather_input(job: Job, tile: Tile) -> Matrix:
+    gather(job.x, job.all_x, tile)
+    if job.given_norm_weight.rows:
+        normalise_rows(job, job.normal, live(job.x, tile))
+    return live(job.normal if job.given_norm_weight.rows else job.x, tile)
 
 
 @inlined
@@ -81,7 +93,7 @@ def _stage_forward(job: Job) -> None:
     copy(job.out_proj_t, transposed(job.given_out_proj))
     clear(job.out_bias)
     copy(job.out_bias, job.given_out_bias)
-    _stage_middle(job)
+    _stage_shared(job)
 
 
 @routine
@@ -91,9 +103,8 @@ def forward(job: Job) -> None:
     for index in range(count_tiles(job)):
         tile = tile_at(job, index)
         enter(job, tile)
-        gather(job.x, job.all_x, tile)
         xz = kept(job.all_xz, tile) if job.all_xz.rows else job.xz
-        multiply(xz, repeated(job.in_bias), live(job.x, tile), job.in_proj_t)
+        multiply(xz, repeated(job.in_bias), _gather_input(job, tile), job.in_proj_t)
         convolve_tile(job, tile, xz, False)
         multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
@@ -105,6 +116,8 @@ def forward(job: Job) -> None:
                 gate = z * sigmoid(z)
                 store(job.y, i, j, y + gate if job.gate_adds else y * gate)
         multiply(job.out, repeated(job.out_bias), live(job.y, tile), job.out_proj_t)
+        if job.given_norm_weight.rows:
+            add_matrix(job.out, live(job.x, tile))
         scatter(job.all_out, job.out, tile)
         leave(job, tile)
 
@@ -144,10 +157,10 @@ def _stage_backward(job: Job) -> None:
     copy(job.x_proj, job.given_x_proj)
     copy(job.dt_proj, job.given_dt_proj)
     copy(job.out_proj, job.given_out_proj)
-    _stage_middle(job)
+    _stage_shared(job)
     for sums in (
         job.d_in_proj, job.d_in_bias, job.d_taps, job.d_conv_bias, job.d_x_proj, job.d_dt_proj_t,
-        job.d_dt_bias, job.d_A, job.d_D, job.d_out_proj, job.d_out_bias,
+        job.d_dt_bias, job.d_A, job.d_D, job.d_out_proj, job.d_out_bias, job.d_norm_weight, job.d_norm_bias,
     ):  # fmt: skip
         clear(sums)
 
@@ -178,9 +191,11 @@ def backward(job: Job) -> None:
         _add_outer_products(job.d_x_proj, job.d_selection, job.u, tile)
         unconvolve_tile(job, tile, xz)
 
-        gather(job.x, job.all_x, tile)
-        _add_outer_products(job.d_in_proj, job.d_xz, job.x, tile)
+        _add_outer_products(job.d_in_proj, job.d_xz, _gather_input(job, tile), tile)
         add_rows(job.d_in_bias, live(job.d_xz, tile))
         multiply(job.d_x, zeros, live(job.d_xz, tile), job.in_proj)
+        if job.given_norm_weight.rows:
+            unnormalise_rows(job, job.d_x, job.d_x, live(job.x, tile))
+            add_matrix(job.d_x, live(job.d_out, tile))
         scatter(job.all_d_x, job.d_x, tile)
         leave_backward(job, tile)

@@ -172,6 +172,13 @@ def copy(to: Matrix, source: Matrix) -> None:
 
 
 @routine
+def add_matrix(to: Matrix, m: Matrix) -> None:
+    for i in range(m.rows):
+        for j in range(0, m.columns, LANES):
+            add(to, i, j, load(m, i, j))
+
+
+@routine
 def add_rows(sums: Matrix, m: Matrix) -> None:
     for j in range(0, m.columns, LANES):
         column = vector(0.0)
