@@ -49,8 +49,9 @@ def _time_headings(cells: Cells, candidates: list[Names], least: int) -> tuple[s
     dates = [name for name in names if is_date(name)]
     months = [name for name in names if vocabulary.fold(name).rstrip(".") in vocabulary.MONTHS]
     clocks = [name for name in names if parse_clock(name) and not re.fullmatch(r"\d+\.\d+", name)]
-    # Beside a column of dates, names like 2001 and 2002 are shops.
-    if len(dates) >= least and (not candidates or not all(map(str.isdigit, dates))):
+    # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
+    numbered = all(map(str.isdigit, dates)) and (candidates or sum(map(str.isdigit, names)) > len(dates))
+    if len(dates) >= least and not numbered:
         return "year" if all(len(name) == 4 for name in dates) else "date", dates
     if candidates and len(months) >= max(least, 6):
         return "month", months

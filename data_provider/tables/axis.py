@@ -11,7 +11,7 @@ from ssmcast.data_provider.tables.reading import Reading, count, moment
 from ssmcast.data_provider.tables.spacing import anchor, infer_frequency
 from ssmcast.errors import InputError
 
-_PROBE = 100_000  # the newest stamps tell the frequency
+_PROBE = 50_000
 
 
 def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tuple[Frequency, Ints, Mask]:
@@ -19,7 +19,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     utc = _goes_by_utc(times, reading)
     ticks = times.instants if utc else times.ticks
     moves = (series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])
-    steps = np.abs(np.diff(ticks)[moves][-_PROBE:])
+    steps = np.abs(_some(np.diff(ticks)[moves]))
     if strict and times.dated:
         _refuse_stray_date(ticks)
     asked = reading.options.freq or (reading.like.freq if reading.frequency else None)
@@ -32,7 +32,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         frequency = infer_frequency(ticks, steps, dated=False) if len(steps) else ROWS
     else:
         frequency = replace(
-            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks[-_PROBE:], steps, strict), utc=utc
+            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks, steps, strict), utc=utc
         )
 
     # Finer data falls into the step that contains it; jittered data goes to the nearest.
@@ -47,6 +47,13 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
             frequency, ticks, inside, moved=inside & (distances != 0) & (not asked), reading=reading
         )
     return frequency, positions, inside
+
+
+def _some(values: Ints) -> Ints:
+    """Enough to tell the frequency by. Drawn at random, since a stride could fall in with a cycle."""
+    if len(values) <= _PROBE:
+        return values
+    return values[np.random.default_rng(0).integers(len(values), size=_PROBE)]
 
 
 def _goes_by_utc(times: Times, reading: Reading) -> bool:
@@ -74,7 +81,7 @@ def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
         raise InputError(
             "No series has two different times, so there is no step. Check --time and --id, or pass --freq."
         )
-    frequency = infer_frequency(ticks, steps, dated=True)
+    frequency = infer_frequency(_some(ticks), steps, dated=True)
     probe = ticks[-10_000:]
     strides = np.diff(
         np.unique(frequency.positions(probe + frequency.duration // 2 * (not frequency.months)))

@@ -57,12 +57,17 @@ class Cells:
         """Each cell's index into the column's distinct texts, which are trimmed and may be blank."""
         if name not in self._coded:
             codes, values = distinct(self.columns[name].cast(pa.string()))
-            texts = [(value or "").strip() for value in values]
+            texts = [unicodedata.normalize("NFKC", value or "").strip() for value in values]
             numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
             if len(numbers) < len(texts):
                 codes = np.array([numbers[text] for text in texts])[codes]
             self._coded[name] = codes, list(numbers)
         return self._coded[name]
+
+    def variety(self, names: Sequence[str]) -> int:
+        """How many distinct rows these columns have."""
+        table = pa.table({name: self.columns[name] for name in names})
+        return len(table.group_by(list(range(len(names))), use_threads=False).aggregate([]))
 
     def row(self, index: int | np.integer) -> list[str]:
         """The filled cells of one row."""

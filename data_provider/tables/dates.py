@@ -97,7 +97,7 @@ def _with_format(text: Column, date_format: str) -> Times:
 
 def _from_text(text: Column, name: str, reading: Reading) -> Times:
     """Days and times of day are parsed apart: a million stamps have few distinct ones of either."""
-    parts = pc.extract_regex(text, STAMP)
+    parts = pc.extract_regex(text, STAMP.pattern)
     day, clock, year = (pc.struct_field(parts, field) for field in range(3))
     codes, texts = distinct(pc.if_else(filled(day), pc.binary_join_element_wise(day, year, ""), text))
     clocks = read_clocks(clock)

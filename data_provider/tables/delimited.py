@@ -14,6 +14,7 @@ import pyarrow.csv
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, text_column
 from ssmcast.data_provider.tables.header import HEAD_ROWS, Kind, find_header, kind_of
+from ssmcast.data_provider.tables.numbers import is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.errors import InputError
 
@@ -88,23 +89,21 @@ def _find_separator(lines: list[str]) -> str:
     if lines and (declared := re.match(r'"?sep=(.)', lines[0])):
         return declared[1]
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    if (
+        lines
+        and "," not in lines[0]
+        and all(is_number(line.strip()) for line in lines[1:])
+        and len(lines) > 1
+    ):
+        return ";"  # a single column, whose commas belong to its numbers
     probe = [line[:300] for line in lines[:: len(lines) // 16 + 1]]
     scores = {
         name: sum(len(cell) for row in _split(probe, mark) if len(row) > 1 for cell in row if _is_value(cell))
         for name, mark in _SEPARATORS.items()
     }
-    # Spaces also stand inside dates, numbers and names.
-    marked = any(
-        scores[name] and all(mark in line for line in probe)
-        for name, mark in _SEPARATORS.items()
-        if mark != " "
-    )
-    scores["space"] = 0 if marked else scores["space"] // 2
-    one_column = (
-        len(lines) > 1 and "," not in lines[0] and all(kind_of(line) is Kind.NUMBER for line in lines[1:])
-    )
-    if one_column and not any("\t" in line.strip() for line in lines):
-        return ";"  # its commas, if any, belong to the numbers
+    # Spaces also stand inside dates, numbers and names, so they count only where no other mark is on every line.
+    everywhere = [name for name, mark in _SEPARATORS.items() if all(mark in line for line in probe)]
+    scores["space"] = 0 if set(everywhere) - {"space"} or len(lines) < 2 else scores["space"] // 2
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
 
 

@@ -27,7 +27,17 @@ _DECOMPRESSORS: dict[bytes, Callable[[BytesIO], Any]] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
-_DAMAGE = (OSError, EOFError, RuntimeError, UnicodeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+# What the libraries raise for a broken container.
+_DAMAGE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
 _PIECE = 2**26
 
 
@@ -39,7 +49,9 @@ def read_file(path: Path, reading: Reading) -> Cells:
         raise InputError(f"The file cannot be opened ({error.strerror}). Check its path.") from error
     try:
         return _read_content(_unpack(raw, reading), reading)
-    except (*_DAMAGE, pa.ArrowException) as error:
+    except InputError:
+        raise
+    except _DAMAGE as error:
         raise InputError(f"The file is damaged or cut short ({error}). Save or download it again.") from error
 
 

@@ -1,6 +1,7 @@
 """Cells from tables that have names and types already: DataFrames and Parquet files."""
 
 import re
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -50,4 +51,7 @@ def spell(cell: object) -> str:
     if isinstance(cell, float):
         text = repr(float(cell)).removesuffix(".0")
         return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() else text  # 1.234 could be a thousand
-    return str(cell).removeprefix("0 days ")
+    if isinstance(cell, timedelta):  # a spreadsheet's 24:00
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)

@@ -113,7 +113,13 @@ def _choose_header(above: list[Row], body: list[Row]) -> int:
         values = sum(kind_of(name) is not Kind.WORD for name in row[:_JUDGED_COLUMNS] if name in names)
         about_time = any(vocabulary.is_named(name, vocabulary.TIME) for name in row[:_JUDGED_COLUMNS])
         units = sum(bool(vocabulary.UNIT.fullmatch(name.lower())) for name in names)
-        return not row[0].startswith("#"), len(names), about_time and not values, -units - values
+        unnamed_index = len(names) == len(used) - 1 and not row[0].strip()
+        return (
+            not row[0].startswith("#"),
+            len(names) + unnamed_index,
+            about_time and not values,
+            -units - values,
+        )
 
     def is_title(row: Row) -> bool:
         if row[0].startswith("#"):

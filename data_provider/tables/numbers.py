@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,6 @@ from ssmcast.data_provider.tables.cells import (
     sample,
 )
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.errors import InputError
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 _CELL = re.compile(
@@ -42,7 +41,6 @@ _AFTER = re.compile(
     r"(?P<flag> [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional, estimated, ...
 )
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
-_AMBIGUOUS = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 
 
@@ -58,11 +56,17 @@ def _style(decimal: str) -> re.Pattern[str]:
 _STYLES = {decimal: _style(decimal) for decimal in ".,"}
 
 
+class _Affix(NamedTuple):
+    sign: float
+    exponent: int
+    unit: str
+
+
 def is_number(text: str) -> bool:
-    return bool(_PLAIN.fullmatch(text) or _fitting_marks(text))
+    return bool(_PLAIN.fullmatch(text) or fitting_marks(text))
 
 
-def _fitting_marks(text: str) -> list[str]:
+def fitting_marks(text: str) -> list[str]:
     """The decimal marks under which the text is a number."""
     cell = _CELL.match(text) if len(text) < 100 else None
     if not cell or _affix(cell["before"], cell["after"] or "") is None:
@@ -95,52 +99,6 @@ def plain_numbers(column: Column) -> Floats | None:
         return None
 
 
-def find_decimals(columns: dict[str, Column], reading: Reading) -> dict[str, str]:
-    """Each column's decimal mark. One that holds only the likes of 1,234 follows the rest of the file."""
-    if reading.options.decimal:
-        return dict.fromkeys(columns, reading.options.decimal)
-    marks = {name: _decimal_of(column) for name, column in columns.items() if is_text(column)}
-    votes = Counter(mark for mark in marks.values() if mark in _STYLES)
-    decimal = votes.most_common(1)[0][0] if votes else reading.like.decimal
-    for name, mark in marks.items():
-        sep = reading.conclusions.get("sep")
-        if decimal is None and mark and mark not in _STYLES and sep != "," and (sep == ";" or "," in mark):
-            raise InputError(
-                f"{quote([mark])} in column {quote([name])} can be a decimal number or thousands. "
-                "Name the decimal mark: --decimal . or --decimal ,"
-            )
-    if any(marks.values()):
-        reading.conclude(decimal=decimal or ".")
-    return {name: marks[name] if marks.get(name) in _STYLES else decimal or "." for name in columns}
-
-
-def _decimal_of(column: Column) -> str:
-    """The mark that the cells prove; failing that a cell that can be read in two ways; failing that ''."""
-    if not may_hold(column, ".,"):
-        return ""
-    if proven := _vote(sample(column, 6), least=3) or _vote(cells := sample(column, 300)):
-        return proven
-    if not any(map(_AMBIGUOUS.fullmatch, cells)):  # marks are rare: look for them
-        marked = sample(column.filter(matches(column, r"\d[.,]\d")), 300)
-        if proven := _vote(marked):
-            return proven
-        cells += marked
-    doubtful = [cell for cell in cells if _AMBIGUOUS.fullmatch(cell) and is_number(cell)]
-    if not doubtful:
-        return ""
-    # Beside 850 and 990, 1.020 is a thousand and twenty.
-    bare = [int(cell) for cell in cells if re.fullmatch(r"[1-9]\d{0,2}", cell)]
-    leading = [int(re.findall(r"\d+", cell)[0]) for cell in doubtful]
-    if bare and np.median(bare) >= max(100, 10 * np.median(leading)):
-        return "." if "," in doubtful[0] else ","
-    return doubtful[0]
-
-
-def _vote(cells: list[str], least: int = 1) -> str:
-    proofs = [marks[0] for marks in map(_fitting_marks, cells) if len(marks) == 1]
-    return max(_STYLES, key=proofs.count) if len(proofs) >= least else ""
-
-
 def read_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Floats | None:
     """The column's values, or None if it turns out to be text."""
     column = cells.columns[name]
@@ -165,40 +123,40 @@ def _ordinary_numbers(column: Column, decimal: str) -> Floats | None:
 
 
 def _dressed_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Floats | None:
-    text = as_text(cells.columns[name])
+    """Digits with signs, scales, units or flags around them. Each distinct dress is interpreted once."""
+    text = as_text(pc.utf8_normalize(cells.columns[name].cast(pa.string()), "NFKC"))
     parts = pc.extract_regex(text, _CELL.pattern)
     before, digits, after = (pc.struct_field(parts, field) for field in range(3))
-    codes, affixes = distinct(pc.binary_join_element_wise(before, after, "\n"))
-    meanings = [affix and _affix(*affix.split("\n", 1)) for affix in affixes]
-    values = _digits(digits, decimal, np.array([m[1] if m else 0 for m in meanings])[codes])
-    values = values * np.array([m[0] if m else np.nan for m in meanings])[codes]
-    if len(units := sorted({m[2] for m in meanings if m and m[2]})) > 1:
+    codes, dresses = distinct(pc.binary_join_element_wise(before, after, "\n"))
+    affixes = [(dress and _affix(*dress.split("\n", 1))) or _Affix(np.nan, 0, "") for dress in dresses]
+    if len(units := sorted({affix.unit for affix in affixes} - {""})) > 1:
         reading.note(f"{quote([name])} mixes the units {quote(units)}, so it is read as text.")
         return None
-    if any(affix and affix[0] in "<>" for affix in affixes):
+    if any(dress and dress[0] in "<>" for dress in dresses):
         reading.note(f"{quote([name])} has bounds such as '<1', each read as the number itself.")
+    values = _digits(digits, decimal, np.array([affix.exponent for affix in affixes])[codes])
+    values = values * np.array([affix.sign for affix in affixes])[codes]
+    values[matches(text, rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$")] = 0  # an accountant's zero
+    return values if _account_for_words(cells, name, text, values, reading) else None
 
+
+def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, reading: Reading) -> bool:
+    """Reports the cells that are neither numbers nor missing. False if they make the column one of text."""
     unread = np.flatnonzero(np.isnan(values) & filled(text))
     codes, words = distinct(text.take(unread))
-    values[
-        unread[
-            np.array([bool(re.fullmatch(rf"{_CURRENCY} *-|- *{_CURRENCY}", w)) for w in words], bool)[codes]
-        ]
-    ] = 0
     declared = reading.options.missing or reading.like.missing or ()
-    odd = np.array([not _is_missing(word) and word not in declared for word in words], bool)[codes]
-    strays = unread[odd & np.isnan(values[unread])]
-    if len(strays):
-        example = f"{quote([text[strays[0]].as_py()])} in row {cells.rows[strays[0]]:,}"
-        if len(strays) > np.count_nonzero(~np.isnan(values)):
-            reading.note(
-                f"{quote([name])} has more words than numbers, such as {example}, so it is read as text."
-            )
-            return None
-        reading.note(
-            f"{quote([name])} has {count(len(strays), 'cell')} without a number, read as missing: {example}."
-        )
-    return values
+    strays = unread[np.array([not _is_missing(word) and word not in declared for word in words], bool)[codes]]
+    if not len(strays):
+        return True
+    example = f"{quote([text[strays[0]].as_py()])} in row {cells.rows[strays[0]]:,}"
+    numbers = values[~np.isnan(values)]
+    if len(strays) > len(numbers) or (len(strays) > 2 and (numbers == numbers[0]).all()):  # 0, a, b
+        reading.note(f"{quote([name])} is read as text, since it has words such as {example}.")
+        return False
+    reading.note(
+        f"{quote([name])} has {count(len(strays), 'cell')} without a number, read as missing: {example}."
+    )
+    return True
 
 
 def _digits(digits: Column, decimal: str, exponents: np.ndarray) -> Floats:
@@ -214,8 +172,8 @@ def _digits(digits: Column, decimal: str, exponents: np.ndarray) -> Floats:
 
 
 @lru_cache(maxsize=1024)
-def _affix(before: str, after: str) -> tuple[int, int, str] | None:
-    """The sign, the power of ten and the unit that the text around the digits stands for."""
+def _affix(before: str, after: str) -> _Affix | None:
+    """What the text around the digits stands for; None if it is no part of a number."""
     before, after = (
         re.sub("[\u2212\u2013]", "-", unicodedata.normalize("NFKC", side)) for side in (before, after)
     )
@@ -226,7 +184,7 @@ def _affix(before: str, after: str) -> tuple[int, int, str] | None:
     negative = "-" in before or "(" in before or "-" in after
     scale = _SCALES.get((right["scale"] or "").lower().rstrip("."), 0)
     unit = (left["unit"] or right["unit"] or "").strip()
-    return None if vocabulary.fold(unit) in vocabulary.MONTHS else (-1 if negative else 1, scale, unit)
+    return None if vocabulary.fold(unit) in vocabulary.MONTHS else _Affix(-1 if negative else 1, scale, unit)
 
 
 def _is_missing(cell: str) -> bool:

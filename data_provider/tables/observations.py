@@ -6,22 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import panel, time_columns, vocabulary
+from ssmcast.data_provider.tables import panel, rows, time_columns, vocabulary
 from ssmcast.data_provider.tables.across import turn_down
-from ssmcast.data_provider.tables.cells import (
-    Cells,
-    Column,
-    Floats,
-    Mask,
-    as_text,
-    filled,
-    is_text,
-    unique_names,
-)
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, sample, unique_names
 from ssmcast.data_provider.tables.dates import NO_TIME, Times
-from ssmcast.data_provider.tables.numbers import find_decimals, holds_numbers, read_numbers
-from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.data_provider.tables.decimals import find_decimals
+from ssmcast.data_provider.tables.numbers import holds_numbers, read_numbers
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.time_columns import Names
 from ssmcast.errors import InputError
 
 
@@ -34,10 +26,12 @@ class Observations:
     labels: dict[str, Column]
     names: list[str]  # of numbers and labels together, in the file's order
 
-    def take(self, rows: Ints) -> "Observations":
-        numbers = {name: values[rows] for name, values in self.numbers.items()}
-        labels = {name: column.take(rows) for name, column in self.labels.items()}
-        return Observations(self.times.take(rows), self.series[rows], self.ids, numbers, labels, self.names)
+    def take(self, indices: Ints) -> "Observations":
+        numbers = {name: values[indices] for name, values in self.numbers.items()}
+        labels = {name: column.take(indices) for name, column in self.labels.items()}
+        return Observations(
+            self.times.take(indices), self.series[indices], self.ids, numbers, labels, self.names
+        )
 
 
 def observe(cells: Cells, reading: Reading) -> Observations:
@@ -47,114 +41,79 @@ def observe(cells: Cells, reading: Reading) -> Observations:
     if (turned := turn_down(cells, candidates, reading)) is not None:
         cells, candidates = turned, time_columns.find_candidates(turned)
     time = time_columns.choose_time(cells, candidates, reading)
-    calendar = {name for names in candidates for name in names} if time else set()
+    # A year or a second date beside the time is a label, not a quantity to forecast.
+    calendar = [name for names in candidates for name in names if time and name not in time]
+    dotted_dates = any(
+        re.match(r"\d+\.\d+\.\d", text) for name in time for text in sample(cells.columns[name], 2)
+    )
     numeric = {
-        name: column
-        for name, column in cells.without([*time, *calendar]).columns.items()
-        if holds_numbers(column)
+        name: column for name, column in cells.without(calendar).columns.items() if holds_numbers(column)
     }
-    decimals = find_decimals(numeric, reading)  # before a total row goes: its large numbers are good evidence
-    cells, times, key = _index_rows(cells, time, reading)
-    series, ids = panel.read_key(cells, key) if key else (np.zeros(len(cells.rows), np.int64), None)
-    if times is None:
-        time_columns.explain_row_numbers(cells, reading)
-        times = Times(_count_within(series), dated=False)
-    cells = cells.without(key)
+    # Before a total row goes: its large numbers are good evidence.
+    decimals = find_decimals(
+        {name: numeric[name] for name in numeric if name not in time}, dotted_dates, reading
+    )
 
-    numbers, labels, names = {}, {}, []
-    for name, public in zip(
-        cells.columns, unique_names(["ds", "unique_id", *cells.columns])[2:], strict=True
-    ):
-        is_numeric = name in decimals or (name in time and holds_numbers(cells.columns[name]))
-        values = read_numbers(cells, name, decimals.get(name, "."), reading) if is_numeric else None
-        if values is not None and len(numeric) > 1 and _counts_rows(name, values):
-            reading.note(f"{quote([name])} only counts the rows, and is left out.")
-            continue
-        if values is None or (len(numeric) > 1 and vocabulary.name_words(name)[-1:] == ["id"]):
-            labels[public] = as_text(cells.columns[name])
-        else:
-            numbers[public] = values
-        names.append(public)
+    cells, times, key = _index_by_time(cells, time, reading) or _index_by_row(cells, reading)
+    series, ids = panel.read_key(cells, key, reading) if key else (np.zeros(len(cells.rows), np.int64), None)
+    if times is None or not times.dated:
+        time_columns.explain_lack_of_dates(cells, reading)
+    marks = {name: decimals.get(name, ".") for name in numeric if name in cells.columns and name not in key}
+    columns = _read_columns(cells.without(key), marks, reading)
+    numbers = {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
     if not numbers:
         raise InputError(
-            f"No column holds numbers. The columns are {quote([*time, *key, *labels], 8)}; if that is wrong, pass --sep or --header."
+            f"No column holds numbers among {quote([*time, *cells.columns], 8)}. Check --sep and --header."
         )
-    return Observations(times, series, ids, numbers, labels, names)
+    labels = {name: column for name, column in columns.items() if name not in numbers}
+    return Observations(
+        times or Times(_count_within(series), dated=False), series, ids, numbers, labels, list(columns)
+    )
 
 
-def _index_rows(
-    cells: Cells, time: time_columns.Names, reading: Reading
-) -> tuple[Cells, Times | None, tuple[str, ...]]:
-    """The rows that are observations, without the time's columns; their times; and the series' key."""
-    if time:
-        times = time_columns.read_time(cells, time, reading)
-        guessed_counter = not times.dated and reading.options.time is None
-        timed = times.ticks != NO_TIME
-        rest = cells.without(time)
-        if not timed.all():
-            rest, times = rest.take(np.flatnonzero(timed)), times.take(np.flatnonzero(timed))
-        key = panel.choose_key(rest, times.instants, reading) if timed.any() else ()
-        if key or not guessed_counter or len(np.unique(times.ticks)) > 0.9 * len(timed):
-            _account_for_untimed(cells, time, timed, reading)
-            reading.conclude(time=time, id=key)
-            return rest, times, key
-    cells = cells.take(np.flatnonzero(_is_observation(cells, reading)))
-    if not len(cells.rows):
-        raise InputError("The table has no rows of data.")
+def _index_by_time(cells: Cells, time: Names, reading: Reading) -> tuple[Cells, Times, Names] | None:
+    """The rows that have a time, without its columns; their times; and the key of their series."""
+    if not time:
+        return None
+    times, rest = time_columns.read_time(cells, time, reading), cells.without(time)
+    timed = times.ticks != NO_TIME
+    if not timed.all():
+        rest, times = rest.take(np.flatnonzero(timed)), times.take(np.flatnonzero(timed))
+    key = panel.choose_key(rest, times.instants, reading) if timed.any() else ()
+    guessed_counter = not times.dated and reading.options.time is None
+    if guessed_counter and not key and len(np.unique(times.ticks)) < 0.9 * len(timed):
+        return None  # it goes round, like a month without its year
+    rows.account_for_untimed(cells, time, timed, reading)
+    reading.conclude(time=time, id=key)
+    return rest, times, key
+
+
+def _index_by_row(cells: Cells, reading: Reading) -> tuple[Cells, None, Names]:
+    cells = rows.drop_blanks_and_total(cells, reading)
     key = panel.choose_key(cells, None, reading)
-    reading.conclude(id=key)
+    reading.conclude(time=(), id=key)
     return cells, None, key
 
 
-def _has_content(cells: Cells) -> Mask:
-    return np.any([filled(as_text(column)) for column in cells.columns.values()], axis=0)
-
-
-def _account_for_untimed(cells: Cells, time: time_columns.Names, timed: Mask, reading: Reading) -> None:
-    """Totals, units and footnotes are left out and named. A date that cannot be is for the user to correct."""
-    if timed.all():
-        return
-    untimed = cells.take(np.flatnonzero(~timed))
-    untimed = untimed.take(np.flatnonzero(_has_content(untimed)))
-    stamps = Cells({name: untimed.columns[name] for name in time}, untimed.rows)
-    measured = (
-        _has_content(untimed.without(time))
-        if len(time) < len(cells.columns)
-        else np.zeros(len(stamps.rows), bool)
-    )
-    for index in np.flatnonzero(measured)[:1000]:
-        text = " ".join(parts := stamps.row(index))
-        summary = len(time) == 1 and re.fullmatch(r"\d{4}(\W\d\d?)?", text) and is_date(text)
-        mistyped = len(parts) == len(time) and re.fullmatch(r"[\d\W_TZ]*\d[\d\W_TZ]*", text) and not summary
-        if mistyped or not timed.any():
-            raise InputError(
-                f"{quote([text])} in row {stamps.rows[index]:,} of {quote(time)} is not a date. "
-                "Correct it, or pass --date-order or --date-format."
+def _read_columns(cells: Cells, decimals: dict[str, str], reading: Reading) -> dict[str, Floats | Column]:
+    """Numbers for the columns that have a decimal mark and bear it out, and text for the others."""
+    columns: dict[str, Floats | Column] = {}
+    public_names = unique_names(["ds", "unique_id", *cells.columns])[2:]
+    for name, public in zip(cells.columns, public_names, strict=True):
+        values = read_numbers(cells, name, decimals[name], reading) if name in decimals else None
+        words = vocabulary.name_words(name) if len(decimals) > 1 else []
+        if values is not None and _counts_rows(words, values):
+            reading.note(f"{quote([name])} only counts the rows, and is left out.")
+        else:
+            columns[public] = (
+                as_text(cells.columns[name]) if values is None or words[-1:] == ["id"] else values
             )
-    if measured.sum() > timed.sum() + 2 or not timed.any():
-        raise InputError(
-            f"Most rows have no date in {quote(time)}. Fill them in, or pass --time or --date-format."
-        )
-    if len(untimed.rows):
-        examples = [
-            f"row {untimed.rows[i]:,} {quote([' '.join(untimed.row(i))])}"
-            for i in range(len(untimed.rows))[:2]
-        ]
-        reading.note(f"Left out {count(len(untimed.rows), 'row')} without a time: {', '.join(examples)}.")
+    return columns
 
 
-def _is_observation(cells: Cells, reading: Reading) -> Mask:
-    """Without a time to go by, a blank row in a single column is a missing value, and a total goes by its name."""
-    keep = _has_content(cells)
-    if not keep.any():
-        return keep
-    first, last = np.flatnonzero(keep)[[0, -1]]
-    if len(cells.columns) == 1 or not any(map(is_text, cells.columns.values())):
-        keep[first:last] = True
-    if not vocabulary.TOTAL.isdisjoint(vocabulary.name_words(cells.row(last)[0])) and last > first:
-        reading.note(f"Left out row {cells.rows[last]:,}, a total.")
-        keep[last] = False
-    return keep
+def _counts_rows(words: list[str], values: Floats) -> bool:
+    named = bool(words) and set(words) <= (vocabulary.COUNTER | {"id"}) - {"t"}
+    return named and len(values) > 2 and values[0] in (0, 1) and bool((values[1:] == values[:-1] + 1).all())
 
 
 def _count_within(series: Ints) -> Ints:
@@ -162,9 +121,3 @@ def _count_within(series: Ints) -> Ints:
     counts = np.empty_like(series)
     counts[order] = np.arange(len(series)) - np.searchsorted(series[order], series[order])
     return counts
-
-
-def _counts_rows(name: str, values: Floats) -> bool:
-    words = set(vocabulary.name_words(name))
-    named = bool(words) and words <= (vocabulary.COUNTER | {"id"}) - {"t"}
-    return named and len(values) > 2 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())

@@ -9,7 +9,7 @@ from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import limits, vocabulary
 from ssmcast.data_provider.tables.cells import Cells, sample, unique_names
 from ssmcast.data_provider.tables.numbers import holds_numbers
-from ssmcast.data_provider.tables.reading import Reading
+from ssmcast.data_provider.tables.reading import Reading, quote
 
 _MOST_CANDIDATES = 12
 
@@ -29,16 +29,15 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
         return _key_of_blocks(cells, ticks)
     moments = pd.factorize(ticks, sort=True)[0]
     repeats = len(moments) - moments.max() - 1
-    if repeats <= max(
-        len(ticks) / 20, min(2, len(ticks) / 5)
-    ):  # a clock change or a row entered twice is no second series
+    # A clock change or a row entered twice is no second series.
+    if repeats <= max(len(ticks) / 500, min(2, len(ticks) / 5)):
         return _key_of_blocks(cells, ticks)
     named, others = _candidates(cells)
     key = _smallest_key(cells, named, moments, tolerance=0)
     return key or _smallest_key(cells, named + _like_codes(cells, others, moments), moments, repeats // 4)
 
 
-def read_key(cells: Cells, key: tuple[str, ...]) -> tuple[Ints, list[str]]:
+def read_key(cells: Cells, key: tuple[str, ...], reading: Reading) -> tuple[Ints, list[str]]:
     """Each row's series, and the series' names in natural order: H2 before H10."""
     combined = _combine(cells, key)
     some_row = np.full(combined.max() + 1, -1)
@@ -49,10 +48,21 @@ def read_key(cells: Cells, key: tuple[str, ...]) -> tuple[Ints, list[str]]:
         [texts[c] or "(blank)" for c in codes[some_row[present]]] for codes, texts in map(cells.coded, key)
     )
     names = unique_names(map("/".join, zip(*parts, strict=True)))
+    _report_lookalikes(names, reading)
     order = sorted(range(len(names)), key=lambda i: re.sub(r"\d+", lambda run: run[0].zfill(20), names[i]))
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
     return ranks[combined], [names[index] for index in order]
+
+
+def _report_lookalikes(names: list[str], reading: Reading) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        if (twin := seen.setdefault(name.casefold().rstrip("."), name)) != name:
+            reading.note(
+                f"The series {quote([twin, name])} are named almost alike. If they are one, spell them alike."
+            )
+            return
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:
@@ -125,7 +135,7 @@ def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int)
     names = [name for name in names if 1 < len(cells.coded(name)[1]) <= len(moments) / 2]
     if not names or (fewest := repeats(names)) > tolerance:
         return ()
-    enough = fewest + tolerance // 25
+    enough = fewest + tolerance // 100
     key = next(([name] for name in names if repeats([name]) <= enough), names)
     for name in key[::-1] if len(key) > 2 else []:
         if repeats(rest := [other for other in key if other != name]) <= enough:
@@ -133,7 +143,9 @@ def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int)
     # In a list of orders, customer and product tell the rows apart too, but make no series.
     series = _combine(cells, key)
     long_enough = np.count_nonzero(np.bincount(series)) <= len(series) / 2
-    return tuple(key) if long_enough and _coverage(series, moments) > 0.2 else ()
+    least = 0.2 if any(vocabulary.is_named(name, vocabulary.KEY) for name in key) else 0.55
+    in_file_order = tuple(name for name in cells.columns if name in key)
+    return in_file_order if long_enough and _coverage(series, moments) > least else ()
 
 
 def _key_of_blocks(cells: Cells, ticks: Ints) -> tuple[str, ...]:

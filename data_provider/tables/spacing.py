@@ -115,7 +115,9 @@ def _with_breaks(frequency: Frequency, ticks: Ints) -> Frequency:
     weekdays = _open_weekdays(days)
     if step == DAY:
         return replace(frequency, weekdays=weekdays)
-    slots = _open_slots(np.bincount(clock // step, minlength=DAY // step), step)
+    slots = np.arange(DAY // step)
+    if days.max() - days.min() >= 2:
+        slots = _open_slots(np.bincount(clock // step, minlength=len(slots)), step)
     if not weekdays and len(slots) == DAY // step:
         return frequency
     seconds, offset = np.divmod(slots * step + frequency.offset, SECOND)

@@ -8,13 +8,16 @@ from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND, WEEK
 from ssmcast.data_provider.tables.vocabulary import DATE_FILLER, MONTHS, ZONES, fold
 
 _ZONE = r"(?: ?(?:[Zz]|[A-Z]{3,4}))?(?: ?[-+]\d\d?(?::?\d\d)?)?"
-_CLOCK = r"\d\d?(?:[:.h]\d\d(?:[:.]\d\d(?:[.,:]\d+)?)?(?:[ \x{202f}]?[AaPp]\.?[Mm]\.?)?| ?[AaPp][Mm])"
-# A date, a time of day, the year that some put last, and the end of a range. In Arrow's dialect.
-STAMP = rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_CLOCK}{_ZONE})(?P<year> \d{{4}})?(?:[ /].*)?$"
-_STAMP = re.compile(STAMP.replace(r"\x{202f}", "\u202f"))
+_HALF = "[ \u202f]?[AaPp](?:\\. ?)?[Mm]\\.?"
+_CLOCK = rf"\d\d?(?:[:.h]\d\d(?:[:.]\d\d(?:[.,:]\d+)?)?(?:{_HALF})?|{_HALF})"
+# What may follow a time: the end of a range, or the name of its zone.
+_TAIL = "(?:(?: [-\u2013] | to |/)[\\w .:/+-]+)?(?: ?[(\\[][\\w /]+[)\\]]| [A-Za-z]+/\\w+| Uhr| h)?"
+STAMP = re.compile(
+    rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_CLOCK}{_ZONE})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
+)
 _CLOCK_PARTS = re.compile(
-    r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])\.?m\.?)? ?"
-    r"([a-z]{1,4})? ?(?:([-+])(\d\d?):?(\d\d)?)?(?: .*)?",
+    r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])(?:\. ?)?m\.?)? ?"
+    rf"([a-z]{{1,4}})? ?(?:([-+])(\d\d?):?(\d\d)?)?{_TAIL}",
     re.ASCII,
 )
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
@@ -33,7 +36,7 @@ class Day(NamedTuple):
 def is_date(text: str) -> bool:
     if len(text) > 80:
         return False
-    stamp = _STAMP.match(text)
+    stamp = STAMP.match(text)
     day = parse_day(stamp["day"] + (stamp["year"] or "") if stamp else text)
     return any(tick is not None for tick in day.meanings.values())
 

@@ -32,8 +32,7 @@ def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Name
     if reading.like.time and set(reading.like.time) <= set(cells.columns):
         return reading.like.time
     if len(candidates) > 1:  # a date of export or of opening hardly varies
-        table = pa.table(cells.columns)
-        variety = [len(table.group_by(list(names), use_threads=False).aggregate([])) for names in candidates]
+        variety = [cells.variety(names) for names in candidates]
         candidates = [names for names, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
     if candidates and (reading.frequency is None or reading.frequency.dated):
         return candidates[0]
@@ -56,31 +55,26 @@ def read_time(cells: Cells, names: Names, reading: Reading) -> Times:
     return time_parts.add_clock(days, cells, rest, reading) if rest else days
 
 
-def explain_row_numbers(cells: Cells, reading: Reading) -> None:
+def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
     """Says that the table has no dates, or stops if a column is plainly meant to hold them."""
     if reading.frequency is not None and reading.frequency.dated:
         raise InputError(
             "No column of dates was found, but the run was trained on dates. Name it with --time."
         )
-    suspects = [
-        (name, texts[0])
-        for name, column in cells.columns.items()
-        if vocabulary.is_named(name, vocabulary.TIME)
-        and not holds_numbers(column)
-        and (texts := sample(column))
-    ]
-    reading.conclude(time=())
-    if reading.options.time is None:
-        doubt = ""
-        for name, text in suspects[:1]:
-            doubt = (
-                f" {quote([text])} in column {quote([name])} is no known form of date: pass --date-format."
-            )
+    if reading.options.time is not None or reading.frequency is not None:
+        return
+    counter = reading.conclusions["time"]
+    axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
+    reading.note(f"No column holds dates, so the time axis is {axis}.")
+    for name, column in cells.columns.items():
+        suspect = vocabulary.is_named(name, vocabulary.TIME) and not holds_numbers(column)
+        for text in sample(column)[:1] if suspect else []:
+            doubt = f"{quote([text])} in column {quote([name])} is no known form of date."
             if re.search(r"(19|20)\d\d|\d+\D\d+[^\d:]\d", text):
-                raise InputError(f"{doubt.strip()[:-1]} with --time, or --time none to go by row numbers.")
-        reading.note(
-            f"No column holds dates, so the time axis is the row numbers, in the file's order.{doubt}"
-        )
+                raise InputError(
+                    f"{doubt} Pass --time with --date-format, or --time none to go by row numbers."
+                )
+            reading.note(f"{doubt} If it is one, pass --time with --date-format.")
 
 
 def _holds_dates(column: Column) -> bool:

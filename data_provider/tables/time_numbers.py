@@ -42,15 +42,19 @@ def guess_form(cells: Cells, name: str) -> str | None:
         return None
     if form == "excel" and words & vocabulary.COUNTER and not unnamed:
         form = "steps"
+    moves = np.sign(np.diff(values))
+    drift = abs(moves.sum()) / max(1, np.count_nonzero(moves))  # 1 if it only ever rises, or only falls
     if named and not unnamed:
-        return form if form not in ("steps", "excel", "fraction") or _is_even(values, 0.5) else None
+        is_plain = form == "steps" and name != "ds" and drift < 0.5 and len(values) > 2
+        return (
+            None
+            if is_plain or (form in ("steps", "excel", "fraction") and not _is_even(values, 0.5))
+            else form
+        )
     if form == "digits" and values.min() > 1e7 and words & vocabulary.DATE:
         return form
-    moves = np.sign(np.diff(values))
-    steady = len(values) > 2 and abs(moves.sum()) >= 0.8 * np.count_nonzero(moves) > 0
-    if form.startswith("unix") and words & vocabulary.DATE:
-        return form if steady else None
-    return form if steady and _is_even(values, 0.95 if form == "steps" else 0.6) else None
+    even = (form.startswith("unix") and words & vocabulary.DATE) or _is_even(values, 0.6)
+    return form if even and drift >= 0.8 and len(values) > 2 else None
 
 
 def read(cells: Cells, name: str, reading: Reading) -> Times:

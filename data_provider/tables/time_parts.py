@@ -29,6 +29,7 @@ _RANGES = {
 }
 # The ways to split a date, the most exact first.
 _CALENDARS = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
+_LAST_CLOCK = 240_000  # 24:00:00 as one number
 _CLOCK_UNITS = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
 
 
@@ -44,7 +45,7 @@ def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
 
 
 def find_clock_parts(cells: Cells, date: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns that add a time of day to a date that repeats."""
+    """The columns that add a time of day to a date that repeats. One time a day is a measurement: sunrise, say."""
     others = [name for name in cells.columns if name not in date]
     beside = list(cells.columns).index(date[-1]) + 1
     clocks = [
@@ -55,14 +56,21 @@ def find_clock_parts(cells: Cells, date: tuple[str, ...]) -> tuple[str, ...]:
     ]
     if not clocks or any(re.search(r"[1-9]\d?:|:0?[1-9]", text) for text in sample(cells.columns[date[-1]])):
         return ()
-    dates = [cells.columns[name][:5000].to_pylist() for name in date]
-    if len(set(zip(*dates, strict=True))) == len(dates[0]) > 2:
-        return ()  # one row a day: the time of the sunrise, say
-    roles = _roles(cells, others)
-    if clocks[0] != roles.get("hour") or any(":" in text for text in sample(cells.columns[clocks[0]])):
-        return (clocks[0],)
-    return tuple(
-        roles[role] for role in _CLOCK_UNITS if role in roles and (role != "second" or "minute" in roles)
+    roles, parts = _roles(cells, others), tuple(clocks[:1])
+    if clocks[0] == roles.get("hour") and not any(":" in text for text in sample(cells.columns[clocks[0]])):
+        parts += tuple(roles[role] for role in ("minute", "second") if role in roles and "minute" in roles)
+    one_a_day = len(cells.rows) > 2 and cells.variety([*date, *parts]) <= 1.2 * cells.variety(date)
+    return () if one_a_day or _is_duration(cells, clocks[0]) else parts
+
+
+def _is_duration(cells: Cells, name: str) -> bool:
+    """Numbers under 'Time' that go back and forth are how long something took."""
+    moves = np.diff(_numbers(cells.columns[name][:1000], 0, _LAST_CLOCK))
+    moves = np.sign(moves[np.abs(moves) > 0])
+    return (
+        len(moves) > 20
+        and abs(moves.mean()) < 0.3
+        and not vocabulary.is_named(name, vocabulary.PARTS["hour"])
     )
 
 
@@ -80,7 +88,7 @@ def is_clock(cells: Cells, name: str) -> bool:
         and words <= vocabulary.CLOCK | vocabulary.PARTS["hour"] | {"day", "of"}
         and words != {"day"}
     )
-    return named and bool(texts) and bool(np.mean([0 <= number <= 240000 for number in numbers]) > 0.7)
+    return named and bool(texts) and bool(np.mean([0 <= number <= _LAST_CLOCK for number in numbers]) > 0.7)
 
 
 def read_calendar(cells: Cells, roles: dict[str, str]) -> Times:
@@ -113,7 +121,7 @@ def add_clock(days: Times, cells: Cells, names: list[str], reading: Reading) -> 
         clocks = read_clocks(as_text(column))
         offsets = days.offsets if clocks.offsets is None else clocks.offsets
         return Times(add(days.ticks, clocks.ticks), offsets)
-    clock = _counted_clock(_numbers(column, 0, 240000), names[0], reading)
+    clock = _counted_clock(_numbers(column, 0, _LAST_CLOCK), names[0], reading)
     for name, role in zip(names[1:], ("minute", "second"), strict=False):
         clock = clock + _numbers(cells.columns[name], *_RANGES[role]) * _CLOCK_UNITS[role]
     return replace(days, ticks=add(days.ticks, whole_ticks(clock)))

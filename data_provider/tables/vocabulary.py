@@ -93,5 +93,5 @@ COUNTER = _words("t step timestep index idx no nr row column unnamed rownames in
 SERIES = _words("unique_id series_id item_id")
 KEY = _words(
     "id code key nbr nr no number series store shop item sku product article dept department station site sensor "
-    "meter device ticker symbol country region state city zone location name filiale artikel"
+    "meter device ticker symbol country region state city zone location name filiale artikel category family type entity"
 )

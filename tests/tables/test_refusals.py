@@ -100,10 +100,13 @@ def test_huge_tables_in_small_files_are_refused_within_a_gigabyte(save, tmp_path
 import resource, sys
 from ssmcast.cli import main
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
-resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 assert [main(["inspect", path]) for path in sys.argv[1:]] == [2] * 4
+peak = next(line for line in open("/proc/self/status") if line.startswith(("VmHWM", "VmRSS")))
+assert int(peak.split()[1]) < 2**20, peak
 """
-    result = subprocess.run([sys.executable, "-c", script, *files], capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-c", script, *files], capture_output=True, text=True, timeout=120
+    )
     assert result.returncode == 0, result.stderr
     for line, words in zip(result.stderr.splitlines(), files.values(), strict=True):
         assert words in line

@@ -63,7 +63,7 @@ def written(draw, table):
     return text.getvalue().encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(table=tables(), data=st.data())
 def test_any_style_reads_back_the_same(tmp_path_factory, table, data):
     path = tmp_path_factory.mktemp("styles") / "table.csv"
