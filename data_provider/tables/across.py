@@ -1,4 +1,4 @@
-"""Tables in which time runs across the columns: a row per country, per year of months, or per day of hours."""
+"""Tables in which time runs across the columns: a row per country, per year or per day."""
 
 import re
 

@@ -91,8 +91,9 @@ def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
     if not strict:
         return anchor(every(int(np.median(steps))), ticks)
     raise InputError(
-        f"The times have no regular step ({moment(probe[0])}, {moment(probe[1])}, ...). Gather the rows into steps, "
-        "for example with --freq D --duplicates sum (or mean), or pass --time none to go by row numbers."
+        f"The times have no regular step ({moment(probe[0])}, {moment(probe[1])}, ...). "
+        "Gather the rows into steps, for example with --freq D --duplicates sum (or mean), "
+        "or pass --time none to go by row numbers."
     )
 
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.errors import unknown
 
-Column = pa.ChunkedArray
+Column: TypeAlias = pa.ChunkedArray
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
 

@@ -172,5 +172,5 @@ def _refuse_days_without_year(texts: list[str | None], ticks: Ints, name: str) -
         return
     if np.median(np.abs(np.diff(ticks))) > 11 * MONTH > np.median(np.diff(np.sort(ticks))):
         raise InputError(
-            f"Dates like {quote(texts[:1])} in column {quote([name])} have no year. Add it, or pass --time none."
+            f"Dates like {quote(texts[:1])} in {quote([name])} have no year. Add it, or pass --time none."
         )

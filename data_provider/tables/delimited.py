@@ -101,7 +101,7 @@ def _find_separator(lines: list[str]) -> str:
         name: sum(len(cell) for row in _split(probe, mark) if len(row) > 1 for cell in row if _is_value(cell))
         for name, mark in _SEPARATORS.items()
     }
-    # Spaces also stand inside dates, numbers and names, so they count only where no other mark is on every line.
+    # Spaces also stand inside dates, numbers and names, so they are the last resort.
     everywhere = [name for name, mark in _SEPARATORS.items() if all(mark in line for line in probe)]
     scores["space"] = 0 if set(everywhere) - {"space"} or len(lines) < 2 else scores["space"] // 2
     return max(scores, key=scores.__getitem__) if any(scores.values()) else ","
@@ -163,7 +163,8 @@ def _put_back(table: pa.Table, ragged: dict[int, str], mark: str, start: int) ->
         ):
             raise InputError(
                 f"Row {start + index + 1:,} has {len(row)} cells where the header has {width}: "
-                f"{quote([ragged[index]])}. Put quotes around cells that hold the separator, or pass --sep or --header."
+                f"{quote([ragged[index]])}. Put quotes around cells that hold the separator, "
+                "or pass --sep or --header."
             )
     columns = [text_column(cells) for cells in islice(zip_longest(*rows), width)]
     columns += [pa.nulls(len(rows), pa.string())] * (width - len(columns))

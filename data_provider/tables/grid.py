@@ -75,8 +75,9 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
     rule = reading.options.duplicates or reading.like.duplicates
     if rule is None and differ.sum() > max(1, len(fresh) / 5):
         raise InputError(
-            f"{count(len(repeats), 'row')} of {len(fresh):,} fall on the same step ({rows.frequency}) as another, such as "
-            f"{_where(rows, repeats[differ][0])}. If they are different series, name their column with --id. "
+            f"{count(len(repeats), 'row')} of {len(fresh):,} fall on the same step ({rows.frequency}) "
+            f"as another, such as {_where(rows, repeats[differ][0])}. If they are different series, "
+            "name their column with --id. "
             "Otherwise say how to combine them: --duplicates sum, mean, first or last."
         )
     how = f"combined by taking the {rule or 'mean'}" if differ.any() or rule else "identical, and kept once"
@@ -109,8 +110,8 @@ def _open_gaps(rows: SeriesSet, reading: Reading) -> SeriesSet:
     size = len(gaps) + gaps.sum(dtype=np.float64)
     if size > max(100 * len(gaps), 10**5) or size * len(rows.columns) > limits.LIMITS["cells"]:
         raise InputError(
-            f"{count(len(gaps), 'row')} would be spread over {size:,.0f} steps ({rows.frequency}); the longest gap is "
-            f"{where}. Correct a mistyped date, or pass a coarser --freq."
+            f"{count(len(gaps), 'row')} would be spread over {size:,.0f} steps ({rows.frequency}); "
+            f"the longest gap is {where}. Correct a mistyped date, or pass a coarser --freq."
         )
     cause = (
         _clock_change(rows.frequency, rows.positions[gaps > 0] + 1)
@@ -118,8 +119,8 @@ def _open_gaps(rows: SeriesSet, reading: Reading) -> SeriesSet:
         else ""
     )
     reading.note(
-        f"No row for {count(gaps.sum(), 'step')} in {count(np.count_nonzero(gaps), 'gap')}, treated as missing. "
-        f"The longest gap is {where}{cause}."
+        f"No row for {count(gaps.sum(), 'step')} in {count(np.count_nonzero(gaps), 'gap')}, "
+        f"treated as missing. The longest gap is {where}{cause}."
     )
     places = np.r_[0, np.cumsum(gaps + 1)]
     values = np.full((places[-1], len(rows.columns)), np.nan)

@@ -102,7 +102,7 @@ def _counts_up(row: Row) -> bool:
 
 
 def _choose_header(above: list[Row], body: list[Row]) -> int:
-    """Of the rows just above the data, the number of the one that tells most columns apart; 0 if none does."""
+    """Of the rows just above the data, the number of the one that names most columns; 0 if none does."""
     end = max((index + 1 for index, row in enumerate(above) if _width(row)), default=0)
     block = list(takewhile(lambda index: _width(above[index]), range(end - 1, max(end - 13, -1), -1)))
     used = sorted({index for row in body for index, cell in enumerate(row) if cell.strip()})
@@ -142,7 +142,8 @@ def _names(rows: list[Row], header: int, first: int) -> list[str]:
     repeated = {name for name, n in Counter(names).items() if name and n > 1}
     for other in (header - 1, header + 1):
         if repeated and 0 <= other < first and len(rows[other]) == len(names) and _width(rows[other]) > 1:
-            groups = accumulate((cell.strip() for cell in rows[other]), lambda left, cell: cell or left)
+            cells = [cell.strip() for cell in rows[other]]
+            groups: list[str] = list(accumulate(cells, lambda left, cell: cell or left))
             pairs = [
                 (group, name) if other < header else (name, group)
                 for group, name in zip(groups, names, strict=True)

@@ -118,7 +118,7 @@ def _candidates(cells: Cells) -> tuple[list[str], list[str]]:
 
 
 def _like_codes(cells: Cells, names: list[str], moments: Ints) -> list[str]:
-    """Text, and numbers that each turn up at nearly every time, as a shop's number does and its sales do not."""
+    """Text, and numbers that turn up at nearly every time, as a shop's number does and its sales do not."""
     return [
         name
         for name in names
@@ -149,7 +149,7 @@ def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int)
 
 
 def _key_of_blocks(cells: Cells, ticks: Ints) -> tuple[str, ...]:
-    """Series that hardly overlap in time: each value has one block of rows, and the time jumps between them."""
+    """Series that hardly overlap: each has one block of rows, and the time jumps between the blocks."""
     usual = np.median(np.diff(ticks[:1000]))
     if len(cells.columns) < 2 or not usual:
         return ()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,12 @@ from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.errors import InputError, unknown
 
-Source = str | PathLike[str] | pd.DataFrame | pd.Series
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame | pd.Series
 _NO_OPTIONS = ReadOptions()
 
 
 def read_table(source: Source, **options: Any) -> pd.DataFrame:
-    """The observations of a file or DataFrame in time order: `ds`, `unique_id` in a panel, then its own columns.
+    """A file's or DataFrame's rows in time order: `ds`, `unique_id` in a panel, then its own columns.
 
     Numbers are float64 with NaN for missing, and no row is added. `options` are the fields of `ReadOptions`.
     """
@@ -58,9 +58,9 @@ def read_series(
 ) -> SeriesSet:
     """The table as series on one time axis.
 
-    `repair` sorts the rows, merges duplicates, opens gaps as rows of NaN and masks missing-value codes; without
-    it the rows stay as they are. `like` and `frequency` come from an earlier file of the same data, and settle
-    what this one leaves open.
+    `repair` sorts the rows, merges duplicates, opens gaps as rows of NaN and masks missing-value codes;
+    without it the rows stay as they are. `like` and `frequency` come from an earlier file of the same data,
+    and settle what this one leaves open.
     """
     reading = Reading(options, like or _NO_OPTIONS, frequency)
     with _naming(source):

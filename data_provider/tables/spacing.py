@@ -29,7 +29,7 @@ _NEVER = 0.03  # of the busiest weekday or time of day
 
 
 def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
-    """`steps` are the positive distances between neighbours in a series. Irregular stamps give a sparse grid."""
+    """`steps` are the distances between neighbours in a series. Irregular stamps give a sparse grid."""
     usual, finest = mode(steps), int(np.gcd.reduce(steps))
     if not dated:
         step = int(np.gcd(finest, np.gcd.reduce(ticks - ticks[0])))
@@ -125,7 +125,7 @@ def _with_breaks(frequency: Frequency, ticks: Ints) -> Frequency:
 
 
 def _open_weekdays(days: Ints) -> tuple[int, ...]:
-    """Empty if every day counts. One empty weekend is evidence enough; any other day must be empty three times."""
+    """Empty if every day counts. One empty weekend is proof enough; another day must be empty three times."""
     first, last = days.min(), days.max()
     rows, recent, passed = (
         np.bincount((some + 3) % 7, minlength=7)

@@ -27,7 +27,7 @@ CENTURY_PIVOT = 45  # 44 is 2044, 45 is 1945
 
 
 class Day(NamedTuple):
-    """The meanings of a date's text, as ticks by convention. The key '' holds one that needs no convention."""
+    """What a date's text can mean, as ticks by convention. The key '' means under any convention."""
 
     meanings: dict[str, int | None]
     months: int = 0  # that a year, a quarter or a month spans

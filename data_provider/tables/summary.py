@@ -42,10 +42,8 @@ def _extent(series: SeriesSet) -> list[str]:
 def _figures(values: np.ndarray) -> dict[str, Any]:
     missing = np.isnan(values)
     seen = values[~missing] if missing.any() else values
-    figures = {"min": np.min, "max": np.max, "last": lambda seen: seen[-1]}
-    return {"missing": int(missing.sum())} | {
-        key: float(get(seen)) if len(seen) else None for key, get in figures.items()
-    }
+    figures = [float(seen.min()), float(seen.max()), float(seen[-1])] if len(seen) else [None] * 3
+    return {"missing": int(missing.sum())} | dict(zip(("min", "max", "last"), figures, strict=True))
 
 
 def describe(series: SeriesSet) -> list[str]:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from ssmcast.data_provider.frequency import DAY
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, matches
-from ssmcast.data_provider.tables.dates import NO_TIME, Times, read_dates, whole_ticks
+from ssmcast.data_provider.tables.dates import Times, read_dates, whole_ticks
 from ssmcast.data_provider.tables.numbers import holds_numbers, plain_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.spellings import is_date
@@ -106,7 +106,7 @@ def _is_even(values: Floats, share: float) -> bool:
 
 
 def _fractional_years(values: Floats, finite: Floats) -> Times:
-    """2024.03 is March and 2024.3 the third quarter, as economists write them; otherwise a share of the year."""
+    """2024.03 is March and 2024.3 the third quarter, as economists write them; else a share of the year."""
     years = np.floor(values)
     hundredths = set(np.round(finite % 1 * 100, 3))
     steps = np.diff(np.unique(finite))
@@ -118,5 +118,5 @@ def _fractional_years(values: Floats, finite: Floats) -> Times:
         return Times(whole_ticks(np.round((values - 1970) * 365.2425) * DAY))
     else:
         months = np.floor((values - years) * 12 + 0.1)
-    months = whole_ticks(np.where(np.abs(years - 2000) <= 500, (years - 1970) * 12 + months, np.nan))
-    return Times(np.where(months == NO_TIME, NO_TIME, months.view("M8[M]").astype("M8[us]").view(np.int64)))
+    months = np.where(np.abs(years - 2000) <= 500, (years - 1970) * 12 + months, np.nan)
+    return Times(whole_ticks(months).view("M8[M]").astype("M8[us]").view(np.int64))

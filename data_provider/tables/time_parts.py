@@ -45,7 +45,7 @@ def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
 
 
 def find_clock_parts(cells: Cells, date: tuple[str, ...]) -> tuple[str, ...]:
-    """The columns that add a time of day to a date that repeats. One time a day is a measurement: sunrise, say."""
+    """The columns that add a time of day to a date. One time a day is a measurement: sunrise, say."""
     others = [name for name in cells.columns if name not in date]
     beside = list(cells.columns).index(date[-1]) + 1
     clocks = [

@@ -24,7 +24,8 @@ def is_named(name: str, words: frozenset[str]) -> bool:
 
 
 MISSING = _words(
-    "- -- --- \u2013 \u2014 . .. ... : ? ** *** **** m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
+    "- -- --- \u2013 \u2014 . .. ... : ? ** *** **** m "
+    "na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
 )
 UNIT = re.compile(r"[\[(].*|\S*[/°%]\S*|deg ?\w*|[km]?wh?|[ck]m|kg|hpa|ppm|eur|usd|[$€£]|yyyy.*|dd\W.*")
 TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
@@ -54,7 +55,8 @@ MONTHS = {
 DATE_FILLER = _words(
     "mon tue tues wed thu thur thurs fri sat sun monday tuesday wednesday thursday friday saturday sunday "
     "mo di mi do fr sa so montag dienstag mittwoch donnerstag freitag samstag sonntag "
-    "lundi mardi mercredi jeudi vendredi samedi dimanche st nd rd th er de of at fy yr utc z 年 月 日 년 월 일"
+    "lundi mardi mercredi jeudi vendredi samedi dimanche "
+    "st nd rd th er de of at fy yr utc z 年 月 日 년 월 일"
 )
 ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
 ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -92,6 +94,7 @@ COUNTER = _words("t step timestep index idx no nr row column unnamed rownames in
 
 SERIES = _words("unique_id series_id item_id")
 KEY = _words(
-    "id code key nbr nr no number series store shop item sku product article dept department station site sensor "
-    "meter device ticker symbol country region state city zone location name filiale artikel category family type entity"
+    "id code key nbr nr no number series store shop item sku product article dept department "
+    "station site sensor meter device ticker symbol country region state city zone location name "
+    "filiale artikel category family type entity"
 )

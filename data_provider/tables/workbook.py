@@ -45,7 +45,7 @@ def _check_size(archive: zipfile.ZipFile) -> None:
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
-    """The first sheet that is about as rich in numbers as any: notes and summaries come first as often as last."""
+    """The first sheet that is about as rich in numbers as any: notes come first as often as last."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     wanted = reading.options.sheet or (reading.like.sheet if reading.like.sheet in names else None)
     if wanted is not None and wanted not in names:

@@ -70,9 +70,19 @@ def test_a_cycle_has_the_same_phase_in_every_file():
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("t", "every minute"), ("m", "monthly"), ("a", "yearly"), ("b", "business-daily"), ("15min", "every 15 minutes"),
-     ("H", "hourly"), ("ms", "every millisecond"), ("MS", "monthly"), ("W-SUN", "weekly"), ("daily", "daily")],
-)  # fmt: skip
+    [
+        ("t", "every minute"),
+        ("m", "monthly"),
+        ("a", "yearly"),
+        ("b", "business-daily"),
+        ("15min", "every 15 minutes"),
+        ("H", "hourly"),
+        ("ms", "every millisecond"),
+        ("MS", "monthly"),
+        ("W-SUN", "weekly"),
+        ("daily", "daily"),
+    ],
+)
 def test_names_of_frequencies(text, words):
     assert str(parse_frequency(text)) == words
 
