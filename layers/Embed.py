@@ -52,7 +52,7 @@ class TokenEmbedding(nn.Module):
         return linear(*self.as_product(x))
 
     def as_product(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The convolution as a linear map's input and weight, which needs no transposed copy of the output."""
+        """The convolution as a linear map's input and weight, which saves transposing the output."""
         return torch.cat(
             [x.roll(1, dims=1), x, x.roll(-1, dims=1)], dim=-1
         ), self.tokenConv.weight.mT.flatten(1)

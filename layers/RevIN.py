@@ -29,6 +29,9 @@ class RevIN(nn.Module):
         """Standardises `[b,l,c]` by its observed values; a channel with none, by the values that fill it."""
         statistics = self._measure(x.detach(), observed)
         x = (x - statistics.mean) / statistics.deviation
+        if observed is not None:
+            # No observed value can pass this bound. Filled ones would explode where the observed barely vary.
+            x = x.clamp(-(x.shape[1] ** 0.5), x.shape[1] ** 0.5)
         return (x * self.weight + self.bias if self.affine else x), statistics
 
     def restore(self, y: Tensor, statistics: WindowStatistics) -> Tensor:
@@ -45,7 +48,9 @@ class RevIN(nn.Module):
             share = counted / counted.sum(dim=1, keepdim=True)
 
         def average(values: Tensor) -> Tensor:
-            return values.mean(dim=1, keepdim=True) if share is None else (values * share).sum(1, keepdim=True)
+            return (
+                values.mean(dim=1, keepdim=True) if share is None else (values * share).sum(1, keepdim=True)
+            )
 
         mean = average(x)
         return WindowStatistics(mean, (average((x - mean).square()) + self.eps).sqrt())

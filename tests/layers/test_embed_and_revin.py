@@ -57,4 +57,4 @@ def test_revin_measures_only_what_was_observed():
     x[0, :4, 0] = 1e6
     normal, _ = RevIN(2)(x, observed)
     torch.testing.assert_close(normal[:, 4:, :1], RevIN(1)(x[:, 4:, :1])[0])
-    assert normal.isfinite().all()
+    assert normal.abs().max() < 4
