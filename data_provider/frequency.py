@@ -194,7 +194,8 @@ def to_ticks(stamps: Any) -> Ints:
     index = pd.Index(stamps, copy=False)
     if index.dtype.kind in "iu":
         return index.to_numpy(np.int64)
-    return pd.DatetimeIndex(index).as_unit("us").values.view(np.int64)
+    moments = pd.DatetimeIndex(index)
+    return (moments if moments.tz is None else moments.tz_convert(None)).to_numpy("M8[us]").view(np.int64)
 
 
 def split_months(ticks: Ints) -> tuple[Ints, Ints]:

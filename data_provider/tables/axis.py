@@ -37,7 +37,9 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
 
     # Finer data falls into the step that contains it; jittered data goes to the nearest.
     step = frequency.duration
-    binned = frequency.months or (asked and (step >= DAY or not len(steps) or np.median(steps) < 0.7 * step))
+    binned = frequency.months or (
+        asked and (step >= DAY or not len(steps) or np.quantile(steps, 0.1) < 0.7 * step)
+    )
     shift = 0 if binned else step // 2
     positions = frequency.positions(ticks + shift)
     distances = ticks - frequency.ticks(positions)
@@ -86,6 +88,12 @@ def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
     strides = np.diff(
         np.unique(frequency.positions(probe + frequency.duration // 2 * (not frequency.months)))
     )
+    newest = np.diff(ticks[-25:])
+    if strict and len(newest) == 24 and 0 < newest.min() == newest.max() <= frequency.duration // 2:
+        raise InputError(
+            f"The step changes from {frequency} to {every(int(newest[0]))}. Choose one with --freq, "
+            "and for the longer one add --duplicates mean or sum."
+        )
     if not len(strides) or np.quantile(strides, 0.4) <= 4:
         return frequency
     if not strict:

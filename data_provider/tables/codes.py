@@ -15,25 +15,29 @@ _USUAL = re.compile(
 
 def mask_codes(columns: dict[str, Floats], reading: Reading) -> None:
     """Replaces the declared codes, or else the evident ones, by NaN."""
-    declared = reading.options.missing
-    if declared is None:
-        evident = {code for values in columns.values() for code in _evident_codes(values)}
-        known = _as_numbers(reading.like.missing or ())
-    else:
-        evident, known = set(), _as_numbers(declared)
+    certain, likely = _codes(columns, reading)
     masked: dict[float, dict[str, int]] = defaultdict(dict)
     for name, values in columns.items():
-        for code in sorted(evident | known, key=abs, reverse=True):
+        for code in sorted(certain | likely, key=abs, reverse=True):
             found = values == code
-            if found.any() and (code in _as_numbers(declared or ()) or _stands_apart(code, values[~found])):
+            if found.any() and (code in certain or _stands_apart(code, values[~found])):
                 masked[code][name] = int(found.sum())
                 columns[name] = values = np.where(found, np.nan, values)
     for code, counts in masked.items():
-        undo = " If it is a real value, pass --missing none." if declared is None else ""
+        undo = "" if code in certain else " If it is a real value, pass --missing none."
         cells = count(sum(counts.values()), "cell")
         reading.note(f"{_spell(code)} is read as missing in {cells} of {quote(counts)}.{undo}")
-    if declared is None and masked:
+    if reading.options.missing is None and masked:
         reading.conclude(missing=tuple(map(_spell, masked)))
+
+
+def _codes(columns: dict[str, Floats], reading: Reading) -> tuple[set[float], set[float]]:
+    """The codes that the user named, for this file or an earlier one, and those that were found."""
+    if reading.options.missing is not None or reading.like.missing == ():
+        return _as_numbers(reading.options.missing or ()), set()
+    earlier = _as_numbers(reading.like.missing or ())
+    named = {code for code in earlier if not _USUAL.fullmatch(_spell(code))}
+    return named, earlier.union(*map(_evident_codes, columns.values()))
 
 
 def _spell(code: float) -> str:
@@ -72,9 +76,5 @@ def _is_evident(code: float, times: int, rest: Floats) -> bool:
 
 def _stands_apart(code: float, rest: Floats) -> bool:
     """A code that is proven elsewhere needs less proof: only that this column's values do not reach it."""
-    low, high = _extremes(rest[np.abs(rest) < 100 * abs(code)] if code > 0 else rest)
-    if np.isnan(low):
-        return True
-    return (
-        code < low - (high - low) / 20 or code > high + (high - low) / 2 if code not in (low, high) else False
-    )
+    low, high = _extremes(rest)
+    return bool(np.isnan(low) or (code < low - (high - low) / 20 if code < 0 else code > 1.5 * high))

@@ -17,7 +17,7 @@ from ssmcast.errors import InputError
 
 NO_TIME = np.iinfo(np.int64).min
 _ORDERS = ("dmy", "mdy", "ymd")
-_CONVENTIONS = (*_ORDERS, "month", "season", "week")  # the likelier first
+_CONVENTIONS = ("month", *_ORDERS, "season", "week")  # the likelier first
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(Z|\+00:?00)?)?")
 
 
@@ -39,6 +39,10 @@ def read_dates(column: Column, name: str, reading: Reading) -> Times:
     if not pa.types.is_temporal(column.type):
         if reading.options.date_format:
             return _with_format(as_text(column), reading.options.date_format)
+        if "%" in (earlier := reading.like.date_format or ""):
+            times = _with_format(as_text(column), earlier)
+            if np.mean(times.ticks == NO_TIME) < 0.5:
+                return times
         column = _cast_iso(column)
     if not pa.types.is_temporal(column.type):
         return _from_text(as_text(column), name, reading)

@@ -24,9 +24,11 @@ _SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 
 def read_delimited(raw: bytes, reading: Reading) -> Cells:
     raw = _to_utf8(raw, reading)
+    if re.match(rb'\s*(\[?\s*\{\s*"|<!doctype|<html|<\?xml)', raw[:100], re.IGNORECASE):
+        raise InputError("The file is JSON, XML or a web page. Save the table as CSV, Excel or Parquet.")
     lines = _first_lines(raw)
     try:
-        sep = reading.options.sep or _find_separator(lines)
+        sep = reading.options.sep or _find_separator(lines, reading.like.sep)
         reading.conclude(sep="tab" if sep == "\t" else sep)
         mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
         if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
@@ -84,10 +86,12 @@ def _close_up(raw: bytes, mark: str) -> bytes:
     return b"\n".join(b" ".join(line.split()) for line in raw.splitlines())
 
 
-def _find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str], earlier: str | None) -> str:
     """The separator that turns the most text into numbers and dates."""
     if lines and (declared := re.match(r'"?sep=(.)', lines[0])):
         return declared[1]
+    if earlier and earlier not in _SEPARATORS and 2 * sum(earlier in line for line in lines) > len(lines):
+        return earlier
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
     if (
         lines

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise, takewhile
 
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.numbers import is_number
+from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.data_provider.tables.spellings import is_date
 from ssmcast.errors import InputError
@@ -40,7 +41,9 @@ def find_header(rows: list[Row], reading: Reading) -> tuple[list[str], int]:
     content = [row for row in content if not row[0].startswith("#")] or content
     body = content[len(content) // 3 :: len(content) // 16 + 1]
     first = _first_data_row(rows, body)
-    header = _choose_header(rows[:first], body) if reading.options.header is None else reading.options.header
+    header = reading.options.header
+    if header is None:
+        header = _as_before(rows, reading.like) or _choose_header(rows[:first], body)
     if not 0 <= header <= len(rows):
         raise InputError(f"--header takes a row from 1 to {len(rows)}, or 0 for none, not {header}.")
     reading.conclude(header=header)
@@ -55,6 +58,13 @@ def find_header(rows: list[Row], reading: Reading) -> tuple[list[str], int]:
     if usual_width == len(names) + 1 and not vocabulary.is_named(names[0], vocabulary.TIME):
         names = ["", *names]  # R leaves its row names without a heading
     return names + [""] * (min(map(len, body)) - len(names) if usual_width <= len(names) else 0), header
+
+
+def _as_before(rows: list[Row], like: ReadOptions) -> int:
+    """The header row of an earlier file, if it names the same time columns here; else 0."""
+    if not like.header or not like.time or like.header > len(rows):
+        return 0
+    return like.header if set(like.time) <= {cell.strip() for cell in rows[like.header - 1]} else 0
 
 
 def _width(row: Row) -> int:

@@ -80,7 +80,8 @@ def holds_numbers(column: Column) -> bool:
         return not pa.types.is_temporal(column.type)
     if _looks_plain(column):
         return True
-    cells = [cell for cell in sample(column) if not _is_missing(cell)]
+    # Each distinct cell counts once, so that an unknown word for 'missing' cannot outvote the numbers.
+    cells = [cell for cell in set(sample(column)) if not _is_missing(cell)]
     return 2 * sum(map(is_number, cells)) >= len(cells)
 
 
@@ -145,12 +146,13 @@ def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, re
     unread = np.flatnonzero(np.isnan(values) & filled(text))
     codes, words = distinct(text.take(unread))
     declared = reading.options.missing or reading.like.missing or ()
-    strays = unread[np.array([not _is_missing(word) and word not in declared for word in words], bool)[codes]]
+    odd = [not _is_missing(word) and word not in declared for word in words]
+    strays = unread[np.array(odd, bool)[codes]]
     if not len(strays):
         return True
     example = f"{quote([text[strays[0]].as_py()])} in row {cells.rows[strays[0]]:,}"
-    numbers = values[~np.isnan(values)]
-    if len(strays) > len(numbers) or (len(strays) > 2 and (numbers == numbers[0]).all()):  # 0, a, b
+    numbers = len(np.unique(values[~np.isnan(values)]))
+    if sum(odd) > numbers or (numbers == 1 and len(strays) > 2):  # 0 and a
         reading.note(f"{quote([name])} is read as text, since it has words such as {example}.")
         return False
     reading.note(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import limits, vocabulary
+from ssmcast.data_provider.tables import limits, time_parts, vocabulary
 from ssmcast.data_provider.tables.cells import Cells, sample, unique_names
 from ssmcast.data_provider.tables.numbers import holds_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
@@ -18,8 +18,10 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
     """`cells` are the columns beside the time, and `ticks` is None in a table that has no time."""
     if reading.options.id is not None:
         return tuple(dict.fromkeys(map(cells.find, reading.options.id)))
-    if reading.like.id and set(reading.like.id) <= set(cells.columns):
-        return reading.like.id
+    earlier = reading.like.id
+    # An earlier file without a key binds this one only if its rows were combined on purpose.
+    if earlier is not None and (earlier or reading.like.duplicates) and set(earlier) <= set(cells.columns):
+        return earlier
     for name in cells.columns:
         if name.lower() in vocabulary.SERIES and _is_key(cells.coded(name)[0], ticks):
             return (name,)
@@ -113,6 +115,7 @@ def _candidates(cells: Cells) -> tuple[list[str], list[str]]:
             and all(re.fullmatch(r"\w+(\.0)?", t) for t in sample(column))
         ):
             names.append(name)
+    names = [name for name in names if not time_parts.names_a_part(name)]
     named = [name for name in names if vocabulary.is_named(name, vocabulary.KEY)]
     return named[:_MOST_CANDIDATES], [name for name in names if name not in named][:_MOST_CANDIDATES]
 

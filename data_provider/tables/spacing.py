@@ -43,6 +43,8 @@ def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
     else:
         multiples = steps / typical
         jittered = np.mean((np.abs(multiples - np.round(multiples)) < 0.3) & (multiples > 0.5)) >= 0.8
+        if not jittered and finest < DAY and 0.7 < np.median(steps) / DAY < 1.4:
+            return _with_breaks(every(DAY, offset=12 * HOUR), ticks)  # one entry a day, at any hour
         step = typical if jittered else finest
     return _with_breaks(anchor(every(step), ticks), ticks)
 

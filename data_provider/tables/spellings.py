@@ -20,6 +20,8 @@ _CLOCK_PARTS = re.compile(
     rf"([a-z]{{1,4}})? ?(?:([-+])(\d\d?):?(\d\d)?)?{_TAIL}",
     re.ASCII,
 )
+FOOTNOTE = r" ?(?:\*+|[(\[][a-zA-Z][)\]])$"  # 2024*, 2024 (p)
+_RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
 _WEEK_WORDS = ("w", "wk", "week", "kw")
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -59,9 +61,7 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
 
 
 def parse_day(text: str) -> Day:
-    start = re.split(
-        r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[", fold(text[:80])
-    )[0]
+    start = _RANGE.split(re.sub(FOOTNOTE, "", fold(text[:80])))[0]
     numbers = re.findall(r"[0-9]+", start)
     words = [word for word in re.findall(r"[^\W\d_]+", start) if word not in DATE_FILLER]
     if not numbers or re.search(r"[%$€;|\t]|^\d+:\d\d?(:|$)", start):
@@ -75,8 +75,11 @@ def parse_day(text: str) -> Day:
 
 def _from_digits(numbers: list[str]) -> Day:
     first, *rest = numbers
-    if len(first) == 6 and not rest:
-        return _from_digits([first[:4], first[4:]])
+    if len(first) == 5 and not rest:  # 20241, a quarter
+        return _with_period_letter("q", [first[:4], first[4]])
+    if len(first) == 6 and not rest:  # 202401 or 240131
+        day = _tick(first[:2], int(first[2:4]), int(first[4:]))
+        return Day(_from_digits([first[:4], first[4:]]).meanings | {"ymd": day}, 1)
     if len(first) in (7, 8) and not rest and first[-4:-2] in ("19", "20"):  # 31012024
         return _three_numbers(first[:-6], first[-6:-4], first[-4:], "")
     if len(first) >= 8:  # 20240131, perhaps with 1430 after it

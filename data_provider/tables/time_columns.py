@@ -31,6 +31,8 @@ def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Name
         return tuple(dict.fromkeys(map(cells.find, reading.options.time)))
     if reading.like.time and set(reading.like.time) <= set(cells.columns):
         return reading.like.time
+    if reading.like.time == ():
+        return ("ds",) if "ds" in cells.columns and time_numbers.guess_form(cells, "ds") else ()
     if len(candidates) > 1:  # a date of export or of opening hardly varies
         variety = [cells.variety(names) for names in candidates]
         candidates = [names for names, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]

@@ -10,15 +10,15 @@ from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, m
 from ssmcast.data_provider.tables.dates import Times, read_dates, whole_ticks
 from ssmcast.data_provider.tables.numbers import holds_numbers, plain_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.data_provider.tables.spellings import FOOTNOTE, is_date
 
 # Each serial's unit in microseconds, its value at 1970-01-01, and the range in which it is recognised.
 _SERIALS = {
     "excel": (DAY, 25569, 15_000, 65_000),
-    "unix-s": (1e6, 0, 3e8, 5e9),
-    "unix-ms": (1e3, 0, 3e11, 5e12),
-    "unix-us": (1, 0, 3e14, 5e15),
-    "unix-ns": (1e-3, 0, 3e17, 5e18),
+    "unix-s": (1e6, 0, 1e8, 5e9),
+    "unix-ms": (1e3, 0, 1e11, 5e12),
+    "unix-us": (1, 0, 1e14, 5e15),
+    "unix-ns": (1e-3, 0, 1e17, 5e18),
 }
 _AXIS_WORDS = (
     vocabulary.TIME | vocabulary.COUNTER | vocabulary.NAME_FILLER | {"s", "ms", "sec", "seconds", "hour"}
@@ -64,6 +64,8 @@ def read(cells: Cells, name: str, reading: Reading) -> Times:
     undated = reading.frequency is not None and not reading.frequency.dated
     if not reading.options.date_format and (undated or guess_form(cells, name) == "steps"):
         form = "steps"
+    if form == "steps" and reading.like.date_format in _SERIALS:
+        form = str(reading.like.date_format)
     if form in _SERIALS:
         reading.conclude(date_format=form)
         length, origin, *_ = _SERIALS[form]
@@ -83,7 +85,8 @@ def read(cells: Cells, name: str, reading: Reading) -> Times:
 def _values(column: Column) -> Floats:
     values = plain_numbers(column)
     if values is None:
-        text = pc.replace_substring(as_text(column), ",", ".")
+        text = pc.replace_substring_regex(as_text(column), FOOTNOTE, "")
+        text = pc.replace_substring(text, ",", ".")
         values = plain_numbers(pc.if_else(matches(text, r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text, None))
     assert values is not None
     return np.where(np.abs(values) < 1e19, values, np.nan)
@@ -96,7 +99,7 @@ def _form(values: Floats) -> str:
     if probe.min() >= 1500 and probe.max() <= 2500:
         return "fraction"
     return next(
-        (form for form, (*_, low, high) in _SERIALS.items() if low <= np.median(probe) <= high), "steps"
+        (form for form, (*_, low, high) in _SERIALS.items() if low <= np.abs(probe).max() <= high), "steps"
     )
 
 

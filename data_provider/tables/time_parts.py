@@ -74,6 +74,11 @@ def _is_duration(cells: Cells, name: str) -> bool:
     )
 
 
+def names_a_part(name: str) -> bool:
+    words = set(vocabulary.name_words(name)) - vocabulary.NAME_FILLER
+    return bool(words) and words <= vocabulary.CLOCK.union(*vocabulary.PARTS.values())
+
+
 def is_clock(cells: Cells, name: str) -> bool:
     """Times of day, or whole numbers under a name such as 'Hour' or 'Period'."""
     texts = sample(cells.columns[name])
@@ -83,11 +88,7 @@ def is_clock(cells: Cells, name: str) -> bool:
         return True
     words = set(vocabulary.name_words(name)) - vocabulary.NAME_FILLER
     numbers = [_number(text) for text in texts]
-    named = (
-        bool(words)
-        and words <= vocabulary.CLOCK | vocabulary.PARTS["hour"] | {"day", "of"}
-        and words != {"day"}
-    )
+    named = bool(words) and words <= vocabulary.CLOCK | {"day", "of"} and words != {"day"}
     return named and bool(texts) and bool(np.mean([0 <= number <= _LAST_CLOCK for number in numbers]) > 0.7)
 
 

@@ -78,7 +78,7 @@ NAME_FILLER = _words(
     "settlement delivery trading decimal nth"
 )
 PERIOD = _words("period periode periodo perioden interval slot")
-CLOCK = _words("time zeit uhrzeit tijd heure hora ora hour start from von hhmm") | PERIOD
+CLOCK = _words("time zeit uhrzeit tijd start from von hhmm") | PERIOD | PARTS["hour"]
 DATE = _words(
     "date datetime timestamp datum fecha zeitstempel zeitpunkt time zeit unix epoch ts dt yyyymmdd yyyymm"
 )

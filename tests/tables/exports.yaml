@@ -708,3 +708,26 @@
   axis: [row numbers, 0]
   column: "Sales"
   values: [266, 145.9, 183.1]
+
+"an hour far from its date":
+  text: |
+    dteday,season,hr,cnt
+    2011-01-01,1,22,5
+    2011-01-01,1,23,6
+    2011-01-02,1,0,7
+    2011-01-02,1,1,8
+  axis: [hourly, "2011-01-01 22:00"]
+  column: "season"
+  values: [1, 1, 1, 1]
+
+"an unknown word in most cells":
+  text: |
+    date,v
+    2024-01-01,1
+    2024-01-02,n.v.
+    2024-01-03,n.v.
+    2024-01-04,n.v.
+    2024-01-05,2
+  axis: [daily, "2024-01-01"]
+  column: "v"
+  values: [1, null, null, null, 2]

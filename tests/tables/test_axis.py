@@ -216,3 +216,51 @@ def test_an_earlier_file_settles_what_a_short_one_leaves_open(read):
         read(table(pd.date_range("2024-03-04", periods=9, freq="7D")).to_csv(index=False), like=earlier)
     with pytest.raises(InputError, match="trained on dates"):
         read("v\n1\n2\n", like=earlier)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("when~v\n2024|001~1\n2024|002~2\n", {"sep": "~", "time": "when", "date_format": "%Y|%j"}),
+        ("date,v\n2024-01-01,3\n2024-01-02,0\n2024-01-03,1\n", {"missing": "0"}),
+        ("date,v\n2024-01-01,3\n2024-01-02,-9999\n2024-01-03,1\n", {"missing": "none"}),
+        ("year,v\n2001,3\n2003,4\n2004,1\n", {"time": "none"}),
+        ("t,v\n60,3\n120,4\n", {"time": "t", "date_format": "unix-s"}),
+        ("date,v\nstamp,load\n2024-01-01,3\n2024-01-02,4\n", {"header": 2}),
+        (
+            "day,shop,v\n2024-01-01,a,1\n2024-01-01,b,2\n2024-01-08,a,3\n2024-01-09,b,4\n",
+            {"id": "none", "freq": "W", "duplicates": "sum"},
+        ),
+    ],
+)
+def test_options_given_once_hold_for_later_files(read, text, options):
+    first = read(text, **options)
+    later = read(text, like=first)
+    assert (later.columns, later.ids, later.positions.tolist()) == (
+        first.columns,
+        first.ids,
+        first.positions.tolist(),
+    )
+    np.testing.assert_array_equal(later.values, first.values)
+
+
+def test_a_code_is_not_masked_where_it_is_a_measurement():
+    frame = table(pd.date_range("2024", periods=41), [*np.linspace(0, 360, 40), 999])
+    series = read_series(frame.assign(pressure=[999, *np.linspace(1005, 1030, 40)]))
+    assert np.isnan(series.values).sum(axis=0).tolist() == [1, 0]
+
+
+def test_one_entry_a_day_at_any_hour():
+    days = pd.date_range("2024", periods=100)
+    series = read_series(table(days + pd.to_timedelta(np.random.default_rng(0).integers(0, 86400, 100), "s")))
+    assert stamps_of(series).normalize().tolist() == days.tolist()
+
+
+def test_a_step_that_has_become_shorter():
+    stamps = pd.date_range("2025-09-01", "2025-10-01", freq="h").union(
+        pd.date_range("2025-10-01", periods=96, freq="15min")
+    )
+    with pytest.raises(InputError, match="from hourly to every 15 minutes"):
+        read_series(table(stamps))
+    hourly = read_series(table(stamps), ReadOptions(freq="h", duplicates="mean"))
+    assert hourly.values[-1, 0] == table(stamps).y[-4:].mean()

@@ -21,6 +21,12 @@ MONTHS = "date,v\n" + "".join(
     [
         ("", {}, "empty"),
         ("date,v\n", {}, "no rows"),
+        ("<!DOCTYPE html>\n<p>404</p>\n", {}, "web page"),
+        (
+            "Month,Day,v\n" + "".join(f"2024-0{m},{d},1\n" for m in (1, 2, 3) for d in (1, 2, 3)),
+            {},
+            "--duplicates",
+        ),
         ("name,town\nAda,Oslo\nBo,Rome\n", {}, "No column holds numbers"),
         (bytes(range(256)) * 4, {}, "not CSV, Excel or Parquet"),
         (gzip.compress(JANUARY.encode())[:-20], {}, "damaged"),
