@@ -1,10 +1,13 @@
 """Fused AdamW, and the running average of the weights."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ssmcast.config.schema import TrainConfig
+from ssmcast.exp.network import Network
 
 
 class AdamW:
@@ -59,10 +62,19 @@ class AdamW:
             )
 
 
-@torch.no_grad()
-def update_average(average: nn.Module, network: nn.Module, decay: float, step: int) -> None:
-    """An exponential average that leaves out the weights from before the first step."""
-    share = (1 - decay) / (1 - decay**step)
-    torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), share)
-    for kept, current in zip(average.buffers(), network.buffers(), strict=True):
-        kept.copy_(current)
+class WeightAverage:
+    """A copy of the network that follows its weights exponentially, from the first step on."""
+
+    def __init__(self, network: Network, decay: float) -> None:
+        self.network, self.decay = copy.deepcopy(network), decay
+        self.weights = (list(self.network.parameters()), list(network.parameters()))
+        self.source = network
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        torch._foreach_lerp_(*self.weights, (1 - self.decay) / (1 - self.decay**step))
+
+    def take_buffers(self) -> None:
+        """Fitted tables and running statistics are not averaged."""
+        for kept, current in zip(self.network.buffers(), self.source.buffers(), strict=True):
+            kept.copy_(current)

@@ -1,6 +1,5 @@
 """The one trainer: closed-form fit, gradient descent, validation and early stopping."""
 
-import copy
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +14,7 @@ from ssmcast.exp.devices import rank, share_buffers, summed_over_processes, worl
 from ssmcast.exp.gradients import Gradients, gradients_for
 from ssmcast.exp.losses import LOSSES
 from ssmcast.exp.network import Network, build_network
-from ssmcast.exp.optimizer import AdamW, update_average
+from ssmcast.exp.optimizer import AdamW, WeightAverage
 from ssmcast.exp.schedules import SCHEDULES, rate_factor
 from ssmcast.exp.task import TRAIN, VAL, Task
 
@@ -58,7 +57,8 @@ class Trainer:
                 raise unknown(f"train.{key}", getattr(config.train, key), known)
         torch.manual_seed(config.seed)
         self.network = build_network(config, self.task.data.layout).to(self.task.device)
-        self.judged = copy.deepcopy(self.network) if config.train.average else self.network
+        self.average = WeightAverage(self.network, config.train.average) if config.train.average else None
+        self.judged = self.average.network if self.average else self.network
         self.optimizer = AdamW(self.network, config.train)
         self.train, self.val = (self.task.windows(split, self.network) for split in (TRAIN, VAL))
         one_pass = math.ceil(len(self.train) / config.train.batch_size)
@@ -149,13 +149,15 @@ class Trainer:
                 factor = rate_factor(self.settings, epoch, step, self.steps)
                 self.optimizer.step(factor)
                 step += 1
-                if self.settings.average:
-                    update_average(self.judged, self.network, self.settings.average, step)
+                if self.average:
+                    self.average.update(step)
             loss = float(summed_over_processes(losses[start : index + 1]).mean()) / world_size()
             self._require_finite(loss, "training loss", step)
             speed = sum(map(len, stretch)) / (time.perf_counter() - started)
             norm, done = float(self.optimizer.gradient_norm()), (index + 1) / len(batches)
             report(StepReport(epoch, done, step, loss, self.settings.lr * factor, norm, speed))
+        if self.average:
+            self.average.take_buffers()
         return float(losses.mean()) / world_size()
 
     def _validate(self, number: int, step: int, loss: float | None, started: float) -> Epoch:

@@ -36,7 +36,7 @@ class Model(nn.Module):
         return (features @ self.weight).mT + mean
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
-        self.weight.copy_(fit_ridge(lambda: self._rows(train), lambda: self._rows(val)))
+        self.weight.copy_(fit_ridge(self._rows(train), self._rows(val)))
 
     def _features(self, x: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor]:
         """`[b,t,l+1]` and the window's mean.

@@ -5,8 +5,8 @@ logarithm, and averages the grid with weights that each series earns on its trai
 no gradient steps and holds up on a few dozen rows, where a learned map has too little to go by.
 """
 
+import math
 from collections.abc import Iterator
-from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ LEVEL_DECAYS = (0.01, 0.3, 0.6, 0.85, 0.97)  # from one step to the one before
 TREND_DAMPING = 0.9
 TRENDS = 4
 SHARPNESS = 6.0
-FITTED_VALUES = 400_000
+FITTED_VALUES, FITTED_PER_SERIES = 200_000, 300
 
 
 class Model(nn.Module):
@@ -28,9 +28,8 @@ class Model(nn.Module):
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         self.c_out, self.pred_len, self.n_ids = configs.c_out, configs.pred_len, configs.n_ids
-        cycles = [cycle for cycle in configs.cycles if 2 * cycle <= configs.seq_len]
-        self.seasons = [(1, 1.0), *product(cycles, SEASON_DECAYS)]
-        candidates = 2 * len(self.seasons) * len(LEVEL_DECAYS) * TRENDS
+        self.cycles = [cycle for cycle in configs.cycles if 2 * cycle <= configs.seq_len]
+        candidates = 2 * (1 + len(self.cycles) * len(SEASON_DECAYS)) * len(LEVEL_DECAYS) * TRENDS
         self.register_buffer("weights", torch.full((self.n_ids + 1, candidates), 1 / candidates))
 
     def forward(
@@ -53,9 +52,10 @@ class Model(nn.Module):
         return forecast.unflatten(0, (-1, self.c_out)).mT
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
-        samples = min(len(train), max(FITTED_VALUES // (self.pred_len * self.c_out), 1))
+        rows = min(FITTED_VALUES // self.pred_len, FITTED_PER_SERIES * self.n_ids)
+        samples = min(len(train), max(rows // self.c_out, 1))
         totals = torch.zeros_like(self.weights)
-        for batch in train.batches(max(512 // self.c_out, 1), samples):
+        for batch in train.batches(max(256 // self.c_out, 1), samples):
             truth = (self._rows(batch.y), self._rows(batch.y_observed), batch.ids.flatten(), self.n_ids)
             groups = self._candidates(batch.x, batch.observed, batch.zero)
             totals += torch.cat([error_totals(group, *truth) for group in groups], dim=1)
@@ -72,62 +72,83 @@ class Model(nn.Module):
         weight = torch.ones_like(x) if observed is None else self._rows(observed).float().clamp(min=1e-6)
         centre = _mean(x, weight)
         x = x - centre
-        for cycle, decay in self.seasons:
-            yield _extrapolate(x, weight, cycle, decay, self.pred_len) + centre[..., None]
+        extrapolate = _Extrapolation(weight, self.pred_len, max([*self.cycles[:1], 6]))
+        for adjusted, season in self._decompositions(x, weight):
+            yield extrapolate(adjusted) + (season + centre)[:, None]
 
         # Logarithms relative to the window's centre, which keeps the precision of values far from zero.
         size = torch.zeros_like(centre) if zero is None else centre - self._rows(zero)
         positive = (size > 0) & (x.amin(dim=1, keepdim=True) > -0.999 * size)
         logs = (x / size).log1p().where(positive, x)
         highest = (logs.amax(dim=1, keepdim=True) + 1)[..., None]
-        for cycle, decay in self.seasons:
-            ahead = _extrapolate(logs, weight, cycle, decay, self.pred_len)
+        for adjusted, season in self._decompositions(logs, weight):
+            ahead = extrapolate(adjusted) + season[:, None]
             restored = ahead.minimum(highest).expm1() * size[..., None]
             yield restored.where(positive[..., None], ahead) + centre[..., None]
 
+    def _decompositions(self, x: Tensor, weight: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """The window without a season, and that season over the horizon."""
+        length, horizon = x.shape[1], self.pred_len
+        yield x, torch.zeros_like(x[:, :1])
+        time = torch.arange(length, device=x.device).float()
+        time = time - _mean(time, weight)
+        straightened = x - time * _mean(x * time, weight) / (_mean(time * time, weight) + 1)
+        for cycle in self.cycles:
+            # A rough profile around a straight line, then better ones around the moving average of the rest.
+            rough = _repeated(_profiles(straightened, weight, cycle, (1.0,))[:, 0], -length, length)
+            trend = _moving_average(x - rough, weight, cycle)
+            for profile in _profiles(x - trend, weight, cycle, SEASON_DECAYS).unbind(1):
+                yield x - _repeated(profile, -length, length), _repeated(profile, 0, horizon)
 
-def _extrapolate(x: Tensor, weight: Tensor, cycle: int, decay: float, horizon: int) -> Tensor:
-    time = torch.arange(1 - x.shape[1], 1, device=x.device).float()  # 0 at the latest value
-    ahead = torch.arange(1, horizon + 1, device=x.device).float()
-    season = torch.zeros_like(x[:, :1])
-    if cycle > 1:
-        # A first profile around a straight line, then a better one around the moving average of what is left.
-        season = _profile(x - _slope(x, weight, time) * time, weight, cycle, 1.0)
-        trend = _moving_average(x - season[:, (time.long() - 1) % cycle], weight, cycle)
-        season = _profile(x - trend, weight, cycle, decay)
-        x = x - season[:, (time.long() - 1) % cycle]
 
-    overall = _slope(x, weight, time)
-    recent = _slope(x, weight * (time / max(2 * cycle, 2 * horizon, 12)).exp(), time)
-    slopes = torch.cat([0 * overall, overall / 2, recent, recent], dim=1)[:, None]  # [rows,1,trends]
-    damped = TREND_DAMPING * (1 - TREND_DAMPING**ahead) / (1 - TREND_DAMPING)
-    paths = torch.stack([ahead, ahead, damped, ahead])
+class _Extrapolation:
+    """Every level and trend of the grid. Each is made of weighted means, so one product gives them all."""
 
-    decays = torch.tensor(LEVEL_DECAYS, device=x.device)
-    smoothing = (decays.log() * -time[:, None]).clamp(min=-40).exp()  # [l,levels], clear of subnormals
-    level, lag = ((values * weight) @ smoothing / (weight @ smoothing) for values in (x, time))
-    start = level[..., None] - lag[..., None] * slopes
-    forecasts = (start[..., None] + slopes[..., None] * paths).flatten(1, 2)
-    return forecasts + season[:, None, (ahead.long() - 1) % cycle]
+    def __init__(self, weight: Tensor, horizon: int, season: int) -> None:
+        self.time = torch.arange(
+            1 - weight.shape[1], 1, device=weight.device
+        ).float()  # 0 at the latest value
+        rates = [0, 1 / (2 * max(season, horizon)), *(-math.log(decay) for decay in LEVEL_DECAYS)]
+        exponents = self.time[:, None] * torch.tensor(rates, device=weight.device)
+        self.fading = exponents.clamp(min=-40).exp()  # clear of subnormal numbers, which are slow
+        self.weight, self.total = weight, weight @ self.fading
+        self.lag = self._means(self.time)
+        self.spread = (self._means(self.time.square()) - self.lag.square())[:, :2].clamp(min=0) + 1
+        ahead = torch.arange(1, horizon + 1, device=weight.device).float()
+        damped = TREND_DAMPING * (1 - TREND_DAMPING**ahead) / (1 - TREND_DAMPING)
+        self.paths = torch.stack([ahead, ahead, damped, ahead])
+
+    def __call__(self, x: Tensor) -> Tensor:
+        """`[rows, levels * trends, h]`"""
+        means = self._means(x)
+        overall, recent = ((self._means(x * self.time) - means * self.lag)[:, :2] / self.spread).unbind(1)
+        slopes = torch.stack([0 * overall, overall / 2, recent, recent], dim=1)[:, None]
+        levels = means[:, 2:, None] - self.lag[:, 2:, None] * slopes
+        return (levels[..., None] + slopes[..., None] * self.paths).flatten(1, 2)
+
+    def _means(self, x: Tensor) -> Tensor:
+        return (x * self.weight) @ self.fading / self.total
 
 
 def _mean(x: Tensor, weight: Tensor) -> Tensor:
     return (x * weight).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True)
 
 
-def _slope(x: Tensor, weight: Tensor, time: Tensor) -> Tensor:
-    time = time - _mean(time, weight)
-    return _mean(x * time, weight) / (_mean(time * time, weight) + 1)
-
-
-def _profile(x: Tensor, weight: Tensor, cycle: int, decay: float) -> Tensor:
-    """`[rows,cycle]`, centred on zero: the mean at each phase, starting with the first forecast step's."""
-    x, weight = (
-        nn.functional.pad(part, (-x.shape[1] % cycle, 0)).unflatten(1, (-1, cycle)) for part in (x, weight)
+def _profiles(x: Tensor, weight: Tensor, cycle: int, decays: tuple[float, ...]) -> Tensor:
+    """`[rows,decays,cycle]`, centred on zero: the mean at each phase, from the first forecast step's on."""
+    padding = (-x.shape[1] % cycle, 0)
+    values, weight = (
+        nn.functional.pad(part, padding).unflatten(1, (-1, cycle)) for part in (x * weight, weight)
     )
-    age = torch.arange(x.shape[1] - 1, -1, -1, device=x.device).clamp(max=30)
-    profile = _mean(x, weight * decay ** age[:, None])[:, 0]
-    return profile - profile.mean(dim=1, keepdim=True)
+    age = torch.arange(values.shape[1] - 1, -1, -1, device=x.device).clamp(max=30)
+    fading = torch.tensor(decays, device=x.device)[:, None] ** age
+    profiles = (fading @ values) / (fading @ weight)
+    return profiles - profiles.mean(dim=2, keepdim=True)
+
+
+def _repeated(profile: Tensor, start: int, steps: int) -> Tensor:
+    cycle = profile.shape[1]
+    return profile.repeat(1, steps // cycle + 2)[:, start % cycle :][:, :steps]
 
 
 def _moving_average(x: Tensor, weight: Tensor, width: int) -> Tensor:

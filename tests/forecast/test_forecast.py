@@ -3,8 +3,6 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import ssmcast
 from ssmcast import Forecaster, InputError
@@ -210,8 +208,7 @@ def test_a_small_signal_on_a_huge_level_survives():
     )
 
 
-@settings(max_examples=5)
-@given(shift=st.floats(-1e6, -1e3), power=st.integers(-6, 0))
+@pytest.mark.parametrize(("shift", "power"), [(-1e3, 0), (-1e6, -4), (0, 9)])
 def test_forecasts_shift_and_scale_with_the_data(shift, power):
     frame, scale = daily(120, y=noise(120).cumsum() - 100), 10.0**power
     usual, moved = (
