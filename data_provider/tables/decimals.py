@@ -1,6 +1,7 @@
 """Whether the point or the comma is a file's decimal mark."""
 
 import re
+from itertools import filterfalse
 
 import numpy as np
 
@@ -44,8 +45,9 @@ def _decimal_of(column: Column) -> str:
     """The mark that the cells prove; failing that a cell that can be read in two ways; failing that ''."""
     if not may_hold(column, ".,"):
         return ""
-    if proven := _vote(sample(column, 6), least=3) or _vote(cells := sample(column, 300)):
-        return proven
+    for size in (6, 30, 300):
+        if proven := _vote(cells := sample(column, size), least=2 if size < 300 else 1):
+            return proven
     if not any(map(_AMBIGUOUS.fullmatch, cells)):  # marks are rare: look for them
         marked = sample(column.filter(matches(column, r"\d[.,]\d")), 300)
         if proven := _vote(marked):
@@ -63,5 +65,7 @@ def _decimal_of(column: Column) -> str:
 
 
 def _vote(cells: list[str], least: int = 1) -> str:
-    proofs = [marks[0] for marks in map(fitting_marks, cells) if len(marks) == 1]
+    proofs = [
+        marks[0] for marks in map(fitting_marks, filterfalse(_AMBIGUOUS.fullmatch, cells)) if len(marks) == 1
+    ]
     return max(_MARKS, key=proofs.count) if len(proofs) >= least else ""

@@ -53,6 +53,8 @@ def _to_utf8(raw: bytes, reading: Reading) -> bytes:
         encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=telling)["encoding"]
         if "utf" not in f"{encoding} {earlier}".lower():
             encoding = earlier  # what the user named for an earlier file
+        if is_ascii and encoding == "Windows-1252":
+            encoding = "utf-8"  # the same text, and no need to convert it
     if encoding is None:
         raise InputError("The file is not CSV, Excel or Parquet. If it is text, name its --encoding.")
     reading.conclude(encoding=encoding.lower())

@@ -140,6 +140,10 @@ def _choose_header(above: list[Row], body: list[Row]) -> int:
     return max(candidates, key=merit) + 1 if candidates else 0
 
 
+def _unless_blank(left: str, cell: str) -> str:
+    return cell or left
+
+
 def _is_word(cell: str) -> bool:
     return len(cell.split()) == 1
 
@@ -152,8 +156,7 @@ def _names(rows: list[Row], header: int, first: int) -> list[str]:
     repeated = {name for name, n in Counter(names).items() if name and n > 1}
     for other in (header - 1, header + 1):
         if repeated and 0 <= other < first and len(rows[other]) == len(names) and _width(rows[other]) > 1:
-            cells = [cell.strip() for cell in rows[other]]
-            groups: list[str] = list(accumulate(cells, lambda left, cell: cell or left))
+            groups = accumulate((cell.strip() for cell in rows[other]), _unless_blank)
             pairs = [
                 (group, name) if other < header else (name, group)
                 for group, name in zip(groups, names, strict=True)
