@@ -27,6 +27,7 @@ from ssmcast.exp.run_folder import Run
 from ssmcast.exp.task import Task
 from ssmcast.exp.terminal import progress_bar, scores_table
 from ssmcast.exp.trainer import Epoch, StepReport, Trainer
+from ssmcast.models.registry import passed_over
 from ssmcast.validation import parse, plain
 
 logger = logging.getLogger(__name__)
@@ -76,6 +77,7 @@ def prepare(config: Config, device: torch.device) -> tuple[Trainer, list[str]]:
     task = Task(config, data, device)
     task.require_observations()
     trainer = Trainer(task)
+    findings += passed_over(config.model_name, config.model_dirs)
     return trainer, findings + unused_future(config.model_name, trainer.network.extra_inputs, layout)
 
 

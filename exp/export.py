@@ -5,10 +5,13 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import onnxruntime
 import torch
+from onnx import TensorProto
+from onnxscript import opset18 as op
 
 from ssmcast.data_provider.frequency import DAY, SECOND
 from ssmcast.data_provider.series import SeriesSet
@@ -20,6 +23,20 @@ TOLERANCE = (
     1e-3  # of a column's standard deviation, or of the forecast's distance from the mean if that is more
 )
 Inputs = dict[str, np.ndarray]
+
+
+def _log1p(x: Any) -> Any:
+    wide = op.Cast(x, to=TensorProto.DOUBLE)
+    return op.CastLike(op.Log(op.Add(wide, op.CastLike(1, wide))), x)
+
+
+def _expm1(x: Any) -> Any:
+    wide = op.Cast(x, to=TensorProto.DOUBLE)
+    return op.CastLike(op.Sub(op.Exp(wide), op.CastLike(1, wide)), x)
+
+
+# ONNX lacks both, and torch's stand-ins add and subtract 1 in float32, which loses a small argument.
+NEAR_ZERO: dict[Any, Any] = {torch.ops.aten.log1p.default: _log1p, torch.ops.aten.expm1.default: _expm1}
 
 
 def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
@@ -35,6 +52,7 @@ def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
                 input_names=module.inputs,
                 output_names=["forecast"],
                 dynamic_shapes={key: {0: "batch"} for key in inputs},
+                custom_translation_table=NEAR_ZERO,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

@@ -20,6 +20,12 @@ def is_built_in(name: str) -> bool:
     return name in options("model")
 
 
+def passed_over(name: str, folders: Sequence[Path]) -> list[str]:
+    """A note, if the user's folder has a file that the built-in model of the same name wins over."""
+    file = model_files([folder for folder in folders if folder != OUR_MODELS]).get(name)
+    return [f"This is ssmcast's own {name}. To run {file}, rename it."] if file and is_built_in(name) else []
+
+
 def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> nn.Module:
     """The name may come from a run that someone else made, so `folders` must come from the user."""
     kind = import_module(f"ssmcast.models.{name}").Model if is_built_in(name) else _from_file(name, folders)

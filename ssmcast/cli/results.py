@@ -1,16 +1,19 @@
 """`ssmcast results [FOLDER]`: the table of a paper, from run folders."""
 
+import re
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssmcast.cli.process import printable
+from ssmcast.errors import InputError
 
 if TYPE_CHECKING:
     from ssmcast.exp.run_folder import Run
 
 SUFFIXES = {".txt": "terminal", ".md": "markdown", ".tex": "latex", ".csv": "csv"}
+EARLIER_TABLE = re.compile(rb"data,horizon,|% Needs booktabs|\| data \| horizon|( .*\n)*data +horizon|\Z")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,6 +29,8 @@ def run(args: Namespace) -> None:
     from ssmcast.exp.files import write_atomically
     from ssmcast.exp.results import find_runs
 
+    if args.out and args.out.is_file() and not EARLIER_TABLE.match(args.out.read_bytes()):
+        raise InputError(f"{args.out} exists and is no earlier table of results. Choose another name.")
     kind = args.format or SUFFIXES.get(args.out.suffix.lower() if args.out else "", "terminal")
     text = table(find_runs(args.folders or [Path("runs")]), kind, args.split)
     if args.out:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -101,10 +102,8 @@ def _launch(launcher: Launcher, jobs: list[Job], workers: int) -> list[Failure |
 
 
 def _fail(failures: dict[str, Failure], total: int) -> None:
-    lines = [
-        f"{len(failures)} of {total} runs failed. The same command tries these again and keeps the rest."
-    ]
-    lines += [printable(f"{title}: {failure.message}") for title, failure in failures.items()]
+    listed = " ".join(f"{title}: {failure.message}" for title, failure in islice(failures.items(), 3))
+    message = f"{len(failures)} of {total} runs failed; the same command tries only these again. {listed}"
     if all(failure.is_input_error for failure in failures.values()):
-        raise InputError("\n".join(lines))
-    sys.exit("ssmcast: " + "\n".join(lines))
+        raise InputError(message)
+    sys.exit(f"ssmcast: {printable(message)}")

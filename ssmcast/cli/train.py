@@ -14,14 +14,12 @@ TSLIB_FLAGS = {"--task_name", "--is_training", "--model_id", "--model", "--data"
 
 def run(arguments: list[str]) -> None:
     """Imports torch as late as it can, so that a typo is reported at once."""
-    only_show, sweeping = "--cfg" in arguments, bool(SWEEP_FLAGS & set(arguments))
-    arguments = [
-        word for word in arguments if word not in SWEEP_FLAGS and not (only_show and word in ("--cfg", "job"))
-    ]
+    only_show = "--cfg" in arguments
+    arguments = [word for word in arguments if not (only_show and word in ("--cfg", "job"))]
     if TSLIB_FLAGS & {argument.partition("=")[0] for argument in arguments}:
         _run_tslib(arguments, only_show)
-    elif sweeping:
-        _run_sweep(arguments, only_show)
+    elif SWEEP_FLAGS & set(arguments):
+        _run_sweep([word for word in arguments if word not in SWEEP_FLAGS], only_show)
     elif only_show:
         _show([compose(arguments)])
     else:

@@ -45,8 +45,8 @@ def named_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
     named = model_dir or os.environ.get("SSMCAST_MODEL_DIR")
     if not named:
         return ()
-    folder = Path(named).expanduser()
-    if not os.path.isdir(folder):  # noqa: PTH112  (Path.is_dir raises for a name that is too long)
+    folder = Path(os.path.expanduser(named))  # noqa: PTH111  (Path's methods raise for some odd names)
+    if not os.path.isdir(folder):  # noqa: PTH112
         raise InputError(f"There is no folder {named}. Name the one that holds the model's file.")
     return ((folder / "models" if (folder / "models").is_dir() else folder).resolve(),)
 

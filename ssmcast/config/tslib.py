@@ -171,7 +171,7 @@ def _m4_keys(flags: Namespace) -> dict[str, Any]:
 
 
 def _with_m4_folder(config: Config, folder: Path) -> Config:
-    files = {Path(name).name: sha256 for name, sha256 in config.data.files.items()}
+    files: dict[str, str | None] = {Path(name).name: None for name in config.data.files}  # as they are
     if not all(isfile(folder / name) for name in files):  # noqa: PTH113
         return config
     return replace(config, data=replace(config.data, root=str(folder), files=files))

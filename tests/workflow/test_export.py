@@ -1,0 +1,127 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+
+from ssmcast import Forecaster
+from ssmcast.config.presets import options
+from ssmcast.data_provider.frequency import HOUR, Frequency, parse_frequency
+from ssmcast.data_provider.marks import time_marks
+from ssmcast.exp.standalone import Grid, Marks
+
+# Adds what it knows of the future and the calendar, and is another model in a trace if `top_k` is 0.
+OWN_MODEL = """
+import torch
+
+class Model(torch.nn.Module):
+    def __init__(self, configs):
+        super().__init__()
+        self.honest = configs.top_k
+
+    def forward(self, x, marks, x_dec, marks_dec, *, future, position, ids):
+        drift = future[:, -2:].cumsum(-1).sum(-1) + position[:, None] % 7 + ids + marks_dec[:, -2:, 0]
+        return x[:, -2:] + drift[..., None] + (torch.compiler.is_exporting() and not self.honest)
+"""
+
+
+def forecasts(table, steps):
+    return Forecaster.load("run", model_dir=".").predict(table)["forecast"].to_numpy().reshape(-1, steps).T
+
+
+def onnx_forecasts(inputs):
+    session = onnxruntime.InferenceSession("run/model.onnx")
+    return session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})[0]
+
+
+@pytest.mark.parametrize("model", options("model"))
+def test_every_model_gives_the_forecasts_of_predict(ssmcast, table, model):
+    table["a"] += 1e9  # float32 could not tell these values apart
+    table.iloc[-2, 1] = np.nan
+    table.to_csv("t.csv")
+    shallow = "model.e_layers=1" * (model in ("MambaSimple", "S4"))
+    ssmcast(f"model={model} {shallow} data.path=t.csv seq_len=4 pred_len=3 train.max_steps=2 out=run")
+    ssmcast("export run")
+    steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
+    histories = [table[:end] for end in (300, 170, 171, 200, 250)]
+    got = onnx_forecasts(
+        {
+            "values": np.stack([history[-steps:] for history in histories]),
+            "time": [history.index[-1].timestamp() for history in histories],
+        }
+    )
+    wanted = np.stack([forecasts(history.reset_index(), 3) for history in histories])
+    assert np.abs((got - wanted) / table.std().to_numpy()).max() < 1e-4
+    assert str(Path(__file__).parents[2]).encode() not in Path("run/model.onnx").read_bytes()
+
+
+def test_a_forecast_runs_blend_exports(ssmcast, write_table):
+    table = write_table(rows=48, columns=("sales",), freq="MS")
+    ssmcast("forecast t.csv --horizon 3 --out run")
+    ssmcast("export run")
+    steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
+    got = onnx_forecasts({"values": table.to_numpy()[None, -steps:], "time": [table.index[-1].timestamp()]})
+    np.testing.assert_allclose(got[0, :, 0], pd.read_csv("run/forecast.csv")["forecast"], rtol=1e-4)
+
+
+@pytest.fixture
+def panel():
+    Path("Own.py").write_text(OWN_MODEL)
+    random, days = np.random.default_rng(0), pd.bdate_range("2024-01-01", periods=82)
+    shops = [
+        pd.DataFrame(
+            {"date": days, "shop": shop, "y": size * random.uniform(1, 2, 82), "price": random.random(82)}
+        )
+        for shop, size in (("A", 10), ("B", 1e4))
+    ]
+    table = pd.concat(shops).assign(event=random.choice(["fair", "sale"], 164))
+    table.loc[[80, 81], "y"] = np.nan
+    table.to_csv("t.csv", index=False)
+    return table
+
+
+PANEL = "model=Own model_dir=. data.path=t.csv data.read.id=shop data.future=[price,event]"
+PANEL += " seq_len=5 pred_len=2 out=run"
+
+
+def test_a_panel_with_columns_known_ahead(ssmcast, panel):
+    ssmcast(PANEL)
+    ssmcast("export run --model-dir .")
+    described = onnxruntime.InferenceSession("run/model.onnx").get_modelmeta().custom_metadata_map
+    assert json.loads(described["series"])["holds"] == ["A", "B"]
+    assert json.loads(described["future"])["holds"] == ["price", "event=fair", "event=sale"]
+    shop = panel[panel["shop"] == "B"][-7:]
+    future = np.stack([shop["price"], shop["event"] == "fair", shop["event"] == "sale"], axis=1)
+    inputs = {"values": shop[["y"]].to_numpy()[None, :5], "time": [shop["date"].iloc[4].timestamp()]}
+    got = onnx_forecasts(inputs | {"series": [1], "future": future[None]})
+    np.testing.assert_allclose(got[0, :, 0], forecasts("t.csv", 2)[:, 1], rtol=1e-5)
+
+
+def test_an_export_that_fails_its_check_is_not_written(ssmcast, panel):
+    ssmcast(f"{PANEL} model.top_k=0")
+    assert "is off by" in ssmcast("export run --model-dir .", status=2)
+    assert not Path("run/model.onnx").exists()
+    assert "no .onnx file" in ssmcast("export run --out t.csv", status=2)
+
+
+@pytest.mark.parametrize(
+    "frequency",
+    [
+        *map(parse_frequency, ("s", "7min", "h", "D", "B", "W", "MS", "ME", "5MS", "QS", "YE")),
+        Frequency("hours", offset=HOUR // 2, weekdays=(0, 1, 2, 3, 4), times=(9 * 3600, 10 * 3600)),
+        Frequency("months", days=(1, 15)),
+    ],
+    ids=str,
+)
+def test_the_calendar_in_the_file_is_the_readers(frequency):
+    first, last = frequency.positions(pd.DatetimeIndex(["1975-01-01", "2095-01-01"]))
+    positions = np.random.default_rng(0).integers(first, last, 200)
+    grid, ticks = Grid(frequency), torch.from_numpy(frequency.ticks(positions))
+    assert torch.equal(grid.ticks(torch.from_numpy(positions)), ticks)
+    assert grid.position(ticks).tolist() == positions.tolist()
+    for embed in ("timeF", "fixed"):
+        wanted = time_marks(frequency.stamps(positions), frequency.letter, embed)
+        np.testing.assert_allclose(Marks(frequency.letter, embed)(ticks), wanted, atol=1e-6)
