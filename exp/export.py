@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import onnxscript
 import torch
 from onnx import TensorProto
-from onnxscript import opset18 as op
 
 from ssmcast.data_provider.frequency import DAY, SECOND
 from ssmcast.data_provider.series import SeriesSet
@@ -23,6 +23,7 @@ TOLERANCE = (
     1e-3  # of a column's standard deviation, or of the forecast's distance from the mean if that is more
 )
 Inputs = dict[str, np.ndarray]
+op: Any = onnxscript.opset18
 
 
 def _log1p(x: Any) -> Any:

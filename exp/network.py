@@ -52,7 +52,7 @@ class Network(nn.Module):
 
 def model_config(config: Config, layout: Layout) -> ModelConfig:
     targets = 1 if config.train.by_channel else len(layout.targets)
-    from_data = {
+    from_data: dict[str, Any] = {
         "task_name": config.task,
         "seq_len": config.lookback,
         "label_len": min(config.label_len, config.lookback),

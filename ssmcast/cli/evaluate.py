@@ -59,8 +59,13 @@ def _score(args: Namespace) -> tuple[str, dict[str, Any]]:
     if args.split:
         source = parse(DataConfig, plain(source) | {"split": args.split}, "--")
     if args.data and not is_benchmark:
-        known = {"like": layout.reading, "frequency": layout.frequency}
-        series = read_series(args.data, read_options(args), repair=source.repair, **known)
+        series = read_series(
+            args.data,
+            read_options(args),
+            repair=source.repair,
+            like=layout.reading,
+            frequency=layout.frequency,
+        )
     elif source.name == "table" and not source.path:
         raise InputError(
             f"{stored.path} was fitted on a DataFrame, and holds no data. Give a table with --data."

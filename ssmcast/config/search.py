@@ -1,5 +1,6 @@
 """What `ssmcast tune` searches: overrides whose values are ranges, in Hydra's grammar for sweeps."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -70,12 +71,16 @@ def _split(overrides: Sequence[str]) -> Search:
         if not parsed.is_sweep_override():
             search.fixed.append(override)
         elif isinstance(span := parsed.value(), IntervalSweep):
-            log = "log" in span.tags
-            if not span.start < span.end or (log and span.start <= 0):
-                raise InputError(f"The interval in '{override}' must rise, and start above 0 if it is a log.")
-            search.ranges[key_of(override)] = Interval(span.start, span.end, log)
+            search.ranges[key_of(override)] = _interval(span, override)
         else:
             search.ranges[key_of(override)] = [value.partition("=")[2] for value in values_of(override)]
             if not search.ranges[key_of(override)]:
                 raise InputError(f"The range in '{override}' is empty. Check its ends.")
     return search
+
+
+def _interval(span: IntervalSweep, override: str) -> Interval:
+    low, high, log = span.start, span.end, "log" in span.tags
+    if low is None or high is None or not -math.inf < low < high < math.inf or (log and low <= 0):
+        raise InputError(f"The interval in '{override}' must rise, and start above 0 if it is a log.")
+    return Interval(low, high, log)

@@ -4,12 +4,18 @@ import json
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+from ssmcast.config.compose import compose
+from ssmcast.exp import backtest
+from ssmcast.exp.evaluation import evaluate
+from ssmcast.exp.experiment import prepare
 from ssmcast.exp.run_folder import Run
 
 ROOT = Path(__file__).parents[2]
@@ -103,3 +109,27 @@ def test_an_error_in_one_process_ends_both_with_one_message(torchrun):
     errors = "".join(log.read_text() for log in folder.glob("logs/**/stderr.log"))
     assert result.returncode != 0
     assert errors.count("Only the second process") == 1 and "Traceback" not in errors
+
+
+def forecasts_held(test_rows):
+    """The most batches of forecasts that are alive at once, and the values that are kept to the end."""
+    trainer, _ = prepare(
+        compose(f"model=Naive {DATA} data.split=[140,40,{test_rows}]".split()), torch.device("cpu")
+    )
+    made, alive = [], []
+
+    def watched(batch):
+        forecast = trainer.network(batch)
+        made.append(weakref.ref(forecast))
+        alive.append(sum(earlier() is not None for earlier in made))
+        return forecast
+
+    result = evaluate(watched, trainer.task)
+    assert result.metrics["test"]["windows"] == test_rows - 3
+    return max(alive), result.test.forecast.numel()
+
+
+def test_ten_times_the_windows_keep_no_more_forecasts_in_memory(write_table, monkeypatch):
+    monkeypatch.setattr(backtest, "KEPT_VALUES", 1000)  # both splits exceed it, as large ones do the real one
+    write_table(rows=1200)
+    assert forecasts_held(104) == forecasts_held(1013)
