@@ -1,4 +1,4 @@
-"""`--model auto`: a weighted mean of several models, with weights for each series."""
+"""`--model auto`: a weighted mean of several models, with weights for each series and step."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ from ssmcast.validation import parse, plain
 
 
 class Blend(nn.Module):
-    weights: Tensor  # [n_ids + 1, members]; the last row serves new series
+    weights: Tensor  # [n_ids + 1, members, h]; the last row serves new series
 
     def __init__(self, members: dict[str, Network], weights: Tensor) -> None:
         super().__init__()
@@ -26,8 +26,8 @@ class Blend(nn.Module):
         self.register_buffer("weights", weights)
 
     def forward(self, batch: Batch) -> Tensor:
-        forecasts = torch.stack([member(batch) for member in self.members.values()], dim=-1)
-        return (forecasts * self.weights[batch.ids][:, None]).sum(dim=-1)
+        forecasts = torch.stack([member(batch) for member in self.members.values()], dim=1)
+        return (forecasts * self.weights[batch.ids].movedim(1, -1)).sum(dim=1)
 
 
 def blend_config(name: str, members: list[Config]) -> Config:
@@ -42,4 +42,4 @@ def build_blend(config: Config, layout: Layout) -> Blend:
     own = parse(list[dict[str, Any]], config.model["members"], "model.members.")
     members = [replace(parse(Config, plain(config) | keys), model_dirs=config.model_dirs) for keys in own]
     networks = {member.model_name: build_network(member, layout) for member in members}
-    return Blend(networks, torch.zeros(layout.n_ids + 1, len(networks)))
+    return Blend(networks, torch.zeros(layout.n_ids + 1, len(networks), config.pred_len))

@@ -15,7 +15,7 @@ from ssmcast.exp.backtest import Backtest
 
 PERCENTILES = np.linspace(0, 100, 201)
 RECENT_STEPS = 48
-CALM_FLOOR = 0.5  # of a series' usual movement: a calm spell promises only so much
+CALM_FLOOR = 1.0  # of a series' usual movement: a calm spell promises only so much
 PRIOR_WINDOWS = 10  # a series' or step's own factor counts half once it has this many independent windows
 
 

@@ -48,7 +48,7 @@ def member_configs(base: Config, data: Dataset) -> list[Config]:
             max(rows // 3, min(layout.season + 1, rows // 2), 2),
         )
         if name == "Smoothing":  # learns nothing per lag, so a long look-back costs it no data
-            lookback = min(max(3 * horizon, 4 * cycle, 8 * layout.season, 64), longest)
+            lookback = min(max(4 * horizon, 5 * cycle, 12 * layout.season, 128), longest)
         preset = model_preset(name)
         train = parse(TrainConfig, preset.get("train", {}))
         train = _budgeted(

@@ -5,14 +5,12 @@ and the test rows, which none of this has seen, give the reported errors and cov
 that matter learn again with the test rows taken in, and both backtests set the final blend and intervals.
 """
 
-import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
@@ -24,13 +22,11 @@ from ssmcast.exp.intervals import Intervals
 from ssmcast.exp.network import Network
 from ssmcast.exp.plan import member_configs
 from ssmcast.exp.predictor import Predictor
+from ssmcast.exp.stacking import blended, stacking_weights
 from ssmcast.exp.task import TEST, VAL, Task
 from ssmcast.exp.trainer import Trainer
-from ssmcast.layers.Mixture import error_totals, mixture_weights
 
-logger = logging.getLogger(__name__)
-SHARPNESS = 4.0
-LEAST_WEIGHT = 0.03  # a candidate that no series gives this much is not fitted again
+LEAST_WEIGHT = 0.05  # a candidate that no series gives this much is not fitted again
 SHOWN_CUTOFFS = 5
 
 
@@ -57,8 +53,8 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
         for windows in map(task.windows, (VAL, TEST))
     )
 
-    weights = _weights([val[name] for name in members], n_ids)
-    blended_val, blended_test = (_blended([rows[name] for name in members], weights) for rows in (val, test))
+    weights = stacking_weights([val[name] for name in members], n_ids)
+    blended_val, blended_test = (blended([rows[name] for name in members], weights) for rows in (val, test))
     intervals = Intervals.calibrate(blended_val, n_ids)
     tested = Blend({name: trainer.judged for name, trainer in trainers.items()}, weights.to(device))
     metrics: dict[str, Any] = {
@@ -71,11 +67,11 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     backtest = _last_cutoffs(tested, intervals, task)
 
     held_out = {name: Backtest.joined([val[name], test[name]]) for name in members}
-    largest = _weights(list(held_out.values()), n_ids).amax(dim=0)
+    largest = stacking_weights(list(held_out.values()), n_ids).amax(dim=(0, 2))
     kept = [name for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT]
-    weights = _weights([held_out[name] for name in kept], n_ids)
-    intervals = Intervals.calibrate(_blended([held_out[name] for name in kept], weights), n_ids)
-    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=0).tolist(), strict=True))
+    weights = stacking_weights([held_out[name] for name in kept], n_ids)
+    intervals = Intervals.calibrate(blended([held_out[name] for name in kept], weights), n_ids)
+    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
 
     splits = replace(rolling(data.lengths, config.pred_len, config.min_history), final=True)
     scaler = data.fit_scaler(data.lengths)
@@ -95,21 +91,6 @@ def _fit(task: Task) -> Trainer:
     trainer = Trainer(task)
     trainer.fit()
     return trainer
-
-
-def _weights(candidates: list[Backtest], n_ids: int) -> Tensor:
-    rows = candidates[0]
-    totals = error_totals(_stacked(candidates), rows.y, rows.observed, rows.ids, n_ids)
-    return mixture_weights(totals, rows.independent_windows / len(rows.ids.unique()), SHARPNESS)
-
-
-def _blended(candidates: list[Backtest], weights: Tensor) -> Backtest:
-    rows = candidates[0]
-    return replace(rows, forecast=(_stacked(candidates) * weights[rows.ids, :, None]).sum(dim=1))
-
-
-def _stacked(candidates: list[Backtest]) -> Tensor:
-    return torch.stack([rows.forecast for rows in candidates], dim=1)
 
 
 def _scores(rows: Backtest, reference: Backtest, task: Task) -> dict[str, float]:

@@ -12,14 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from ssmcast.contract import ModelConfig, WindowSource
-from ssmcast.layers.Mixture import error_totals, mixture_weights
 
 SEASON_DECAYS = (0.4, 0.7, 0.92)  # from one cycle to the one before
-LEVEL_DECAYS = (0.01, 0.3, 0.6, 0.85, 0.97)  # from one step to the one before
+LEVEL_DECAYS = (0.01, 0.4, 0.75, 0.92, 0.99)  # from one step to the one before
 TREND_DAMPING = 0.9
-TRENDS = 4
+RETURN_RATES = (0.7, 0.93)  # at which the latest value's distance from the level fades
+PATHS = 4 + len(
+    RETURN_RATES
+)  # no trend, half the overall one, the recent one damped and undamped, the returns
 SHARPNESS = 6.0
-FITTED_VALUES, FITTED_PER_SERIES = 200_000, 300
+PRIOR_WINDOWS = 10  # a series' own errors count as much as everyone's once it has this many windows
+FITTED_VALUES, FITTED_PER_SERIES = 200_000, 500
 
 
 class Model(nn.Module):
@@ -29,7 +32,7 @@ class Model(nn.Module):
         super().__init__()
         self.c_out, self.pred_len, self.n_ids = configs.c_out, configs.pred_len, configs.n_ids
         self.cycles = [cycle for cycle in configs.cycles if 2 * cycle <= configs.seq_len]
-        candidates = 2 * (1 + len(self.cycles) * len(SEASON_DECAYS)) * len(LEVEL_DECAYS) * TRENDS
+        candidates = 2 * (1 + len(self.cycles) * len(SEASON_DECAYS)) * len(LEVEL_DECAYS) * PATHS
         self.register_buffer("weights", torch.full((self.n_ids + 1, candidates), 1 / candidates))
 
     def forward(
@@ -46,7 +49,7 @@ class Model(nn.Module):
     ) -> Tensor:
         weights = self.weights[-1:] if ids is None else self.weights[ids.flatten()]
         groups = zip(
-            self._candidates(x_enc, observed, zero), weights.split(len(LEVEL_DECAYS) * TRENDS, 1), strict=True
+            self._candidates(x_enc, observed, zero), weights.split(len(LEVEL_DECAYS) * PATHS, 1), strict=True
         )
         forecast = torch.stack([(group * share[..., None]).sum(dim=1) for group, share in groups]).sum(dim=0)
         return forecast.unflatten(0, (-1, self.c_out)).mT
@@ -56,17 +59,18 @@ class Model(nn.Module):
         samples = min(len(train), max(rows // self.c_out, 1))
         totals = torch.zeros_like(self.weights)
         for batch in train.batches(max(256 // self.c_out, 1), samples):
-            truth = (self._rows(batch.y), self._rows(batch.y_observed), batch.ids.flatten(), self.n_ids)
+            y, observed = (self._rows(part)[:, None] for part in (batch.y, batch.y_observed))
             groups = self._candidates(batch.x, batch.observed, batch.zero)
-            totals += torch.cat([error_totals(group, *truth) for group in groups], dim=1)
+            errors = torch.cat([((group - y).abs() * observed).sum(dim=2) for group in groups], dim=1)
+            totals.index_add_(0, batch.ids.flatten(), errors)
         windows = min(samples, len(train) / self.pred_len) * self.c_out / self.n_ids
-        self.weights.copy_(mixture_weights(totals, windows, SHARPNESS))
+        self.weights.copy_(_earned_weights(totals, windows))
 
     def _rows(self, values: Tensor) -> Tensor:
         return values[..., -self.c_out :].mT.flatten(0, 1)
 
     def _candidates(self, x: Tensor, observed: Tensor | None, zero: Tensor | None) -> Iterator[Tensor]:
-        """Groups of forecasts, each `[b*t, levels * trends, h]`."""
+        """Groups of forecasts, each `[b*t, levels * paths, h]`."""
         x = self._rows(x)
         # Filled values keep a trace of weight, so that a window without observations still has a level.
         weight = torch.ones_like(x) if observed is None else self._rows(observed).float().clamp(min=1e-6)
@@ -116,18 +120,32 @@ class _Extrapolation:
         self.spread = (self._means(self.time.square()) - self.lag.square())[:, :2].clamp(min=0) + 1
         ahead = torch.arange(1, horizon + 1, device=weight.device).float()
         damped = TREND_DAMPING * (1 - TREND_DAMPING**ahead) / (1 - TREND_DAMPING)
-        self.paths = torch.stack([ahead, ahead, damped, ahead])
+        self.paths = torch.stack([ahead, ahead, damped, ahead, *(rate**ahead for rate in RETURN_RATES)])
 
     def __call__(self, x: Tensor) -> Tensor:
-        """`[rows, levels * trends, h]`"""
+        """`[rows, levels * paths, h]`"""
         means = self._means(x)
         overall, recent = ((self._means(x * self.time) - means * self.lag)[:, :2] / self.spread).unbind(1)
         slopes = torch.stack([0 * overall, overall / 2, recent, recent], dim=1)[:, None]
-        levels = means[:, 2:, None] - self.lag[:, 2:, None] * slopes
-        return (levels[..., None] + slopes[..., None] * self.paths).flatten(1, 2)
+        smoothed = means[:, 2:, None]
+        trending = smoothed - self.lag[:, 2:, None] * slopes
+        returning = smoothed.expand(-1, -1, len(RETURN_RATES))
+        levels = torch.cat([trending, returning], dim=2)
+        amplitudes = torch.cat([slopes.expand_as(trending), smoothed[:, :1] - returning], dim=2)
+        return (levels[..., None] + amplitudes[..., None] * self.paths).flatten(1, 2)
 
     def _means(self, x: Tensor) -> Tensor:
         return (x * self.weight) @ self.fading / self.total
+
+
+def _earned_weights(totals: Tensor, windows: float) -> Tensor:
+    """From each series' total errors over about `windows` independent windows; more decide more sharply."""
+    scored = totals.sum(dim=1, keepdim=True) > 0  # the others get the pooled weights
+    totals = totals + 1e-6 * totals.mean(dim=1, keepdim=True) + 1e-30
+    regret = (totals / totals.amin(dim=1, keepdim=True)).log()
+    pooled = regret.sum(dim=0) / scored.sum().clamp(min=1)
+    regret = torch.lerp(pooled, regret, scored * windows / (windows + PRIOR_WINDOWS))
+    return (-regret * SHARPNESS * min(windows * float(scored.sum()), 50) ** 0.5).softmax(dim=1)
 
 
 def _mean(x: Tensor, weight: Tensor) -> Tensor:
