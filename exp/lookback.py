@@ -12,6 +12,8 @@ from ssmcast.exp.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 LOOKBACKS = (12, 24, 48, 96, 192, 336, 720)
+# Validation is one stretch of time. A shorter look-back that wins it narrowly tends to lose on the next.
+MARGIN = 1.03
 
 
 def candidates(config: Config, data: Dataset) -> list[int]:
@@ -23,8 +25,14 @@ def candidates(config: Config, data: Dataset) -> list[int]:
 def choose_lookback(config: Config, data: Dataset, device: torch.device) -> int:
     scores = {}
     for length in candidates(config, data):
-        trainer = Trainer(Task(replace(config, seq_len=length), data, device))
-        trainer.fit()
-        scores[length] = trainer.best.val_score
+        scores[length] = _score(Trainer(Task(replace(config, seq_len=length), data, device)))
         logger.info("seq_len=%d: validation %s %.4f", length, config.train.monitor, scores[length])
-    return min(scores, key=scores.__getitem__)
+    return max(length for length, score in scores.items() if score <= MARGIN * min(scores.values()))
+
+
+def _score(trainer: Trainer) -> float:
+    """A model's closed form, if it has one, tells the look-backs apart at a fraction of the cost."""
+    for epoch in trainer.epochs():
+        if epoch.step == 0:
+            break
+    return trainer.best.val_score

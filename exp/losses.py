@@ -57,6 +57,12 @@ def near_absolute_error(forecast: Tensor, batch: Batch) -> Tensor:
     return absolute_error(forecast, batch) * (weight / weight.mean())
 
 
+def m4_error(forecast: Tensor, batch: Batch) -> Tensor:
+    """Both halves of OWA. sMAPE is about eight times the size of MASE."""
+    return symmetric_percentage_error(forecast, batch) / 8 + scaled_error(forecast, batch)
+
+
 LOSSES: dict[str, Loss] = {
-    name: _mean_of(error) for name, error in (ERRORS | {"near_mae": near_absolute_error}).items()
+    name: _mean_of(error)
+    for name, error in (ERRORS | {"near_mae": near_absolute_error, "smape_mase": m4_error}).items()
 }

@@ -76,7 +76,7 @@ class Task:
             lookback = int(self.data.lengths.max()) if model.season > 1 else 1
         if lookback > self.lookback:
             timeline = self._timeline(lookback)
-        needs_scale = self.short_term or "mase" in (self.config.train.loss, self.config.train.monitor)
+        needs_scale = self.short_term or "mase" in self.config.train.loss + self.config.train.monitor
         history = (self.splits.val_end if split == TEST else self.splits.train_end) if needs_scale else None
         span, by_channel = self.span(split, horizon), self.config.train.by_channel
         return Windows(timeline, span, lookback, self.config.pred_len, by_channel, history, horizon)

@@ -9,6 +9,7 @@ from torch import Tensor
 from ssmcast.contract import WindowSource
 
 BATCH_ROWS = 1024
+COVERAGE = 16
 
 
 class Rows(NamedTuple):
@@ -37,11 +38,19 @@ def as_rows(x: Tensor, observed: Tensor, position: Tensor, ids: Tensor, future: 
     return Rows(*own, repeated(x[..., :-t]), repeated(position), ids.flatten(), repeated(future))
 
 
-def examples(windows: WindowSource, targets: int, at_most: int) -> Iterator[Examples]:
-    """About `at_most` rows, spread over a split whose samples have this many `targets`."""
+def examples(windows: WindowSource, at_most: int) -> Iterator[Examples]:
+    """About `at_most` rows, spread over a split."""
+    targets, _ = _sample_size(windows)
     for batch in windows.batches(-(-BATCH_ROWS // targets), -(-at_most // targets)):
         rows = as_rows(batch.x, batch.observed, batch.position, batch.ids, batch.future)
         yield Examples(rows, _by_channel(batch.y), _by_channel(batch.y_observed))
+
+
+def whole_windows(windows: WindowSource) -> Iterator[tuple[Rows, Tensor, Tensor]]:
+    """Rows, their values `[rows,l+h]` and which are observed: enough to see each step COVERAGE times."""
+    targets, steps = _sample_size(windows)
+    for rows, y, y_observed in examples(windows, max(COVERAGE * len(windows) * targets // steps, 4096)):
+        yield rows, torch.cat([rows.x, y], dim=1), torch.cat([rows.observed, y_observed], dim=1)
 
 
 def carried_forward(values: Tensor, observed: Tensor) -> Tensor:
@@ -55,6 +64,12 @@ def centred(values: Tensor, observed: Tensor) -> Tensor:
     """Less the mean of the observed steps along dimension 1, and zero at the others."""
     total = torch.where(observed, values, 0).sum(dim=1, keepdim=True)
     return torch.where(observed, values - total / observed.sum(dim=1, keepdim=True).clamp(min=1), 0)
+
+
+def _sample_size(windows: WindowSource) -> tuple[int, int]:
+    """Its targets, and its steps with the horizon."""
+    batch = next(windows.batches(1, 1))
+    return batch.y.shape[2], batch.x.shape[1] + batch.y.shape[1]
 
 
 def _by_channel(values: Tensor) -> Tensor:

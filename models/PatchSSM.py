@@ -9,9 +9,18 @@ from ssmcast.contract import ModelConfig, WindowSource
 from ssmcast.layers.ClosedForm import ClosedForm, Window
 from ssmcast.layers.Fast import Dropout, Linear, RMSNorm
 from ssmcast.layers.Mamba import MambaBlock, ResidualBlock
-from ssmcast.layers.Rows import Rows, as_rows
+from ssmcast.layers.Profiles import Reversion
+from ssmcast.layers.Rows import Rows, as_rows, whole_windows
 
 HARMONICS = 4  # of the shortest cycle, which tell the network the time of day
+VARIANCE_FLOOR = 1e-4
+MIN_PATCHES = 6
+
+
+def patch_steps(configs: ModelConfig) -> int:
+    """A multiple of `patch_len` that gives at most `max_patches`; less for a short window."""
+    multiple = math.ceil(configs.seq_len / (configs.patch_len * configs.max_patches))
+    return int(min(multiple * configs.patch_len, math.ceil(configs.seq_len / MIN_PATCHES)))
 
 
 class Model(nn.Module):
@@ -22,10 +31,11 @@ class Model(nn.Module):
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         self.configs, width = configs, configs.d_model
-        self.token_steps = math.ceil(configs.seq_len / configs.patches)
+        self.token_steps = patch_steps(configs)
         self.tokens = math.ceil(configs.seq_len / self.token_steps)
         self.period = configs.cycles[0] if configs.cycles else 1
         self.closed_form = ClosedForm(configs)
+        self.reversion = Reversion(configs.n_ids)
         self.patch_embedding = Linear(self.token_steps, width)
         self.context_embedding = Linear(3 + 2 * HARMONICS, width, bias=False)
         self.order_embedding = nn.Parameter(0.02 * torch.randn(self.tokens, width))
@@ -40,10 +50,8 @@ class Model(nn.Module):
             )
         )
         self.read = min(configs.head_patches, self.tokens)
-        self.head = nn.Sequential(
-            Linear(self.read * width, configs.d_ff), nn.GELU(), Dropout(configs.dropout)
-        )
-        self.out_layer = Linear(configs.d_ff, configs.pred_len)
+        self.head = nn.Sequential(Linear(self.read * width, configs.head_rank), Dropout(configs.dropout))
+        self.out_layer = Linear(configs.head_rank, configs.pred_len)
         for parameter in self.out_layer.parameters():
             nn.init.zeros_(parameter)  # training starts from the closed form
 
@@ -62,13 +70,20 @@ class Model(nn.Module):
     ) -> Tensor:
         rows = self._rows(x_enc, observed, position, ids, future)
         forecast, window = self.closed_form(rows)
-        scale = (window.deviation.square() + self.configs.floor).sqrt()
+        scale = (window.deviation.square() + VARIANCE_FLOOR).sqrt()
         tokens = self._patches(window.values / scale) + self._context(rows, window, scale)[:, None]
         features = self.head(self.layers(tokens)[:, -self.read :].flatten(1))
-        return forecast.addcmul(self.out_layer(features), scale).unflatten(0, (-1, self.configs.c_out)).mT
+        # A network that was trained on windows without their cycles cannot correct those of a new series.
+        familiar = (rows.ids[:, None] < self.configs.n_ids) | ~self.closed_form.profiled.any()
+        return (
+            forecast.addcmul(self.out_layer(features), scale * familiar)
+            .unflatten(0, (-1, self.configs.c_out))
+            .mT
+        )
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
         self.closed_form.fit(train, val)
+        self.reversion.fit(whole_windows(train))
 
     def _rows(
         self,
@@ -97,7 +112,7 @@ class Model(nn.Module):
 
     def _context(self, rows: Rows, window: Window, scale: Tensor) -> Tensor:
         """`[rows,d]`: which series this is, the phase, and what normalising the window took away."""
-        level = window.level * self.closed_form.reverts[rows.ids, None]
+        level = self.reversion(rows.ids, window.level)
         statistics = 2 * torch.tanh(torch.cat([level, scale.log() + 1], dim=1) / 2)
         blank = 1 - rows.observed.to(scale.dtype).mean(dim=1, keepdim=True)
         turns = (rows.position % self.period)[:, None] * torch.arange(1, HARMONICS + 1, device=scale.device)

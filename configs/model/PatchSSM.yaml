@@ -1,18 +1,16 @@
 # @package _global_
 model:
   name: PatchSSM
-  patches: 12
+  patch_len: 12
+  max_patches: 15
   head_patches: 8
   d_model: 32
   d_state: 8
   d_conv: 2
-  expand: 1
-  e_layers: 1
-  d_ff: 128
+  expand: 2
+  e_layers: 2
+  head_rank: 48
   dropout: 0.1
-  latest: 12
-  gate: 0.35
-  floor: 1e-3
 embed: none
 train:
   by_channel: true
@@ -21,7 +19,7 @@ train:
   epoch_steps: 200
   val_samples: 8192
   loss: near_mae
-  lr: 4e-3
+  lr: 6e-3
   weight_decay: 0.01
   schedule: cosine
   warmup: 0.03
