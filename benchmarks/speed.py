@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import speed_mamba, speed_s4
+from benchmarks import speed_commands, speed_mamba, speed_s4
 from benchmarks.timing import measure
 
 CASES = [speed_mamba.cases, speed_s4.cases]
@@ -31,6 +31,9 @@ def main() -> None:
             by_length[int(match[1])] = seconds
     if re.search(options.only, MEMORY) and sys.platform == "linux":
         _print_row(MEMORY, speed_mamba.added_memory(device), 1e6, "MB")
+    if device.type == "cpu" and sys.platform == "linux":
+        for row in (row for row in speed_commands.rows() if re.search(options.only, row[0])):
+            print(speed_commands.measure(row), flush=True)
     if options.chart and by_length:
         _draw(by_length, options.chart)
 
