@@ -1,5 +1,7 @@
 """How the process behaves while a command runs: what it prints, and how it stops."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -39,6 +41,9 @@ def command_process() -> Iterator[None]:
     """A scheduler's SIGTERM stops a command as Ctrl-C does."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every name
+    # Importing torch makes a host of lasting objects, which the collector would walk again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with printing_progress():
