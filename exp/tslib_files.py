@@ -83,16 +83,14 @@ def write_long_term(network: Network, task: Task, setting: str, inverse: bool) -
     return line
 
 
-def write_m4(network: Network, task: Task) -> str:
-    """Writes m4_results/MODEL/FREQUENCY_forecast.csv, one series a row. Returns the line of scores."""
+def write_m4(network: Network, task: Task) -> None:
+    """Writes m4_results/MODEL/FREQUENCY_forecast.csv, one series a row."""
     rows = np.concatenate([forecast[..., 0] for forecast, _ in _test_windows(network, task, inverse=True)])
     table = pd.DataFrame(rows.astype(np.float32), columns=[f"V{step + 1}" for step in range(rows.shape[1])])
     frequency = task.config.data.name.removeprefix("m4_").title()
     write_atomically(
         Path("m4_results") / network.name / f"{frequency}_forecast.csv", table.to_csv(index=False)
     )
-    scores = task.score(network, TEST).means
-    return ", ".join(f"{name}:{scores[name]}" for name in ("smape", "mase", "owa"))
 
 
 def _test_windows(network: Network, task: Task, inverse: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -44,9 +44,13 @@ def _trained_run(config: Config) -> Run:
 
 
 def _write_results(run: Run, config: Config, device: torch.device, setting: str, inverse: bool) -> str:
-    """As in TSLib, the model and the data are those of the flags, and only the weights are stored ones."""
-    trainer, _ = prepare(config, device)
+    """As in TSLib, the model and the data are those of the flags, and only the weights are stored ones.
+
+    Under torchrun only the first process comes here, so nothing may wait for the others, as scoring does.
+    """
+    trainer, _ = prepare(run.config if config.seq_len == "auto" else config, device)
     load_weights(trainer.network, run.tensors(WEIGHTS)[0], run.path)
     if trainer.task.short_term:
-        return write_m4(trainer.network, trainer.task)
+        write_m4(trainer.network, trainer.task)
+        return ", ".join(f"{name}:{run.metrics['test'][name]}" for name in ("smape", "mase", "owa"))
     return write_long_term(trainer.network, trainer.task, setting, inverse)

@@ -47,6 +47,7 @@ class Model(torch.nn.Module):
 DATA = "data.path=t.csv data.split=[140,40,104] seq_len=8 pred_len=4"
 DATA += " train.epochs=2 train.batch_size=16 device=cpu"
 MAMBA = f"{DATA} model.d_model=8 model.dropout=0 train.lr=0.01"
+M4_FLAGS = "--task_name short_term_forecast --data m4 --seasonal_patterns Weekly --root_path . --model Naive"
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +57,11 @@ def torchrun(tmp_path_factory, write_table):
     table.mask(np.random.default_rng(0).random(table.shape) < 0.1).to_csv(folder / "t.csv")
     (folder / "driver.py").write_text(DRIVER)
     (folder / "Norm.py").write_text(MODEL)
+    series = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (3, 60)), ["W1", "W2", "W3"])
+    series.iloc[:, :47].to_csv(folder / "Weekly-train.csv")
+    series.iloc[:, 47:].to_csv(folder / "Weekly-test.csv")
     own_model = f"{DATA} model=Norm model_dir=."
-    lines = [MAMBA, f"{own_model} out=norm", f"{own_model} model.activation=fails out=failed"]
+    lines = [MAMBA, M4_FLAGS, f"{own_model} out=norm", f"{own_model} model.activation=fails out=failed"]
     launch = "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
     result = subprocess.run(
         [
@@ -102,6 +106,12 @@ def test_the_scores_are_those_of_the_stored_running_statistics(torchrun, ssmcast
     monkeypatch.chdir(torchrun[0])
     again = json.loads(ssmcast("evaluate norm --model-dir . --json"))
     assert again["test"] == pytest.approx(Run(Path("norm")).metrics["test"], rel=1e-6)
+
+
+def test_tslibs_flags_leave_their_files_once(torchrun):
+    folder, result = torchrun
+    assert result.stdout.count("smape:") == len(list(folder.glob("checkpoints/*/*"))) == 1
+    assert pd.read_csv(folder / "m4_results/Naive/Weekly_forecast.csv").shape == (3, 13)
 
 
 def test_an_error_in_one_process_ends_both_with_one_message(torchrun):
