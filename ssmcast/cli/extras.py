@@ -7,4 +7,6 @@ from ssmcast.errors import InputError
 
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise InputError(f"This command needs {', '.join(missing)}. Run `pip install 'ssmcast[{extra}]'`.")
+        raise InputError(
+            f"This command needs {', '.join(missing)}. In a checkout, run `pip install '.[{extra}]'`."
+        )

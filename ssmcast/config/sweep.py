@@ -85,7 +85,7 @@ class Launcher:
                 hint = (
                     ""
                     if "joblib" in installed
-                    else " `pip install 'ssmcast[sweep]'` adds joblib and submitit."
+                    else " In a checkout, `pip install '.[sweep]'` adds joblib and submitit."
                 )
                 raise InputError(f"{unknown('launcher', self.name, installed)}{hint}")
             self.settings = hydra.compose(None, self.overrides, return_hydra_config=True).hydra.launcher
