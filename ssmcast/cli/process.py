@@ -36,6 +36,11 @@ def printing_progress() -> Iterator[None]:
         logger.setLevel(level)
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # whose bindings report each object that is left at exit as a leak
+        gc.freeze()
+
+
 @contextmanager
 def command_process() -> Iterator[None]:
     """A scheduler's SIGTERM stops a command as Ctrl-C does."""
@@ -43,7 +48,7 @@ def command_process() -> Iterator[None]:
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every name
     # Importing torch makes a host of lasting objects, which the collector would walk again and again.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with printing_progress():
