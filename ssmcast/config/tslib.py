@@ -52,6 +52,7 @@ SETTING = (
     "_dm{d_model}_nh{n_heads}_el{e_layers}_dl{d_layers}_df{d_ff}_expand{expand}_dc{d_conv}"
     "_fc{factor}_eb{embed}_dt{distil}_{des}"
 )
+MODEL_DIR = ("--model_dir", "--model-dir")  # as TSLib spells flags, and as our commands do
 TSLIBS_MAMBAS = ("MambaSimple", "Mamba")
 
 
@@ -85,24 +86,26 @@ def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
             raise InputError("--model_id and --des become a folder's name. Keep them short, without slashes.")
         seed, folder = (config.seed + repetition) % 2**32, Path(flags.checkpoints) / setting
         runs[setting] = replace(config, seed=seed, runs=str(folder))
-    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags))
+    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags, config))
 
 
 def _parse(arguments: Sequence[str]) -> tuple[Namespace, set[str], list[str]]:
     """All flags, the names of those that were given, and the arguments that are overrides."""
     first = _Parser(add_help=False, allow_abbrev=False)
     first.add_argument("--model", required=True)
-    first.add_argument("--model_dir", "--model-dir")
+    first.add_argument(*MODEL_DIR)
     chosen = first.parse_known_args(arguments)[0]
-    keys = model_preset(chosen.model, new_run_folders(chosen.model_dir))["model"]
-    defaults = keys | preset("tslib")["model"] | (keys if chosen.model not in options("model") else {})
+    own, tslibs = (
+        model_preset(chosen.model, new_run_folders(chosen.model_dir))["model"],
+        preset("tslib")["model"],
+    )
+    defaults = own | tslibs if chosen.model in TSLIBS_MAMBAS else tslibs | own
     defaults |= dict.fromkeys(IGNORED_VALUES.split()) | dict.fromkeys(AUGMENTATIONS.split(), False) | DEFAULTS
     del defaults["name"]
     parser = _Parser(add_help=False, argument_default=SUPPRESS)
     for name, default in defaults.items():
-        parser.add_argument(
-            *{f"--{name}", f"--{name.replace('model_dir', 'model-dir')}"}, dest=name, **_parsing(default)
-        )
+        spellings = MODEL_DIR if name == "model_dir" else [f"--{name}"]
+        parser.add_argument(*spellings, **_parsing(default))
     given, rest = parser.parse_known_args(arguments)
     for flag in (argument for argument in rest if argument.startswith("-")):
         raise unknown("flag", flag.partition("=")[0], (f"--{name}" for name in defaults))
@@ -190,8 +193,8 @@ def _model_keys(flags: Namespace, given: set[str]) -> dict[str, Any]:
         keys["train.schedule"] = SCHEDULES[flags.lradj]
     if flags.data == "m4" and (from_tslib or "loss" in given):
         keys["train.loss"] = flags.loss.lower()
-    if from_tslib:
-        keys |= _m4_training(flags) if flags.data == "m4" else {}
+    if flags.data == "m4" and from_tslib:
+        keys |= _m4_training(flags)
     return {"model": flags.model, "model_dir": flags.model_dir, "seed": flags.seed} | keys
 
 
@@ -212,8 +215,12 @@ def _machine_keys(flags: Namespace, cuda: bool) -> dict[str, Any]:
     return {"device": f"cuda:{flags.gpu}", "train.precision": "bf16" if flags.use_amp else "fp32"}
 
 
-def _notes(flags: Namespace) -> list[str]:
+def _notes(flags: Namespace, config: Config) -> list[str]:
     notes = []
+    if not (config.data.path or config.data.root):
+        notes.append(
+            f"{flags.root_path} does not have the data, so the published {config.data.name} is used."
+        )
     if flags.data != "m4" and flags.loss != "MSE":
         notes.append("As in TSLib, --loss counts only for M4. To change the loss here, add train.loss=mae.")
     if flags.use_multi_gpu:
