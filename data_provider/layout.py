@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmcast.config.schema import Config, Count
+from ssmcast.data_provider.cycles import find_cycles
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions
@@ -23,6 +24,7 @@ class Layout:
     ids: list[str] | None
     frequency: Frequency
     season: Count
+    cycles: tuple[Count, ...]
     marks: str | None  # TSLib's letter for the calendar marks
     reading: ReadOptions
 
@@ -81,6 +83,7 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
     named = list(dict.fromkeys(data.target)) or ["OT" if "OT" in live else live[-1]]
     targets = sorted(live, key=data.target.__contains__) if config.features == "M" else named  # named last
     marks = data.marks or series.frequency.letter
+    searched = config.task == "rolling_forecast" or not series.frequency.cycles
     layout = Layout(
         past=[name for name in live if name not in targets] if config.features == "MS" else [],
         targets=targets,
@@ -88,6 +91,7 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
         ids=series.ids,
         frequency=series.frequency,
         season=data.season or series.frequency.season,
+        cycles=find_cycles(series, targets) if searched else series.frequency.cycles,
         marks=marks if series.frequency.dated and "none" not in (marks, config.embed) else None,
         reading=series.reading,
     )

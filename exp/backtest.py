@@ -9,7 +9,8 @@ from torch import Tensor
 from ssmcast.data_provider.windows import Windows
 from ssmcast.exp.scoring import Forecast, forecasts
 
-KEPT_VALUES = 500_000  # bounds the memory, whatever the number of windows
+KEPT_VALUES, KEPT_ROWS = 500_000, 20_000  # bound the memory, whatever the number of windows
+RECENT_STEPS = 48  # or two horizons, if that is more
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Backtest:
     forecast: Tensor  # [rows,h]
     y: Tensor  # [rows,h]
     observed: Tensor  # [rows,h]
-    recent: Tensor  # [rows,l]: the look-back, NaN where it was not observed
+    recent: Tensor  # [rows,steps]: the end of the look-back, NaN where it was not observed
     position: Tensor  # [rows]: of the first forecast step
     series: Tensor  # [rows]
     target: Tensor  # [rows]
@@ -46,13 +47,16 @@ class Backtest:
 def run_backtest(
     model: Forecast, windows: Windows, batch_size: int, samples: Tensor | None = None
 ) -> Backtest:
-    """By default on as many samples as fit into KEPT_VALUES."""
+    """By default on as many samples as may be kept."""
     targets = windows.targets_per_sample
     if samples is None:
-        samples = windows.spread(max(KEPT_VALUES // (windows.horizon * targets), 64))
-    parts = []
+        samples = windows.spread(max(min(KEPT_VALUES // windows.horizon, KEPT_ROWS) // targets, 64))
+    parts, latest = (
+        [],
+        (slice(None), slice(-max(RECENT_STEPS, 2 * windows.horizon), None), slice(-targets, None)),
+    )
     for part, batch, forecast in forecasts(model, windows, samples, batch_size):
-        recent = batch.x.where(batch.observed, torch.nan)[..., -targets:]
+        recent = batch.x[latest].where(batch.observed[latest], torch.nan)
         steps = (forecast, batch.y, batch.y_observed, recent)
         labels = (batch.position[:, None], *windows.locate(part), batch.ids)
         parts.append(

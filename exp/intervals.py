@@ -14,7 +14,6 @@ from torch import Tensor
 from ssmcast.exp.backtest import Backtest
 
 PERCENTILES = np.linspace(0, 100, 201)
-RECENT_STEPS = 48
 CALM_FLOOR = 1.0  # of a series' usual movement: a calm spell promises only so much
 PRIOR_WINDOWS = 10  # a series' or step's own factor counts half once it has this many independent windows
 
@@ -64,7 +63,7 @@ class Intervals:
 
 
 def _recent_movement(rows: Backtest) -> Tensor:
-    return rows.recent[:, -max(RECENT_STEPS, 2 * rows.y.shape[1]) :].diff().abs().nanmean(dim=1)
+    return rows.recent.diff().abs().nanmean(dim=1)
 
 
 def _scale(lately: Tensor, usual: Tensor) -> Tensor:

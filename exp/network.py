@@ -63,7 +63,7 @@ def model_config(config: Config, layout: Layout) -> ModelConfig:
         "embed": config.embed if layout.marks else "timeF",
         "freq": layout.marks or "h",
         "season": layout.season,
-        "cycles": layout.frequency.cycles,
+        "cycles": layout.cycles,
         "n_ids": layout.n_ids,
         "n_future": layout.n_future,
     }

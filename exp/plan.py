@@ -7,7 +7,9 @@ import numpy as np
 
 from ssmcast.config.presets import model_preset
 from ssmcast.config.schema import Config, TrainConfig
+from ssmcast.data_provider.cycles import LONGEST_CYCLE
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.splits import rolling
 from ssmcast.errors import InputError
 from ssmcast.validation import parse
@@ -15,7 +17,6 @@ from ssmcast.validation import parse
 AUTO = "auto"
 AUTO_MEMBERS = ("PatchSSM", "Linear", "Smoothing", "SeasonalNaive", "Naive")
 MIN_ROWS = 12
-LONGEST_USEFUL_CYCLE = 720
 EPOCHS, PASSES, MAX_STEPS = 6, 12, 900
 
 
@@ -31,40 +32,36 @@ def member_configs(base: Config, data: Dataset) -> list[Config]:
     min_history = max(min(max(2 * layout.season, 2 * horizon, 24), typical // 4), 2)
     base = replace(base, data=replace(base.data, min_history=min_history))
     train_rows = rolling(data.lengths, horizon, min_history).train_end
-    samples = int(np.maximum(train_rows - min_history, 0).sum()) * len(layout.targets)
+    windows = int(np.maximum(train_rows - min_history, 0).sum())
     rows = max(int(np.quantile(train_rows, 0.75)), 4)
-    cycle = max(
-        (cycle for cycle in layout.frequency.cycles if cycle <= min(rows / 6, LONGEST_USEFUL_CYCLE)),
-        default=1,
-    )
-
     names = AUTO_MEMBERS if base.model_name == AUTO else (base.model_name,)
     members = []
     for name in names:
         if name == "SeasonalNaive" and layout.season == 1 and len(names) > 1:
             continue
-        lookback = min(
-            max(3 * horizon, 2 * cycle, 4 * layout.season, 24),
-            max(rows // 3, min(layout.season + 1, rows // 2), 2),
-        )
-        if name == "Smoothing":  # learns nothing per lag, so a long look-back costs it no data
-            lookback = min(max(4 * horizon, 5 * cycle, 12 * layout.season, 128), longest)
         preset = model_preset(name)
         train = parse(TrainConfig, preset.get("train", {}))
-        train = _budgeted(
-            train, samples, by_channel=train.by_channel or len(names) > 1, targets=len(layout.targets)
-        )
+        train = replace(train, by_channel=train.by_channel or len(names) > 1)
+        train = _budgeted(train, windows * len(layout.targets) if train.by_channel else windows)
+        lookback = _lookback(name, layout, horizon, rows)
         members.append(replace(base, model=preset["model"], train=train, seq_len=lookback))
     return members
 
 
-def _budgeted(train: TrainConfig, samples: int, by_channel: bool, targets: int) -> TrainConfig:
+def _lookback(name: str, layout: Layout, horizon: int, rows: int) -> int:
+    """Three horizons and two cycles, as far as the training `rows` can spare them."""
+    cycle = max((cycle for cycle in layout.cycles if cycle <= min(rows / 6, LONGEST_CYCLE)), default=1)
+    if name == "Smoothing":  # learns nothing per lag, so a long look-back costs it no data
+        return min(max(4 * horizon, 5 * cycle, 12 * layout.season, 128), 2 * rows, 8 * LONGEST_CYCLE)
+    wanted = min(max(3 * horizon, 2 * cycle, 4 * layout.season, 24), 2 * LONGEST_CYCLE)
+    return min(wanted, max(rows // 3, min(layout.season + 1, rows // 2), 2))
+
+
+def _budgeted(train: TrainConfig, samples: int) -> TrainConfig:
     """A few passes over a small table, and a bounded number of steps on a large one."""
-    samples = samples if by_channel else samples // targets
     steps = np.clip(PASSES * samples / train.batch_size, 60, MAX_STEPS)
     return replace(
         train,
-        by_channel=by_channel,
         epochs=EPOCHS,
         epoch_steps=math.ceil(steps / EPOCHS),
         max_steps=None,

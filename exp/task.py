@@ -24,6 +24,7 @@ from ssmcast.errors import InputError
 from ssmcast.exp.naive2 import Naive2
 from ssmcast.exp.network import build_network
 from ssmcast.exp.scoring import Forecast, Scores, score
+from ssmcast.limits import MAX_VALUES
 
 TRAIN, VAL, TEST = range(3)
 BASELINES = ("Naive", "SeasonalNaive")
@@ -60,6 +61,7 @@ class Task:
         self.scaler = scaler or data.fit_scaler(self.splits.train_end)
         self.short_term = config.task == "short_term_forecast"
         self.lookback = max(config.lookback, data.layout.season)  # SeasonalNaive reads a whole season
+        self._require_room()
         self.timeline = self._timeline(self.lookback)
 
     def span(self, split: int, horizon: int | None = None) -> Span:
@@ -129,6 +131,16 @@ class Task:
 
     def _owa(self, means: dict[str, float], split: int) -> float:
         return sum(means[name] / max(value, 1e-12) for name, value in self._naive2_scores[split].items()) / 2
+
+    def _require_room(self) -> None:
+        config, layout = self.config, self.data.layout
+        sampled = len(layout.past) + (1 if config.train.by_channel else len(layout.targets))
+        columns = max(config.train.batch_size * sampled, len(self.data.lengths) * len(layout.inputs))
+        if (values := columns * (self.lookback + config.pred_len)) > MAX_VALUES:
+            raise InputError(
+                f"The windows of a batch or of all series would hold {values:,} values, and the limit is "
+                f"{MAX_VALUES:,}. Lower the horizon, seq_len or train.batch_size, or use fewer columns."
+            )
 
     def _timeline(self, lookback: int) -> Timeline:
         return Timeline(

@@ -7,8 +7,10 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from ssmcast.contract import ModelConfig, WindowSource
+from ssmcast.errors import InputError
 from ssmcast.layers.RevIN import RevIN
 from ssmcast.layers.Ridge import fit_ridge
+from ssmcast.limits import MAX_RIDGE_LOOKBACK
 
 MAX_SAMPLES = 250_000
 
@@ -36,6 +38,10 @@ class Model(nn.Module):
         return (features @ self.weight).mT + mean
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
+        if len(self.weight) - 1 > MAX_RIDGE_LOOKBACK:
+            raise InputError(
+                f"Linear solves for look-backs of up to {MAX_RIDGE_LOOKBACK} steps. Lower seq_len."
+            )
         self.weight.copy_(fit_ridge(self._rows(train), self._rows(val)))
 
     def _features(self, x: Tensor, observed: Tensor | None) -> tuple[Tensor, Tensor]:

@@ -42,7 +42,7 @@ class ModelConfig(SimpleNamespace):
     embed: str  # timeF, fixed or learned
     freq: str  # TSLib's letter for the set of time marks: s, t, h, d, b, w, m, q or a
     season: int  # the steps that SeasonalNaive repeats; 1 without a season
-    cycles: tuple[int, ...]  # the calendar's cycles in steps, shortest first: (24, 168) for hourly data
+    cycles: tuple[int, ...]  # the data's cycles in steps, shortest first: (24, 168) for hourly data
     n_ids: int
     n_future: int
 
