@@ -17,6 +17,7 @@ from ssmcast.ops.dense import linear
 MAX_LAGS, MAX_PAST_LAGS = 2048, 1024  # a solve costs their cube; the past inputs share theirs
 RIDGE_ROWS, VAL_ROWS = 24_000, 8_000
 LEVEL_STEPS = 24
+LAST_VALUE_GAIN = 30  # all but frees it from the penalty, so a random walk is forecast by its last value
 
 
 class Window(NamedTuple):
@@ -54,7 +55,7 @@ class ClosedForm(nn.Module):
         n_past = configs.enc_in - configs.c_out
         self.lags = min(self.seq_len, MAX_LAGS)
         self.past_lags = min(self.seq_len, math.ceil(MAX_PAST_LAGS / max(n_past, 1)))
-        widths = {"plain": self.lags + 1, "profiled": self.lags + 1, "past": self.past_lags * n_past}
+        widths = {"plain": self.lags + 2, "profiled": self.lags + 2, "past": self.past_lags * n_past}
         self.regressions = nn.ModuleDict(
             {name: Regression(width, self.pred_len) for name, width in widths.items() if width}
         )
@@ -106,7 +107,8 @@ class ClosedForm(nn.Module):
         if regression == "past":
             return (rows.past[:, -self.past_lags :] - rows.past.mean(dim=1, keepdim=True)).flatten(1)
         # The deviation stands in for a constant, which would not scale with the data.
-        features = torch.cat([window.values[:, -self.lags :], window.deviation], dim=1)
+        values = window.values[:, -self.lags :]
+        features = torch.cat([values, LAST_VALUE_GAIN * values[:, -1:], window.deviation], dim=1)
         profiled = self.profiled[rows.ids, None]
         return features * (profiled if regression == "profiled" else ~profiled).to(features.dtype)
 

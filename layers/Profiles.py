@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ssmcast.layers.Rows import Rows, centred
 
 FOLDS = 8
+SIGNIFICANT = 2  # a cycle counts if, over all series, it has this many times the power that chance gives
 REVERTING = 0.65  # the share of such a series' variance that lies within windows, not between them
 # In observations of a standardised column: how strongly a series' effects are drawn to those of all series.
 POOLING = 0.5
@@ -45,8 +46,10 @@ class CycleProfile(nn.Module):
             counts.index_add_(0, cells, observed.flatten().to(counts.dtype))
         harmonics = torch.fft.rfft((sums / counts.clamp(min=1)).view(-1, FOLDS, self.period).cpu())
         mean, noise = harmonics.mean(dim=1), harmonics.var(dim=1) / FOLDS
-        trust = (1 - noise / (mean.abs().square() + 1e-12)).clamp(min=0)
-        self.table.copy_(torch.fft.irfft(mean * trust, self.period))
+        power = mean.abs().square()
+        if power.sum() > SIGNIFICANT * noise.sum():
+            trust = (1 - noise / (power + 1e-12)).clamp(min=0)
+            self.table.copy_(torch.fft.irfft(mean * trust, self.period))
 
 
 class KnownEffects(nn.Module):
@@ -80,7 +83,7 @@ class KnownEffects(nn.Module):
 class Reversion(nn.Module):
     """Which series keep returning to their mean. Only for those does a window's level say what comes next.
 
-    Within its training rows even a random walk seems to return, and a model that learned so would be wrong later.
+    Even a random walk seems to return within its training rows, which a model must not learn.
     """
 
     reverts: Tensor

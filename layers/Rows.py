@@ -54,7 +54,7 @@ def whole_windows(windows: WindowSource) -> Iterator[tuple[Rows, Tensor, Tensor]
 
 
 def carried_forward(values: Tensor, observed: Tensor) -> Tensor:
-    """Gives blanks the latest observed value, or the first if none precedes them; an all-blank row, its last."""
+    """Blanks take the value observed before them, else the first. An all-blank row keeps its last filling."""
     rank = observed.long().cumsum(dim=1)
     packed = values[:, -1:].repeat(1, values.shape[1] + 1).scatter(1, rank * observed, values)
     return packed.gather(1, rank.clamp(min=1))

@@ -15,11 +15,12 @@ embed: none
 train:
   by_channel: true
   batch_size: 256
-  epochs: 6
-  epoch_steps: 200
+  epochs: 12
+  epoch_steps: 100
+  patience: 4
   val_samples: 8192
   loss: near_mae
-  lr: 6e-3
+  lr: 4e-3
   weight_decay: 0.01
   schedule: cosine
   warmup: 0.03

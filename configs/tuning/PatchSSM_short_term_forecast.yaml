@@ -2,8 +2,7 @@
 # Many series to learn from, and each is scored on its end alone.
 train:
   loss: smape_mase
-  lr: 6e-3
-  epochs: 8
-  epoch_steps: 400
-  patience: 8
-  recent: 400
+  lr: 4e-3
+  epochs: 16
+  patience: 4
+  recent: 300

@@ -1,0 +1,126 @@
+"""Trains and tests PatchSSM on the public benchmarks, and prints the tables of docs/accuracy.md.
+
+    python -m benchmarks.accuracy [--seeds 1 2 3] [--only PATTERN]
+
+Each finished run is a line in `--results`, so a second call computes only what is missing.
+"""
+
+import json
+import re
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from ssmcast.config.compose import compose
+from ssmcast.exp.experiment import prepare
+from ssmcast.exp.task import TEST
+
+LONG_TERM = ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "Weather")
+ALL_HORIZONS = "pred_len=720 horizons=[96,192,336]"
+SETTINGS = {
+    "look-back 96": f"model=PatchSSM seq_len=96 {ALL_HORIZONS}",
+    "look-back auto": f"model=PatchSSM seq_len=auto {ALL_HORIZONS}",
+    "look-back 96, no state-space layers": f"model=PatchSSM seq_len=96 model.e_layers=0 {ALL_HORIZONS}",
+    "look-back 96, Linear": f"model=Linear seq_len=96 {ALL_HORIZONS}",
+    "96 to 96": "model=PatchSSM seq_len=96 pred_len=96",
+}
+
+
+def runs(seed: int, first: bool) -> Iterator[tuple[str, str, str]]:
+    """The setting, the data and the overrides of each run. Linear draws no random numbers, so it runs once."""
+    planned = [(name, data, keys) for name, keys in SETTINGS.items() for data in LONG_TERM]
+    for model in ("PatchSSM", "Linear"):
+        planned += [(f"M4, {model}", data, f"model={model}") for data in ("m4_hourly", "m4_weekly")]
+        planned += [(f"ILI, {model}", "ILI", f"model={model} pred_len={steps}") for steps in (24, 36, 48, 60)]
+    for name, data, keys in planned:
+        if first or "Linear" not in name:
+            yield name, data, f"{keys} data={data} seed={seed}"
+
+
+def measure(overrides: str) -> dict[str, object]:
+    """The seconds cover reading the data, choosing the look-back and training."""
+    started = time.process_time()
+    trainer, _ = prepare(compose(overrides.split()), torch.device("cpu"))
+    network, task, config = trainer.fit(), trainer.task, trainer.task.config
+    seconds = time.process_time() - started
+    scores = [task.score(network, TEST, steps).means | {"horizon": steps} for steps in config.horizons]
+    scores.append(task.score(network, TEST).means | {"horizon": config.pred_len})
+    return {"seed": config.seed, "seq_len": config.seq_len, "seconds": seconds, "scores": scores}
+
+
+def over_seeds(rows: pd.DataFrame, score: str) -> str:
+    """The mean over the rows, with the standard deviation between the seeds' means."""
+    means = rows.groupby("seed")[score].mean()
+    return f"{means.mean():.3f}" + (f" ± {means.std():.3f}" if len(means) > 1 else "")
+
+
+def print_table(title: str, rows: dict[str, dict[str, str]]) -> None:
+    columns = list(dict.fromkeys(column for cells in rows.values() for column in cells))
+    lines = [[title, *columns], ["---"] * (1 + len(columns))]
+    lines += [[name, *(cells.get(column, "") for column in columns)] for name, cells in rows.items()]
+    print(*(f"| {' | '.join(line)} |" for line in lines), "", sep="\n")
+
+
+def by_data(rows: pd.DataFrame, *scores: str) -> dict[str, str]:
+    parts = dict(iter(rows.groupby("data"))) | {"mean": rows}
+    return {
+        str(data): " / ".join(over_seeds(part, score) for score in scores) for data, part in parts.items()
+    }
+
+
+def print_tables(results: pd.DataFrame) -> None:
+    settings = {str(name): rows for name, rows in results.groupby("setting", sort=False)}
+    long_term = {name: settings[name] for name in SETTINGS if name in settings}
+    print_table("MSE", {name: by_data(rows, "mse") for name, rows in long_term.items()})
+    for name, rows in long_term.items():
+        table = {str(steps): by_data(part, "mse", "mae") for steps, part in rows.groupby("horizon")}
+        table["mean"] = by_data(rows, "mse", "mae")
+        each = rows.groupby("data")
+        table["look-back"] = {str(data): ", ".join(map(str, part.seq_len.unique())) for data, part in each}
+        table["CPU seconds"] = {str(data): f"{part.seconds.mean():.0f}" for data, part in each}
+        print_table(f"{name}: MSE / MAE", table)
+    for prefix, column, scores in (
+        ("M4", "data", ("smape", "mase", "owa")),
+        ("ILI", "horizon", ("mse", "mae")),
+    ):
+        table = {
+            name: {
+                str(label): " / ".join(over_seeds(part, score) for score in scores)
+                + f" ({part.seconds.mean():.0f} s)"
+                for label, part in rows.groupby(column)
+            }
+            for name, rows in settings.items()
+            if name.startswith(prefix)
+        }
+        print_table(" / ".join(scores), table)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--only", default="", help="run only those whose overrides match this pattern")
+    parser.add_argument("--results", type=Path, default=Path("runs/accuracy.jsonl"))
+    args = parser.parse_args()
+    args.results.parent.mkdir(parents=True, exist_ok=True)
+    args.results.touch()
+    records = [json.loads(line) for line in args.results.read_text().splitlines()]
+    done = {record["overrides"] for record in records}
+    for seed in args.seeds:
+        for setting, data, overrides in runs(seed, first=seed == args.seeds[0]):
+            if overrides not in done and re.search(args.only, overrides):
+                print(overrides, flush=True)
+                records.append(
+                    {"setting": setting, "data": data, "overrides": overrides} | measure(overrides)
+                )
+                with args.results.open("a") as file:
+                    print(json.dumps(records[-1]), file=file)
+    if records:
+        print_tables(pd.DataFrame([record | scores for record in records for scores in record["scores"]]))
+
+
+if __name__ == "__main__":
+    main()
