@@ -1,6 +1,7 @@
 """Series arranged by a layout and standardised: what windows are cut from."""
 
 from dataclasses import astuple, dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,21 @@ class Dataset:
         """Each series' place among those that the layout was made for, or -1 for a new one."""
         place = {name: index for index, name in enumerate(self.layout.ids or [""])}
         return np.array([place.get(name, -1) for name in self.series.ids or [""]])
+
+    @cached_property
+    def seen_before(self) -> NDArray[np.int64]:
+        """`[rows + 1]`: how many of the rows before each one, in all series, have an observed target."""
+        return np.append(0, (~np.isnan(self.raw[:, self.layout.target_columns])).any(axis=1).cumsum())
+
+    @property
+    def observations(self) -> NDArray[np.int64]:
+        """Each series' number of rows with an observed target."""
+        return np.diff(self.seen_before[self.bounds])
+
+    def rows_holding(self, observations: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The fewest rows from the start of each series that hold so many observations."""
+        starts = self.bounds[:-1]
+        return (np.searchsorted(self.seen_before, self.seen_before[starts] + observations) - starts).clip(0)
 
     def fit_scaler(self, rows: NDArray[np.int64]) -> Scaler:
         return Scaler.fit(self.raw, self.bounds, rows)

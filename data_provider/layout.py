@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ssmcast.config.schema import Config, Count
@@ -20,7 +21,7 @@ MAX_CATEGORIES = 50
 class Layout:
     past: list[str]  # inputs that are not forecast
     targets: list[str]
-    future: dict[str, list[str] | None]  # known ahead: a text column's categories, or None for numbers
+    future: dict[str, list[str] | None]  # known ahead: the categories of text or a flag; None for numbers
     ids: list[str] | None
     frequency: Frequency
     season: Count
@@ -58,8 +59,7 @@ class Layout:
             if categories is None:
                 parts.append(series.values[:, [place[name]]])
             else:  # a blank is a category too: most days have no holiday's name
-                labels = series.labels.get(name, np.full(len(series.values), None))
-                parts.append(labels[:, None] == np.array(categories, dtype=object))
+                parts.append(_as_text(series, name)[:, None] == np.array(categories, dtype=object))
         return np.hstack(parts, dtype=np.float64)
 
 
@@ -119,7 +119,15 @@ def _live_columns(series: SeriesSet, names: list[str], keep: list[str]) -> list[
 
 
 def _categories(series: SeriesSet, name: str) -> list[str] | None:
-    if name not in series.labels:
+    """Numbers have none, but for a flag: one value, or blank."""
+    if name in series.columns and pd.Series(series.values[:, series.columns.index(name)]).nunique() != 1:
         return None
-    counts = Counter(label for label in series.labels[name] if label is not None)
+    counts = Counter(label for label in _as_text(series, name) if label is not None)
     return sorted(label for label, _ in counts.most_common(MAX_CATEGORIES))
+
+
+def _as_text(series: SeriesSet, name: str) -> np.ndarray:
+    if name in series.labels:
+        return series.labels[name]
+    values, places = np.unique(series.values[:, series.columns.index(name)], return_inverse=True)
+    return np.array([None if np.isnan(value) else f"{value:g}" for value in values], dtype=object)[places]

@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
+from ssmcast.data_provider.dataset import Dataset
 from ssmcast.errors import InputError
 
 Ints = NDArray[np.int64]
@@ -78,11 +79,13 @@ class RollingSplits(Splits):
         return train, val, test
 
 
-def rolling(lengths: Ints, horizon: int, min_history: int) -> RollingSplits:
-    """Validation and test take 15% of a series each: more if a horizon needs it, less of a long one."""
-    held_out = np.clip(0.15 * lengths, horizon, max(30 * horizon, 500)).clip(max=lengths / 4).astype(np.int64)
-    held_out = np.where(lengths - 2 * held_out > min_history, held_out, 0)
-    return RollingSplits(lengths - 2 * held_out, lengths - held_out, lengths, min_history)
+def rolling(data: Dataset, horizon: int, min_history: int) -> RollingSplits:
+    """Validation and test take 15% of the observations each: more if a horizon needs it, less of many."""
+    seen = data.observations
+    held_out = np.clip(0.15 * seen, horizon, max(30 * horizon, 500)).clip(max=seen / 4).astype(np.int64)
+    held_out = np.where(seen - 2 * held_out > min_history, held_out, 0)
+    train_end, val_end = (data.rows_holding(seen - parts * held_out) for parts in (2, 1))
+    return RollingSplits(train_end, val_end, data.lengths, min_history)
 
 
 def by_shares(lengths: Ints, split: Shares) -> Splits:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -21,7 +22,6 @@ from ssmcast.exp import run_folder as files
 from ssmcast.exp.devices import choose_device
 from ssmcast.exp.forecast_table import csv_bytes
 from ssmcast.exp.meta import Meta
-from ssmcast.exp.network import unused_future
 from ssmcast.exp.plan import AUTO
 from ssmcast.exp.predictor import Predictor
 from ssmcast.exp.report import render_report
@@ -57,11 +57,14 @@ class Forecaster:
     ) -> None:
         if model not in (AUTO, *options("model")):
             raise unknown("model", model, (AUTO, *options("model")))
+        target, future = (
+            list(map(str, np.ravel(np.array(names, dtype=object)))) for names in (target, future)
+        )
         settings = {
             "task": "rolling_forecast",
             "model": {"name": model},
             "data": {"name": "table", "target": target, "future": future, "read": reading},
-            "features": "MS" if len(target) else "M",
+            "features": "MS" if target else "M",
             "embed": "none" if model == AUTO else "timeF",
             "pred_len": parse(Horizon, horizon, "horizon"),
             "levels": parse(list[Level], [level] if isinstance(level, int | float) else level, "level"),
@@ -83,7 +86,7 @@ class Forecaster:
         return forecaster
 
     def fit(self, table: Table) -> "Forecaster":
-        return self.fit_series(self.read(table), None if isinstance(table, pd.DataFrame) else Path(table))
+        return self.fit_series(self.read(table), Path(table) if isinstance(table, str | Path) else None)
 
     def read(self, table: Table) -> SeriesSet:
         return read_series(table, read_options(self.config.data.read))
@@ -97,15 +100,7 @@ class Forecaster:
         with torch.random.fork_rng(devices=[]):  # seeding must not change the caller's random numbers
             selection = select(config, data, device)
         self._predictor = selection.predictor
-        self._fit = Fit(
-            data,
-            series.findings
-            + notes
-            + unused_future(
-                " + ".join(selection.metrics["weights"]), selection.predictor.network.extra_inputs, layout
-            ),
-            selection,
-        )
+        self._fit = Fit(data, series.findings + notes + selection.notes, selection)
         return self
 
     def predict(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:

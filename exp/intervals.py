@@ -5,6 +5,7 @@ series, a factor for the horizon step, and a draw from one distribution that all
 estimated from many errors, so the bands hold up on short data, and they never cross.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor
 from ssmcast.exp.backtest import Backtest
 
 PERCENTILES = np.linspace(0, 100, 201)
+JUMP = 10  # times the mean step
 CALM_FLOOR = 1.0  # of a series' usual movement: a calm spell promises only so much
 PRIOR_WINDOWS = 10  # a series' or step's own factor counts half once it has this many independent windows
 
@@ -43,6 +45,14 @@ class Intervals:
         percentiles = (PERCENTILES * (1 + 1 / (independent + PRIOR_WINDOWS) / 2)).clip(max=100)
         return cls(movement, by_series, by_step, torch.tensor(np.nanpercentile(draws, percentiles)).float())
 
+    def of_a_random_walk(self) -> "Intervals":
+        """Bands for a series that is too short to have been calibrated: a random walk's with normal steps."""
+        half_normal = torch.erfinv(torch.tensor(PERCENTILES / 100).clamp(max=0.999)).float() * math.pi**0.5
+        by_step = torch.arange(1, len(self.by_step) + 1).sqrt()
+        return Intervals(
+            self.movement, torch.full_like(self.by_series, 1 / (1 + CALM_FLOOR)), by_step, half_normal
+        )
+
     def require_shapes(self, n_ids: int, horizon: int) -> None:
         if [len(part) for part in vars(self).values()] != [n_ids + 1, n_ids + 1, horizon, len(PERCENTILES)]:
             raise ValueError("the intervals are those of another run")
@@ -63,7 +73,13 @@ class Intervals:
 
 
 def _recent_movement(rows: Backtest) -> Tensor:
-    return rows.recent.diff().abs().nanmean(dim=1)
+    """The mean step, and on top what is left of a fresh jump, which may be a glitch or a new level."""
+    steps = rows.recent.diff().abs()
+    mean = steps.nanmean(dim=1)
+    jumps = (steps - JUMP * mean[:, None]).clamp(min=0) * 0.5 ** torch.arange(steps.shape[1]).flip(0).clamp(
+        max=60
+    )
+    return mean + jumps.nansum(dim=1)
 
 
 def _scale(lately: Tensor, usual: Tensor) -> Tensor:

@@ -22,16 +22,17 @@ EPOCHS, PASSES, MAX_STEPS = 6, 12, 900
 
 def member_configs(base: Config, data: Dataset) -> list[Config]:
     """One config for each model that is to be tried."""
-    longest, horizon, layout = int(data.lengths.max()), base.pred_len, data.layout
-    if longest < max(MIN_ROWS, horizon):
+    longest, horizon, layout = int(data.observations.max()), base.pred_len, data.layout
+    needed = MIN_ROWS // 2 if data.observations.sum() >= 5 * MIN_ROWS else MIN_ROWS  # a panel pools its rows
+    if longest < max(needed, horizon):
         raise InputError(
-            f"The longest series has {longest} rows. A forecast needs at least {MIN_ROWS}, and as many as "
+            f"The longest series has {longest} rows with a value. A forecast needs {needed}, and as many as "
             f"the horizon ({horizon}). Give it more history, or lower the horizon."
         )
-    typical = int(np.quantile(data.lengths, 0.75))
+    typical = int(np.quantile(data.observations, 0.75))
     min_history = max(min(max(2 * layout.season, 2 * horizon, 24), typical // 4), 2)
     base = replace(base, data=replace(base.data, min_history=min_history))
-    train_rows = rolling(data.lengths, horizon, min_history).train_end
+    train_rows = rolling(data, horizon, min_history).train_end
     windows = int(np.maximum(train_rows - min_history, 0).sum())
     rows = max(int(np.quantile(train_rows, 0.75)), 4)
     names = AUTO_MEMBERS if base.model_name == AUTO else (base.model_name,)

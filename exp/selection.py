@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.splits import rolling
 from ssmcast.exp.backtest import Backtest, run_backtest
 from ssmcast.exp.blend import Blend, blend_config
 from ssmcast.exp.forecast_table import backtest_table
 from ssmcast.exp.intervals import Intervals
-from ssmcast.exp.network import Network
+from ssmcast.exp.network import Network, unused_future
+from ssmcast.exp.origins import lacking_future
 from ssmcast.exp.plan import member_configs
 from ssmcast.exp.predictor import Predictor
 from ssmcast.exp.stacking import blended, stacking_weights
@@ -36,6 +39,7 @@ class Selection:
     metrics: dict[str, Any]  # as in metrics.json
     backtest: pd.DataFrame  # as in backtest.csv
     history: pd.DataFrame  # as in history.csv
+    notes: list[str]
 
 
 def select(base: Config, data: Dataset, device: torch.device) -> Selection:
@@ -43,6 +47,7 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     config = blend_config(base.model_name, list(members.values()))
     task, n_ids = Task(config, data, device), data.layout.n_ids
     task.require_observations()
+    lacking_future(data, config.pred_len)  # refuse before training, not after
     trainers = {
         name: _fit(Task(member, data, device, task.splits, task.scaler)) for name, member in members.items()
     }
@@ -67,13 +72,14 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     backtest = _last_cutoffs(tested, intervals, task)
 
     held_out = {name: Backtest.joined([val[name], test[name]]) for name in members}
-    largest = stacking_weights(list(held_out.values()), n_ids).amax(dim=(0, 2))
+    reach = int((task.splits.test_end - task.splits.val_end).max())
+    largest = _final_weights(held_out, reach, data.layout).amax(dim=(0, 2))
     kept = [name for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT]
-    weights = stacking_weights([held_out[name] for name in kept], n_ids)
+    weights = _final_weights({name: held_out[name] for name in kept}, reach, data.layout)
     intervals = Intervals.calibrate(blended([held_out[name] for name in kept], weights), n_ids)
     metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
 
-    splits = replace(rolling(data.lengths, config.pred_len, config.min_history), final=True)
+    splits = replace(rolling(data, config.pred_len, config.min_history), final=True)
     scaler = data.fit_scaler(data.lengths)
     trainers = {name: _fit(Task(members[name], data, device, splits, scaler)) for name in kept}
     networks: dict[str, Network] = {name: trainer.best_network() for name, trainer in trainers.items()}
@@ -84,13 +90,27 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     history = [
         {"model": name} | vars(epoch) for name, trainer in trainers.items() for epoch in trainer.history
     ]
-    return Selection(predictor, metrics, backtest, pd.DataFrame(history))
+    notes = unused_future(" + ".join(kept), predictor.network.extra_inputs, data.layout)
+    if reach < config.pred_len:
+        notes.append(
+            f"The backtest reached only {reach} of the {config.pred_len} steps. Later ones are untested."
+        )
+    return Selection(predictor, metrics, backtest, pd.DataFrame(history), notes)
 
 
 def _fit(task: Task) -> Trainer:
     trainer = Trainer(task)
     trainer.fit()
     return trainer
+
+
+def _final_weights(held_out: dict[str, Backtest], reach: int, layout: Layout) -> Tensor:
+    """Beyond the steps that a backtest could `reach`, Smoothing takes over: it needs no examples."""
+    weights = stacking_weights(list(held_out.values()), layout.n_ids)
+    if "Smoothing" not in held_out or layout.future:
+        return weights
+    alone = torch.tensor([float(name == "Smoothing") for name in held_out])[:, None]
+    return torch.lerp(weights, alone, (torch.arange(1, weights.shape[2] + 1) / reach - 1).clamp(0, 1))
 
 
 def _scores(rows: Backtest, reference: Backtest, task: Task) -> dict[str, float]:

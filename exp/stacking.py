@@ -17,6 +17,8 @@ def stacking_weights(candidates: list[Backtest], n_ids: int) -> Tensor:
 
     Mirror descent on the mean's absolute error, every series counting alike. A weight may rise or fall along
     the horizon. With few errors to go by, the weights stay near to equal, and a series' near to everyone's.
+    Where most values are the lowest one, as in intermittent demand, the least absolute error is to forecast
+    that always. Such series go by the squared error, which aims at the mean, so that their forecasts add up.
     """
     rows = candidates[0]
     errors = (_forecasts(candidates) - rows.y[:, None]).where(rows.observed[:, None], 0)
@@ -29,6 +31,9 @@ def stacking_weights(candidates: list[Backtest], n_ids: int) -> Tensor:
     scored, windows = totals.sum(dim=1) > 0, rows.independent_windows
     series = scored.sum().clamp(min=1)
     trust = scored[:, None, None] * windows / (windows + PRIOR_WINDOWS * series)
+    counts = per_series(rows.observed.sum(dim=1))
+    squared = (2 * per_series(_at_the_bottom(rows, n_ids)) > counts)[rows.ids, None, None]
+    to_ratio = counts[rows.ids, None, None] / 4
 
     slope = torch.arange(1, errors.shape[2] + 1).log()
     slope = (slope - slope.mean()) / (slope.std(correction=0) + 1e-6)
@@ -36,7 +41,8 @@ def stacking_weights(candidates: list[Backtest], n_ids: int) -> Tensor:
     logits = torch.zeros(n_ids + 1, len(candidates), len(shapes))
     for done in range(ROUNDS):
         error = (errors * (logits @ shapes).softmax(dim=1)[rows.ids]).sum(dim=1, keepdim=True)
-        own = per_series((errors - error) * error.sign() @ shapes.T)
+        pull = torch.where(squared, error * to_ratio, error.sign())
+        own = per_series((errors - error) * pull @ shapes.T)
         gradient = torch.lerp(own.sum(dim=0) / series, own, trust) + PULL_TO_EQUAL / windows**0.5 * logits
         logits -= 2 / (1 + done / 10) * gradient / gradient.norm(dim=(1, 2), keepdim=True).clamp(min=1)
     return (logits @ shapes).softmax(dim=1)
@@ -49,3 +55,10 @@ def blended(candidates: list[Backtest], weights: Tensor) -> Backtest:
 
 def _forecasts(candidates: list[Backtest]) -> Tensor:
     return torch.stack([rows.forecast for rows in candidates], dim=1)
+
+
+def _at_the_bottom(rows: Backtest, n_ids: int) -> Tensor:
+    """How many of each row's values are the lowest of its series."""
+    y = rows.y.where(rows.observed, torch.inf)
+    lowest = y.new_full((n_ids + 1,), torch.inf).scatter_reduce_(0, rows.ids, y.amin(dim=1), "amin")
+    return (rows.observed & (y == lowest[rows.ids, None])).sum(dim=1)

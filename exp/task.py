@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
 import torch
 
 from ssmcast.config.schema import Config
@@ -35,7 +34,7 @@ def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
     if config.task == "short_term_forecast":
         splits = by_last_rows(data.lengths, config.pred_len, min_history)
     elif config.task == "rolling_forecast":
-        splits = rolling(data.lengths, config.pred_len, min_history)
+        splits = rolling(data, config.pred_len, min_history)
     else:
         splits = by_shares(data.lengths, config.data.split)
     require_windows(splits, config.data.split, lookback, config.pred_len)
@@ -111,8 +110,7 @@ class Task:
 
     def require_observations(self, splits: tuple[int, ...] = (TRAIN, VAL, TEST)) -> None:
         """Refuses a split whose targets are all blank, where no score could be computed."""
-        seen = ~np.isnan(self.data.raw[:, self.data.layout.target_columns]).all(axis=1)
-        before = np.append(0, seen.cumsum())
+        before = self.data.seen_before
         for split in splits:
             span, name = self.span(split), SPLIT_NAMES[split]
             starts, used = self.data.bounds[:-1], span.counts > 0

@@ -151,12 +151,10 @@ def test_a_new_series_is_forecast_on_its_own_scale():
     np.testing.assert_allclose(rows.forecast, 1000 * fitted.predict().forecast[:7], rtol=0.02)
 
 
-@pytest.mark.parametrize("as_text", [False, True])
-def test_a_promotion_lifts_the_days_that_it_falls_on(as_text, forecast):
+@pytest.mark.parametrize("spelling", [(1, 0), ("flyer", "regular"), (1, np.nan)])
+def test_a_promotion_lifts_the_days_that_it_falls_on(spelling, forecast):
     promo = np.random.default_rng(0).random(407) < 0.3
-    frame = daily(
-        407, y=10 + 50.0 * promo, promo=np.where(promo, "flyer", "regular") if as_text else promo * 1
-    )
+    frame = daily(407, y=10 + 50.0 * promo, promo=np.where(promo, *spelling))
     frame.loc[400:, "y"] = np.nan
     rows, _ = forecast(frame, "--horizon", 7, "--future", "promo")
     assert promo[400:].any() and set(rows.target) == {"y"}
@@ -233,3 +231,50 @@ def test_predict_replaces_an_earlier_forecast_but_no_other_file(forecast, tmp_pa
     assert main([*command, str(tmp_path / "next.csv")]) == main([*command, str(tmp_path / "next.csv")]) == 0
     assert "no earlier forecast" in refusal(*command, tmp_path / "in.csv")
     assert "belongs to the run" in refusal(*command, tmp_path / "run" / "forecast.csv")
+
+
+def test_a_long_outage_does_not_stop_the_backtest():
+    frame = daily(200)
+    frame.loc[135:175, "sales"] = np.nan
+    assert Forecaster(7).fit(frame).predict().forecast.between(85, 115).all()
+
+
+def test_a_jump_in_the_last_row_widens_the_bands():
+    rows = Forecaster(7).fit(daily(150, y=np.append(100 + 3 * noise(149), 1000))).predict()
+    assert (rows.lo_80 < 100).all() and (rows.hi_80 > 400).all()
+
+
+def test_intermittent_demand_is_forecast_by_its_mean():
+    random = np.random.default_rng(0)
+    sold = (random.random(400) < 0.2) * random.integers(1, 6, 400)
+    assert Forecaster(14).fit(daily(y=sold)).predict().forecast.mean() == pytest.approx(0.6, rel=0.4)
+
+
+def test_a_line_goes_on_beyond_the_backtests_reach():
+    fitted = Forecaster(12).fit(daily(12, y=10.0 + np.arange(12)))
+    assert fitted.predict().forecast.iloc[-1] == pytest.approx(33, abs=4)
+    assert "reached only 3 of the 12 steps" in fitted.fitted.findings[-1]
+
+
+def test_a_discontinued_series_is_named_and_does_not_stop_the_others(forecast):
+    planned = daily(107, y=np.append(noise(100), [np.nan] * 7), price=noise(107, 1)).assign(shop="open")
+    closed = daily(60, "2023-12-01", y=noise(60), price=noise(60, 1)).assign(shop="closed")
+    rows, printed = forecast(
+        pd.concat([planned, closed]), "--horizon", 7, "--future", "price", "--model", "PatchSSM"
+    )
+    assert set(rows.unique_id) == {"open"} and "not filled for the horizon: closed." in printed
+
+
+def test_a_forgotten_future_option_is_pointed_out(forecast):
+    frame = daily(107, y=np.append(noise(100), [np.nan] * 7), price=noise(107, 1))
+    assert "--future" in forecast(frame, "--horizon", 7, "--model", "Naive")[1]
+
+
+def test_many_short_series_pool_their_rows_and_a_constant_one_stays():
+    parts = [daily(8, y=(50 + noise(8, seed)) * seed).assign(shop=f"s{seed}") for seed in range(30)]
+    rows = Forecaster(2).fit(pd.concat(parts)).predict().set_index("unique_id").forecast
+    assert rows["s0"].tolist() == [0, 0] and rows["s10"].between(450, 550).all()
+
+
+def test_a_pandas_series_is_a_table():
+    assert len(Forecaster(3, model="Naive").fit(daily().set_index("day").sales).predict()) == 3
