@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every, parse_frequency
 from ssmcast.data_provider.tables.cells import Mask
@@ -48,7 +49,28 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         _report_misfits(
             frequency, ticks, inside, moved=inside & (distances != 0) & (not asked), reading=reading
         )
+        if asked and reading.duplicates == "sum":
+            inside &= _in_whole_steps(frequency, ticks, positions, reading)
     return frequency, positions, inside
+
+
+def _in_whole_steps(frequency: Frequency, ticks: Ints, positions: Ints, reading: Reading) -> Mask:
+    """A file that stops on the 10th has a last monthly sum that would pass for a collapse."""
+    spans = pd.Series(ticks).groupby(positions).agg(["min", "max"])
+    steps, whole = spans.index.to_numpy(), np.ones(len(ticks), bool)
+    if len(steps) < 4 or len(frequency.days) > 1:
+        return whole
+    starts = Frequency(frequency.unit, frequency.units_per_step) if frequency.months else frequency
+    ends = starts.ticks(steps + 1) if frequency.months else starts.ticks(steps) + frequency.duration
+    uncovered = {0: spans["min"].to_numpy() - starts.ticks(steps), -1: ends - spans["max"].to_numpy()}
+    for edge, lengths in uncovered.items():
+        if lengths[edge] > np.quantile(lengths[1:-1], 0.95) + frequency.duration / 20:
+            whole &= positions != steps[edge]
+            reading.note(
+                f"Left out the {'last' if edge else 'first'} step, {moment(frequency.ticks(steps)[edge])}: "
+                "the rows cover only a part of it, so its sum would be too low."
+            )
+    return whole
 
 
 def _some(values: Ints) -> Ints:
@@ -68,14 +90,20 @@ def _goes_by_utc(times: Times, reading: Reading) -> bool:
         return reading.frequency.utc
     if times.offsets is None or not times.offsets.any():
         return times.offsets is not None
-    local, universal = (len(np.unique(ticks % DAY)) for ticks in (times.ticks, times.instants))
-    utc = bool((times.ticks % DAY).any()) and (local > 0.98 * universal or local > len(times.ticks) / 3)
+    utc = not keeps_local_clock(times)
     reading.note(
         "Times are converted to UTC."
         if utc
         else "Times follow the local clock, so their offsets are dropped."
     )
     return utc
+
+
+def keeps_local_clock(times: Times) -> bool:
+    if times.offsets is None or not times.offsets.any():
+        return False
+    local, universal = (len(pd.unique(ticks % DAY)) for ticks in (times.ticks, times.instants))
+    return not (times.ticks % DAY).any() or local <= min(0.98 * universal, len(times.ticks) / 3)
 
 
 def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
@@ -114,7 +142,7 @@ def _fit(asked: Frequency, ticks: Ints) -> Frequency:
 def _refuse_other_frequency(expected: Frequency, ticks: Ints, steps: Ints, dated: bool) -> None:
     if dated != expected.dated:
         raise InputError(f"The run's time axis is {expected}, and this file's is not. Check --time.")
-    if len(steps) >= 3 and steps.min() > 1.7 * expected.duration and steps.max() < 1.2 * steps.min():
+    if len(steps) >= 3 and steps.min() > 1.7 * expected.duration and np.mean(steps < 1.2 * steps.min()) > 0.7:
         found = infer_frequency(ticks, steps, dated)
         raise InputError(f"The file is {found}, but the run is {expected}. Use a file with the run's step.")
 

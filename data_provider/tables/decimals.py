@@ -24,6 +24,8 @@ def find_decimals(columns: dict[str, Column], dotted_dates: bool, reading: Readi
     doubtful = next(((name, cell) for name, cell in found.items() if cell and name not in proven), None)
     if decimal is None and doubtful:
         decimal = _by_convention(*doubtful, reading.conclusions.get("sep"), dotted_dates)
+    if doubtful and len(set(proven.values())) > 1:
+        raise _doubt(*doubtful, "The other columns use both decimal marks. ")
     # Stored as an option it would hold for every column, so a file that mixes the marks stores none.
     if any(found.values()) and len(set(proven.values())) < 2:
         reading.conclude(decimal=decimal)
@@ -35,8 +37,12 @@ def _by_convention(name: str, cell: str, sep: str | None, dotted_dates: bool) ->
         return "."
     if dotted_dates and "," in cell:  # where dates are written 31.01.2024, commas never group thousands
         return ","
-    raise InputError(
-        f"{quote([cell])} in column {quote([name])} can be a decimal number or thousands. "
+    raise _doubt(name, cell)
+
+
+def _doubt(name: str, cell: str, cause: str = "") -> InputError:
+    return InputError(
+        f"{quote([cell])} in column {quote([name])} can be a decimal number or thousands. {cause}"
         "Name the decimal mark: --decimal . or --decimal ,"
     )
 

@@ -43,10 +43,12 @@ _PIECE = 2**26
 
 def read_file(path: Path, reading: Reading) -> Cells:
     try:
+        path = path.expanduser()
         limits.check("bytes", path.stat().st_size)
         raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"The file cannot be opened ({error.strerror}). Check its path.") from error
+    except (OSError, RuntimeError) as error:  # the latter for a ~name that is no user's
+        cause = getattr(error, "strerror", "no such home folder")
+        raise InputError(f"The file cannot be opened ({cause}). Check its path.") from error
     try:
         return _read_content(_unpack(raw, reading), reading)
     except InputError:

@@ -16,7 +16,23 @@ from ssmcast.errors import InputError
 def regularise(rows: SeriesSet, inside: Mask, reading: Reading) -> SeriesSet:
     """`rows` are in time order within each series; only those `inside` the time axis are kept."""
     rows = _keep(rows, inside & _between_first_and_last_entry(rows), reading)
-    return _open_gaps(_merge_duplicates(rows, reading), reading)
+    events = reading.duplicates == "sum" and _are_events(rows)
+    return _open_gaps(_merge_duplicates(rows, reading), reading, events)
+
+
+def _starts_a_step(rows: SeriesSet) -> Mask:
+    fresh = np.r_[True, np.diff(rows.positions) != 0]
+    fresh[rows.bounds[:-1]] = True
+    return fresh
+
+
+def _are_events(rows: SeriesSet) -> bool:
+    """Orders come in any number to a step. A meter's readings do not, and its gaps are outages."""
+    per_step = np.diff(np.flatnonzero(_starts_a_step(rows)), append=len(rows.positions))
+    usual = np.median(per_step)
+    if usual == 1:
+        return np.count_nonzero(per_step > 1) > max(2, len(per_step) / 50)
+    return bool(np.mean(np.abs(per_step / usual - 1) < 0.2) < 0.7)
 
 
 def _series_of(rows: SeriesSet) -> Ints:
@@ -66,13 +82,12 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
 
 
 def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
-    fresh = np.r_[True, np.diff(rows.positions) != 0]
-    fresh[rows.bounds[:-1]] = True
+    fresh = _starts_a_step(rows)
     if fresh.all():
         return rows
     repeats = np.flatnonzero(~fresh)
     differ = (np.abs(rows.values[repeats] - rows.values[repeats - 1]) > 0).any(axis=1)
-    rule = reading.options.duplicates or reading.like.duplicates
+    rule = reading.duplicates
     if rule is None and differ.sum() > max(1, len(fresh) / 5):
         raise InputError(
             f"{count(len(repeats), 'row')} of {len(fresh):,} fall on the same step ({rows.frequency}) "
@@ -100,9 +115,12 @@ def _first_filled(labels: np.ndarray, groups: Ints) -> np.ndarray:
     return pd.Series(labels, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
 
 
-def _open_gaps(rows: SeriesSet, reading: Reading) -> SeriesSet:
-    gaps = np.r_[np.diff(rows.positions) - 1, 0]
-    gaps[rows.bounds[1:] - 1] = 0
+def _open_gaps(rows: SeriesSet, reading: Reading, events: bool) -> SeriesSet:
+    """Among `events`, a step without a row sums to zero, up to the table's last full row."""
+    gaps, lasts = np.r_[np.diff(rows.positions) - 1, 0], rows.bounds[1:] - 1
+    gaps[lasts] = 0
+    if events and (full := ~np.isnan(rows.values).any(axis=1)).any():
+        gaps[lasts] = np.maximum(rows.positions[full].max() - rows.positions[lasts], 0)
     if not gaps.any():
         return rows
     longest = int(gaps.argmax())
@@ -120,10 +138,10 @@ def _open_gaps(rows: SeriesSet, reading: Reading) -> SeriesSet:
     )
     reading.note(
         f"No row for {count(gaps.sum(), 'step')} in {count(np.count_nonzero(gaps), 'gap')}, "
-        f"treated as missing. The longest gap is {where}{cause}."
+        f"treated as {'a sum of 0' if events else 'missing'}. The longest gap is {where}{cause}."
     )
     places = np.r_[0, np.cumsum(gaps + 1)]
-    values = np.full((places[-1], len(rows.columns)), np.nan)
+    values = np.full((places[-1], len(rows.columns)), 0.0 if events else np.nan)
     values[places[:-1]] = rows.values
     labels = {name: np.full(places[-1], None, object) for name in rows.labels}
     for name in labels:

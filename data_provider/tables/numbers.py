@@ -24,6 +24,7 @@ from ssmcast.data_provider.tables.cells import (
 )
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 
+_LARGEST = 1e100  # its square is still finite; programs write 1.8e308 for infinity
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 _CELL = re.compile(
     r"^(?P<before>[^\d.,]{0,8}(?:\. )?)"
@@ -106,8 +107,9 @@ def read_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Flo
     values = _ordinary_numbers(column, decimal)
     if values is None:
         values = _dressed_numbers(cells, name, decimal, reading)
-    if values is not None and (infinite := np.isinf(values)).any():
-        reading.note(f"{quote([name])} has {count(infinite.sum(), 'infinite value')}, read as missing.")
+    if values is not None and (infinite := (values > _LARGEST) | (values < -_LARGEST)).any():
+        found = count(infinite.sum(), "infinite value")
+        reading.note(f"{quote([name])} has {found} (beyond {_LARGEST:g}), read as missing.")
         values = np.where(infinite, np.nan, values)
     return values
 
@@ -135,10 +137,22 @@ def _dressed_numbers(cells: Cells, name: str, decimal: str, reading: Reading) ->
         return None
     if any(dress and dress[0] in "<>" for dress in dresses):
         reading.note(f"{quote([name])} has bounds such as '<1', each read as the number itself.")
+    _report_other_mark(digits, name, decimal, reading)
     values = _digits(digits, decimal, np.array([affix.exponent for affix in affixes])[codes])
     values = values * np.array([affix.sign for affix in affixes])[codes]
     values[matches(text, rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$")] = 0  # an accountant's zero
     return values if _account_for_words(cells, name, text, values, reading) else None
+
+
+def _report_other_mark(digits: Column, name: str, decimal: str, reading: Reading) -> None:
+    """Once a column has both decimal marks, its 1,234 may have been meant either way."""
+    others = digits.filter(filled(digits) & ~matches(digits, _STYLES[decimal].pattern))
+    others = others.filter(matches(others, _STYLES["," if decimal == "." else "."].pattern))
+    if len(others):
+        reading.note(
+            f"{quote([name])} mixes the decimal marks. {quote([others[0].as_py()])} is read as it must be, "
+            f"and cells such as 1{decimal}234 as a little over 1."
+        )
 
 
 def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, reading: Reading) -> bool:

@@ -1,9 +1,10 @@
 """The reader's conclusions, each of which the user can override. Imports no pandas: `--help` needs it."""
 
 from dataclasses import dataclass, field, fields
+from numbers import Integral
 from typing import Any
 
-from ssmcast.errors import unknown
+from ssmcast.errors import InputError, unknown
 
 
 def _option(meaning: str, metavar: str | None = None, **parsing: Any) -> Any:
@@ -41,8 +42,14 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for option in fields(self):
             value, choices = getattr(self, option.name), option.metadata.get("choices")
-            if value is not None and choices and value not in choices:
+            if value is None:
+                continue
+            if choices and value not in choices:
                 raise unknown(f"value of {option.name}", str(value), choices)
-            if value is not None and "action" in option.metadata:
+            if "action" in option.metadata:
                 names = tuple(map(str, value if isinstance(value, list | tuple) else [value]))
                 object.__setattr__(self, option.name, () if names == ("none",) else names)
+            elif "type" not in option.metadata:
+                object.__setattr__(self, option.name, str(value))  # a sheet may be called 2024
+            elif not isinstance(value, Integral):
+                raise InputError(f"{option.name}={value!r} is not valid. Give a whole number.")

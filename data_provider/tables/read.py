@@ -12,11 +12,11 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.axis import find_axis
+from ssmcast.data_provider.tables.axis import find_axis, keeps_local_clock
 from ssmcast.data_provider.tables.cells import Column, Floats, distinct
 from ssmcast.data_provider.tables.codes import mask_codes
 from ssmcast.data_provider.tables.files import read_file
-from ssmcast.data_provider.tables.frames import read_frame
+from ssmcast.data_provider.tables.frames import read_frame, remember_local_clock
 from ssmcast.data_provider.tables.grid import regularise
 from ssmcast.data_provider.tables.observations import Observations, observe
 from ssmcast.data_provider.tables.options import ReadOptions
@@ -45,7 +45,10 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     if found.ids is not None:
         table["unique_id"] = pd.array(found.ids, dtype="str").take(found.series)
     columns = found.numbers | {name: column.to_pandas() for name, column in found.labels.items()}
-    return pd.DataFrame(table | {name: columns[name] for name in found.names})
+    frame = pd.DataFrame(table | {name: columns[name] for name in found.names})
+    if keeps_local_clock(times):
+        remember_local_clock(frame, times)
+    return frame
 
 
 def read_series(
@@ -89,20 +92,21 @@ def _naming(source: Source) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if isinstance(source, pd.DataFrame | pd.Series):
+        if not isinstance(source, str | PathLike):
             raise
         raise InputError(f"{source}: {error}") from error.__cause__
 
 
 def _observe(source: Source, reading: Reading) -> Observations:
-    if isinstance(source, pd.DataFrame | pd.Series):
-        return observe(
-            read_frame(
-                source if isinstance(source, pd.DataFrame) else source.to_frame(source.name or "value")
-            ),
-            reading,
+    if isinstance(source, pd.Series):
+        source = source.to_frame(source.name or "value")
+    if isinstance(source, pd.DataFrame):
+        return observe(read_frame(source), reading)
+    if not isinstance(source, str | PathLike):
+        raise InputError(
+            f"The table is of type {type(source).__name__}. Pass a path, or a pandas DataFrame or Series."
         )
-    return observe(read_file(Path(source).expanduser(), reading), reading)
+    return observe(read_file(Path(source), reading), reading)
 
 
 def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:

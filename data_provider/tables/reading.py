@@ -18,6 +18,10 @@ class Reading:
     findings: list[str] = field(default_factory=list)
     conclusions: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def duplicates(self) -> str | None:
+        return self.options.duplicates or self.like.duplicates
+
     def note(self, finding: str) -> None:
         self.findings.append(finding)
 

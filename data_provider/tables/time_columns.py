@@ -17,7 +17,11 @@ Names = tuple[str, ...]
 
 def find_candidates(cells: Cells) -> list[Names]:
     """Each group of columns that spells a date, the likeliest kind first."""
-    written = [(name,) for name, column in cells.columns.items() if _holds_dates(column)]
+    written = [
+        (name, *time_parts.find_day_part(cells, name))
+        for name, column in cells.columns.items()
+        if _holds_dates(column)
+    ]
     numeric = [
         (name,) for name in cells.columns if time_numbers.guess_form(cells, name) not in (None, "steps")
     ]
@@ -50,10 +54,14 @@ def read_time(cells: Cells, names: Names, reading: Reading) -> Times:
             [name for name in names if name not in calendar.values()],
         )
     else:
-        first, *rest = sorted(names, key=lambda name: time_parts.is_clock(cells, name))
+        first, *rest = sorted(
+            names, key=lambda name: (time_parts.is_clock(cells, name), time_parts.is_day(cells, name))
+        )
         column = cells.columns[first]
         numeric = holds_numbers(column) and "%" not in (reading.options.date_format or "")
         days = time_numbers.read(cells, first, reading) if numeric else read_dates(column, first, reading)
+        if rest and days.dated and time_parts.is_day(cells, rest[0]):
+            days = time_parts.add_day(days, cells, rest.pop(0))
     return time_parts.add_clock(days, cells, rest, reading) if rest else days
 
 

@@ -13,7 +13,7 @@ from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample
 from ssmcast.data_provider.tables.dates import NO_TIME, Times, add, read_clocks, whole_ticks
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import CENTURY_PIVOT, parse_clock, week_start
+from ssmcast.data_provider.tables.spellings import CENTURY_PIVOT, parse_clock, parse_day, week_start
 from ssmcast.errors import InputError
 
 _RANGES = {
@@ -42,6 +42,24 @@ def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
     roles = _roles(cells, names)
     parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(roles)), None)
     return {role: roles[role] for role in ("year", *parts)} if parts else {}
+
+
+def find_day_part(cells: Cells, month: str) -> tuple[str, ...]:
+    """The column that gives the day to one of months such as 2024-01."""
+    day = _roles(cells, [name for name in cells.columns if name != month]).get("day")
+    if day is None or not all(parse_day(text).months == 1 for text in sample(cells.columns[month], 6)):
+        return ()
+    return (day,) if cells.variety([month, day]) > 2 * cells.variety([month]) else ()
+
+
+def add_day(months: Times, cells: Cells, name: str) -> Times:
+    ticks = add(months.ticks, whole_ticks((_numbers(cells.columns[name], *_RANGES["day"]) - 1) * DAY))
+    ticks[ticks.view("M8[us]") >= months.ticks.view("M8[us]").astype("M8[M]") + 1] = NO_TIME  # 30 February
+    return replace(months, ticks=ticks)
+
+
+def is_day(cells: Cells, name: str) -> bool:
+    return "day" in _roles(cells, [name])
 
 
 def find_clock_parts(cells: Cells, date: tuple[str, ...]) -> tuple[str, ...]:

@@ -264,3 +264,20 @@ def test_a_step_that_has_become_shorter():
         read_series(table(stamps))
     hourly = read_series(table(stamps), ReadOptions(freq="h", duplicates="mean"))
     assert hourly.values[-1, 0] == table(stamps).y[-4:].mean()
+
+
+@pytest.mark.parametrize(("freq", "form"), [("D", "%Y-%m"), ("D", "%b %Y"), ("h", "%Y-%m")])
+def test_a_month_with_its_day_in_another_column(read, freq, form):
+    stamps = pd.date_range("2024-01-28", periods=150, freq=freq)
+    parts = {"day": stamps.day, "month": stamps.strftime(form)} | (
+        {"hour": stamps.hour} if freq == "h" else {}
+    )
+    series = read(pd.DataFrame(parts | {"y": np.sin(range(150))}).to_csv(index=False))
+    assert (stamps_of(series).tolist(), series.columns) == (stamps.tolist(), ["y"])
+
+
+def test_a_later_file_with_a_longer_step_is_refused_despite_a_gap():
+    daily = read_series(table(pd.date_range("2024-01-01", periods=30)))
+    weeks = table(pd.date_range("2024-01-01", periods=30, freq="W").delete(7))
+    with pytest.raises(InputError, match="weekly, but the run is daily"):
+        read_series(weeks, like=daily.reading, frequency=daily.frequency)

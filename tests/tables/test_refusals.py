@@ -23,7 +23,7 @@ MONTHS = "date,v\n" + "".join(
         ("date,v\n", {}, "no rows"),
         ("<!DOCTYPE html>\n<p>404</p>\n", {}, "web page"),
         (
-            "Month,Day,v\n" + "".join(f"2024-0{m},{d},1\n" for m in (1, 2, 3) for d in (1, 2, 3)),
+            "Month,Week,v\n" + "".join(f"2024-0{m},{d},1\n" for m in (1, 2, 3) for d in (1, 2, 3)),
             {},
             "--duplicates",
         ),

@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from ssmcast.data_provider.tables import read_table
+from ssmcast.data_provider.tables import read_series, read_table
+from ssmcast.errors import InputError
 
 TABLE = pd.DataFrame(
     {
@@ -102,3 +103,47 @@ def test_offsets_become_utc_and_no_row_is_added(save):
     )
     assert table.ds.tolist() == [pd.Timestamp(f"2023-10-29 0{hour}:00Z") for hour in (0, 1, 4)]
     table.loc[0, "p"] = 9  # the table is the user's own, not a view of a read-only buffer
+
+
+@pytest.mark.parametrize(
+    ("zone", "freq"), [("Europe/Berlin", "D"), ("Asia/Tokyo", "MS"), ("US/Eastern", "B")]
+)
+def test_local_dates_survive_the_trip_through_utc(save, zone, freq):
+    dates = pd.date_range("2023-01-01", periods=250, freq=freq, tz=zone)
+    table = read_table(save(pd.DataFrame({"date": dates, "y": np.arange(250.0)}).to_csv(index=False)))
+    assert str(table.ds.dt.tz) == "UTC"
+    for rows in (table, table.set_index("ds").y):
+        series = read_series(rows[20:])
+        assert series.frequency.stamps(series.positions).tolist() == dates[20:].tz_localize(None).tolist()
+
+
+def test_a_sparse_column():
+    pd.testing.assert_frame_equal(read_table(TABLE.astype({"Umsätze": "Sparse[float]"})), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (np.arange(20.0), {}, "^The table is of type ndarray"),
+        (None, {}, "DataFrame"),
+        ("~no-such-user/table.csv", {}, "cannot be opened"),
+        (TABLE, {"header": "x"}, "whole number"),
+    ],
+)
+def test_what_is_no_table_or_no_option_is_refused(source, options, message):
+    with pytest.raises(InputError, match=message):
+        read_table(source, **options)
+
+
+def test_numbers_that_would_overflow_are_missing(read):
+    series = read("date,y\n2024-01-01,1e99\n2024-01-02,-1.797e308\n2024-01-03,2\n")
+    np.testing.assert_array_equal(series.values[:, 0], [1e99, np.nan, 2])
+
+
+def test_mixed_decimal_marks_are_never_passed_over(read):
+    text = "date;a;b;c\n2024-01-01;1,5;1,234.5;2,125\n2024-01-02;2,5;1,235.5;3,125\n"
+    with pytest.raises(InputError, match=r"'c'.*both decimal marks.*--decimal"):
+        read(text)
+    assert read(text, decimal=",").values[0].tolist() == [1.5, 1234.5, 2.125]
+    series = read("date;a\n2024-01-01;1,5\n2024-01-02;2,5\n2024-01-03;1,234,567\n2024-01-04;1,234\n")
+    assert "mixes the decimal marks" in series.findings[0]
