@@ -1,6 +1,6 @@
 """Series arranged by a layout and standardised: what windows are cut from."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from ssmcast.data_provider.layout import Layout, last_observed
 from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.data_provider.series import SeriesSet
 
+FAR = 20  # standard deviations
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -17,22 +19,19 @@ class Dataset:
     layout: Layout
     raw: Floats  # [rows, c + f], in the file's own units
     lengths: NDArray[np.int64]  # of each series, up to its last observed target
+    slots: NDArray[np.int64]  # each series' place among those that the layout was made for; -1 for a new one
 
     @classmethod
     def arrange(cls, series: SeriesSet, layout: Layout) -> "Dataset":
         raw = layout.arrange(series)
         ends = last_observed(~np.isnan(raw[:, layout.target_columns]), series.bounds)
-        return cls(series, layout, raw, ends.max(axis=1))
+        place = {name: index for index, name in enumerate(layout.ids or [""])}
+        slots = np.array([place.get(name, -1) for name in series.ids or [""]])
+        return cls(series, layout, raw, ends.max(axis=1), slots)
 
     @property
     def bounds(self) -> NDArray[np.int64]:
         return self.series.bounds
-
-    @property
-    def slots(self) -> NDArray[np.int64]:
-        """Each series' place among those that the layout was made for, or -1 for a new one."""
-        place = {name: index for index, name in enumerate(self.layout.ids or [""])}
-        return np.array([place.get(name, -1) for name in self.series.ids or [""]])
 
     @cached_property
     def seen_before(self) -> NDArray[np.int64]:
@@ -51,6 +50,14 @@ class Dataset:
 
     def fit_scaler(self, rows: NDArray[np.int64]) -> Scaler:
         return Scaler.fit(self.raw, self.bounds, rows)
+
+    def rescaled_as_new(self, stored: Scaler) -> "Dataset":
+        """Counts a series as new if a target has left its scale of training, as after a change of units."""
+        own, columns = self.fit_scaler(self.lengths), self.layout.target_columns
+        mean, std = stored.mean[self.slots], stored.std[self.slots]
+        differs = (np.abs(own.mean - mean) > FAR * std) | (own.std > FAR * std) | (own.std < std / FAR**2)
+        varies = np.fmax.reduceat(self.raw, self.bounds[:-1]) > np.fmin.reduceat(self.raw, self.bounds[:-1])
+        return replace(self, slots=np.where((differs & varies)[:, columns].any(axis=1), -1, self.slots))
 
     def adapt_scaler(self, stored: Scaler) -> Scaler:
         """A run's scaler for the series that it knows; new series are scaled by their own rows."""

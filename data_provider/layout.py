@@ -12,7 +12,7 @@ from ssmcast.data_provider.cycles import find_cycles
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.errors import InputError, unknown
+from ssmcast.errors import InputError, listed, unknown
 
 MAX_CATEGORIES = 50
 
@@ -52,7 +52,7 @@ class Layout:
             if name not in place and not (name in series.labels and self.future.get(name)):
                 raise InputError(
                     f"The table has no column of numbers named '{name}', which the run was trained with. "
-                    "Add it, or train again without it."
+                    f"It has: {listed(series.columns)}. Add or rename it, or train again without it."
                 )
         parts = [series.values[:, [place[name] for name in self.inputs]]]
         for name, categories in self.future.items():

@@ -38,13 +38,13 @@ def find_origins(data: Dataset, config: Config, uses_future: bool) -> Origins:
     last = data.series.positions[data.bounds[:-1] + (data.lengths - 1).clip(0)]
     by_model, by_baseline = ~short & ~unplanned, short & filled.any(axis=1)
     stale = (by_model | by_baseline) & (last.max() - last > config.pred_len)
+    empty = [f"{layout.targets[target]} in {ids[one]}" for one, target in np.argwhere(~filled)]
     named = {
-        f"Too short for the model (under {config.min_history} rows), so the last season or value is repeated": ids[
-            by_baseline
-        ],
+        f"Too short for the model (under {config.min_history} rows), so forecast naively": ids[by_baseline],
         "No forecast, as the columns known ahead are not filled for the horizon": ids[unplanned],
-        "No values, so no forecast": [f"{layout.targets[j]} in {ids[i]}" for i, j in np.argwhere(~filled)],
+        "No values, so no forecast": empty,
         "Ending over a horizon before the latest series, and forecast from their own last dates": ids[stale],
+        "New to the run, or on another scale than in training": ids[data.slots < 0],
     }
     notes = [f"{what}: {listed(names, 10)}." for what, names in named.items() if len(names)]
     return Origins(by_model, by_baseline, filled, notes + _ragged_end(data, ends))
@@ -60,8 +60,9 @@ def lacking_future(data: Dataset, horizon: int) -> Flags:
     counts = np.add.reduceat(known, bounds[:-1], dtype=np.int64)
     if counts.max() < horizon:
         raise InputError(
-            f"The columns known ahead ({listed(layout.future)}) are filled for {counts.max()} of the {horizon} "
-            "steps after the last observation. Add those rows with a blank target, or lower the horizon."
+            f"The columns known ahead ({listed(layout.future)}) are filled for {counts.max()} of the "
+            f"{horizon} steps after the last observation. Add those rows with a blank target, or lower the "
+            "horizon."
         )
     return counts < horizon
 
@@ -73,7 +74,7 @@ def _ragged_end(data: Dataset, ends: NDArray[np.int64]) -> list[str]:
     if not early.any():
         return []
     return [
-        f"Other columns go on after the last value of {listed(inputs[early], 10)}. A forecast starts after the last "
-        "row that has any target. To start earlier, name the target with --target, and columns that are known "
-        "ahead with --future."
+        f"Other columns go on after the last value of {listed(inputs[early], 10)}. A forecast starts after "
+        "the last row that has any target. To start earlier, name the target with --target, and columns that "
+        "are known ahead with --future."
     ]

@@ -46,7 +46,8 @@ class Predictor:
 
     def predict(self, series: SeriesSet, levels: list[float] | None = None) -> tuple[pd.DataFrame, list[str]]:
         """Each series' forecast from its own last observation, and notes on those that the model left out."""
-        config, layout, data = self.config, self.layout, Dataset.arrange(series, self.layout)
+        config, layout = self.config, self.layout
+        data = Dataset.arrange(series, layout).rescaled_as_new(self.scaler)
         origins = find_origins(data, config, "future" in self.network.extra_inputs)
         lookback = max(self.network.lookback, config.lookback, layout.season)
         scaler = data.adapt_scaler(self.scaler)

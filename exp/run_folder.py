@@ -67,6 +67,8 @@ class Run:
         return (self.path / name).is_file()
 
     def require_unused(self) -> None:
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file, but a run needs a folder. Choose another name.")
         if self.has(CONFIG):
             raise InputError(
                 f"{self.path} already holds a run. Choose another folder, or continue that run with "

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ssmcast.cli.reading import add_read_options, read_options
+from ssmcast.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,10 @@ def run(args: Namespace) -> None:
     from ssmcast.exp.run_folder import BACKTEST, FORECAST, REPORT, Run
     from ssmcast.exp.terminal import choice, scores_table
 
+    if args.out and args.out.lower().endswith((".csv", ".xlsx", ".html")):
+        raise InputError(
+            f"--out names a folder, which gets {FORECAST}. Use --out {Path(args.out).with_suffix('')}."
+        )
     if args.out:
         Run(Path(args.out).expanduser()).require_unused()
     settings = {key: getattr(args, key) for key in ("target", "future", "level", "model", "seed", "device")}

@@ -26,6 +26,8 @@ def run(args: Namespace) -> None:
     from ssmcast.exp.forecast_table import csv_bytes, is_forecast
     from ssmcast.exp.forecaster import Forecaster
 
+    if args.out and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json"):
+        raise InputError(f"The forecast is written as CSV. Use --out {args.out.with_suffix('.csv')}.")
     if args.out and args.out.exists():
         if args.out.resolve().parent == Path(args.run).resolve() and args.out.name == "forecast.csv":
             raise InputError(f"{args.out} belongs to the run, and is never overwritten. Choose another name.")

@@ -23,6 +23,7 @@ from ssmcast.validation import parse, plain
 
 CONFIG_MODULE = "ssmcast.configs"
 LAUNCHER_KEYS = ("hydra.", "hydra/")
+OTHER_TOOLS_WORDS = {"horizon": "pred_len", "lookback": "seq_len", "learning_rate": "lr"}
 TEXT_KEYS = re.compile(r"out|runs|model_dir|data\.(root|path|target|future|read\.(?!header).*)")
 
 ConfigStore.instance().store(name="schema", node=plain(Config()) | {"tune": plain(TuneConfig())})
@@ -41,6 +42,8 @@ def _require_choice(group: str, choice: str, folders: Sequence[Path]) -> None:
         raise InputError(f"{group}={choice} names more than one. To try several, add -m.")
     if choice in options(group):
         return
+    if group == "data" and Path(choice).suffix:
+        raise InputError(f"data= names a preset. For a file of your own, write data.path={choice}.")
     if group != "model":
         raise unknown(group, choice, options(group))
     ConfigStore.instance().store(choice, model_preset(choice, folders), group, package="_global_")
@@ -132,8 +135,9 @@ def _keys(tree: Any, prefix: str = "") -> Iterator[str]:
 
 
 def _unknown_key(key: str, known: list[str]) -> InputError:
+    name = OTHER_TOOLS_WORDS.get(key, key).rpartition(".")[2]
     for candidate in known:
-        if candidate.endswith(f".{key.rpartition('.')[2]}"):
+        if f".{candidate}".endswith(f".{name}"):
             return InputError(f"Unknown key '{key}'. Did you mean '{candidate}'?")
     return unknown("key", key, known)
 

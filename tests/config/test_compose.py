@@ -39,6 +39,8 @@ def test_names_need_no_quotes(name):
         ("+pred_lenn=3", "'pred_len'"),
         ("++model.d_modle=3", "'model.d_model'"),
         ("lr=0.1", "'train.lr'"),
+        ("horizon=7", "'pred_len'"),
+        ("data=a.csv", "data.path=a.csv"),
         ("model=MambaSimpel", "'MambaSimple'"),
         ("data=etth1", "'ETTh1'"),
         ("pred_len=0", "pred_len=0"),

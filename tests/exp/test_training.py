@@ -52,7 +52,7 @@ def test_every_model_trains_with_a_horizon_beyond_the_lookback(model, features, 
 
 def test_every_model_trains_without_a_compiler(table, small, tmp_path):
     runs = [small(table(), model) for model in options("model")]
-    code = f"import ssmcast\nfor overrides in {runs}: print(ssmcast.train(*overrides).metrics['test']['windows'])"
+    code = f"import ssmcast\nfor keys in {runs}: print(ssmcast.train(*keys).metrics['test']['windows'])"
     bare = os.environ | {"PATH": str(tmp_path), "CC": "none", "CXX": "none", "CUDA_VISIBLE_DEVICES": ""}
     result = subprocess.run(
         [sys.executable, "-c", code], env=bare, capture_output=True, text=True, check=True

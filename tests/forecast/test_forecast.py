@@ -145,10 +145,12 @@ def test_each_shop_goes_on_from_its_own_last_date_and_a_short_one_is_named(forec
     assert any("Too short" in line and line.endswith(": C.") for line in printed.splitlines())
 
 
-def test_a_new_series_is_forecast_on_its_own_scale():
+@pytest.mark.parametrize("shop", ["new", "A"])
+def test_a_new_or_rescaled_series_is_forecast_on_its_own_scale(shop, caplog):
     fitted = Forecaster(7).fit(pd.concat([daily().assign(shop=name) for name in "AB"]))
-    rows = fitted.predict(daily().assign(shop="new", sales=lambda frame: 1000 * frame.sales))
+    rows = fitted.predict(daily().assign(shop=shop, sales=lambda frame: 1000 * frame.sales))
     np.testing.assert_allclose(rows.forecast, 1000 * fitted.predict().forecast[:7], rtol=0.02)
+    assert caplog.messages == [f"New to the run, or on another scale than in training: {shop}."]
 
 
 @pytest.mark.parametrize("spelling", [(1, 0), ("flyer", "regular"), (1, np.nan)])

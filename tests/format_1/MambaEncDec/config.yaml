@@ -1,0 +1,61 @@
+model:
+  name: MambaEncDec
+  d_model: 4
+  d_state: 4
+  d_conv: 3
+  e_layers: 1
+  gate: multiply
+  dropout: 0.0
+  backend: auto
+data:
+  name: demo
+  root: null
+  path: table.csv
+  files: {}
+  mirrors: []
+  format: table
+  read: {}
+  repair: true
+  target: []
+  future: []
+  split:
+  - 0.7
+  - 0.1
+  - 0.2
+  min_history: null
+  season: null
+  marks: null
+train:
+  epochs: 2
+  batch_size: 64
+  lr: 0.01
+  patience: 3
+  max_steps: null
+  epoch_steps: 30
+  val_samples: 8192
+  recent: null
+  loss: mae
+  monitor: mse
+  schedule: cosine
+  warmup: 0.0
+  state_lr: 0.001
+  weight_decay: 0.05
+  clip: null
+  average: 0.99
+  by_channel: true
+  precision: fp32
+  cuda_graphs: true
+task: long_term_forecast
+seq_len: 24
+label_len: 48
+pred_len: 4
+horizons: []
+features: M
+embed: timeF
+levels:
+- 80.0
+- 95.0
+seed: 2021
+device: auto
+out: MambaEncDec
+runs: runs

@@ -1,0 +1,157 @@
+model:
+  name: auto
+  members:
+  - model:
+      name: PatchSSM
+      patch_len: 12
+      max_patches: 15
+      head_patches: 8
+      d_model: 32
+      d_state: 8
+      d_conv: 2
+      expand: 2
+      e_layers: 2
+      head_rank: 48
+      dropout: 0.1
+    train:
+      epochs: 6
+      batch_size: 256
+      lr: 0.006
+      patience: 4
+      max_steps: null
+      epoch_steps: 10
+      val_samples: 4096
+      recent: null
+      loss: near_mae
+      monitor: mae
+      schedule: cosine
+      warmup: 0.03
+      state_lr: 0.001
+      weight_decay: 0.01
+      clip: null
+      average: 0.99
+      by_channel: true
+      precision: fp32
+      cuda_graphs: true
+    seq_len: 37
+  - model:
+      name: Linear
+    train:
+      epochs: 6
+      batch_size: 1024
+      lr: 0.001
+      patience: 3
+      max_steps: null
+      epoch_steps: 10
+      val_samples: 4096
+      recent: null
+      loss: mae
+      monitor: mae
+      schedule: cosine
+      warmup: 0.0
+      state_lr: 0.001
+      weight_decay: 0.0
+      clip: null
+      average: null
+      by_channel: true
+      precision: fp32
+      cuda_graphs: true
+    seq_len: 37
+  - model:
+      name: Smoothing
+    train:
+      epochs: 6
+      batch_size: 512
+      lr: 0.001
+      patience: 3
+      max_steps: null
+      epoch_steps: 10
+      val_samples: 4096
+      recent: null
+      loss: mae
+      monitor: mae
+      schedule: cosine
+      warmup: 0.0
+      state_lr: 0.001
+      weight_decay: 0.0
+      clip: null
+      average: null
+      by_channel: true
+      precision: fp32
+      cuda_graphs: true
+    seq_len: 224
+  - model:
+      name: SeasonalNaive
+    train:
+      epochs: 6
+      batch_size: 128
+      lr: 0.001
+      patience: 3
+      max_steps: null
+      epoch_steps: 10
+      val_samples: 4096
+      recent: null
+      loss: mae
+      monitor: mae
+      schedule: cosine
+      warmup: 0.0
+      state_lr: 0.001
+      weight_decay: 0.0
+      clip: null
+      average: null
+      by_channel: true
+      precision: fp32
+      cuda_graphs: true
+    seq_len: 37
+data:
+  name: table.csv
+  root: null
+  path: table.csv
+  files: {}
+  mirrors: []
+  format: table
+  read: {}
+  repair: true
+  target: []
+  future: []
+  split:
+  - 0.7
+  - 0.1
+  - 0.2
+  min_history: 40
+  season: null
+  marks: null
+train:
+  epochs: 6
+  batch_size: 256
+  lr: 0.006
+  patience: 4
+  max_steps: null
+  epoch_steps: 10
+  val_samples: 4096
+  recent: null
+  loss: near_mae
+  monitor: mae
+  schedule: cosine
+  warmup: 0.03
+  state_lr: 0.001
+  weight_decay: 0.01
+  clip: null
+  average: 0.99
+  by_channel: true
+  precision: fp32
+  cuda_graphs: true
+task: rolling_forecast
+seq_len: 224
+label_len: 48
+pred_len: 4
+horizons: []
+features: M
+embed: none
+levels:
+- 80.0
+- 95.0
+seed: 2021
+device: auto
+out: auto
+runs: runs
