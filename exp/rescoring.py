@@ -41,7 +41,7 @@ def rescore(
 def _newer_rows(ends: list[int], config: Config, data: Dataset) -> Splits:
     """Tests on the rows after the last that the run has seen, and a new series on its latest rows."""
     slots = data.slots
-    splits = rolling(data.lengths, config.pred_len, config.min_history)
+    splits = rolling(data, config.pred_len, config.min_history)
     first_positions = data.series.positions[data.bounds[:-1]]
     seen = (np.array(ends)[slots] - first_positions).clip(0, data.lengths)
     seen = np.where(slots >= 0, seen, splits.val_end)
