@@ -63,7 +63,8 @@ def test_a_forecast_runs_blend_exports(ssmcast, write_table):
     ssmcast("forecast t.csv --horizon 3 --out run")
     ssmcast("export run")
     steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
-    got = onnx_forecasts({"values": table.to_numpy()[None, -steps:], "time": [table.index[-1].timestamp()]})
+    padded = np.pad(table, ((steps, 0), (0, 0)), constant_values=np.nan)
+    got = onnx_forecasts({"values": padded[None, -steps:], "time": [table.index[-1].timestamp()]})
     np.testing.assert_allclose(got[0, :, 0], pd.read_csv("run/forecast.csv")["forecast"], rtol=1e-4)
 
 
