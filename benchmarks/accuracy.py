@@ -31,7 +31,7 @@ SETTINGS = {
 
 
 def runs(seed: int, first: bool) -> Iterator[tuple[str, str, str]]:
-    """The setting, the data and the overrides of each run. Linear draws no random numbers, so it runs once."""
+    """The setting, the data and the overrides of each run. Linear is deterministic, so it runs once."""
     planned = [(name, data, keys) for name, keys in SETTINGS.items() for data in LONG_TERM]
     for model in ("PatchSSM", "Linear"):
         planned += [(f"M4, {model}", data, f"model={model}") for data in ("m4_hourly", "m4_weekly")]

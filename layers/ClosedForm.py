@@ -76,7 +76,8 @@ class ClosedForm(nn.Module):
         for cycle in self.cycles.children():
             assert isinstance(cycle, CycleProfile)
             cycle.fit(
-                (rows.ids, rows.position - self.seq_len, *rest) for rows, *rest in self._unexplained(train)
+                (rows.ids, rows.position - self.seq_len, values, observed)
+                for rows, values, observed in self._unexplained(train)
             )
             if cycle.table.any():
                 self.profiled |= cycle.table.any(dim=1)

@@ -8,11 +8,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from ssmcast.layers.Rows import Rows, centred
-
 FOLDS = 8
 SIGNIFICANT = 2  # a cycle counts if, over all series, it has this many times the power that chance gives
-REVERTING = 0.65  # the share of such a series' variance that lies within windows, not between them
 # In observations of a standardised column: how strongly a series' effects are drawn to those of all series.
 POOLING = 0.5
 
@@ -78,30 +75,6 @@ class KnownEffects(nn.Module):
         penalty = POOLING * torch.eye(width, dtype=torch.float64)
         shared = torch.linalg.solve(gram.sum(0) + penalty, cross.sum(0))
         self.weight.copy_(torch.linalg.solve(gram + penalty, cross + penalty @ shared)[..., 0])
-
-
-class Reversion(nn.Module):
-    """Which series keep returning to their mean. Only for those does a window's level say what comes next.
-
-    Even a random walk seems to return within its training rows, which a model must not learn.
-    """
-
-    reverts: Tensor
-
-    def __init__(self, n_ids: int) -> None:
-        super().__init__()
-        self.register_buffer("reverts", torch.zeros(n_ids + 1))
-
-    def forward(self, ids: Tensor, level: Tensor) -> Tensor:
-        """The level `[rows,1]`, or zero."""
-        return level * self.reverts[ids, None]
-
-    def fit(self, windows: Iterable[tuple[Rows, Tensor, Tensor]]) -> None:
-        within, total = self.reverts.new_zeros(2, len(self.reverts))
-        for rows, values, observed in windows:
-            within.index_add_(0, rows.ids, centred(values, observed).square().sum(dim=1))
-            total.index_add_(0, rows.ids, (values * observed).square().sum(dim=1))
-        self.reverts.copy_(within > REVERTING * total)
 
 
 def _phases(start: Tensor, steps: int, period: int) -> Tensor:

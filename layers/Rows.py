@@ -34,13 +34,13 @@ def as_rows(x: Tensor, observed: Tensor, position: Tensor, ids: Tensor, future: 
     def repeated(shared: Tensor) -> Tensor:
         return shared[:, None].expand(-1, t, *shared.shape[1:]).flatten(0, 1)
 
-    own = (_by_channel(part[..., -t:]) for part in (x, observed))
-    return Rows(*own, repeated(x[..., :-t]), repeated(position), ids.flatten(), repeated(future))
+    own, seen = (_by_channel(part[..., -t:]) for part in (x, observed))
+    return Rows(own, seen, repeated(x[..., :-t]), repeated(position), ids.flatten(), repeated(future))
 
 
 def examples(windows: WindowSource, at_most: int) -> Iterator[Examples]:
     """About `at_most` rows, spread over a split."""
-    targets, _ = _sample_size(windows)
+    targets, _ = sample_size(windows)
     for batch in windows.batches(-(-BATCH_ROWS // targets), -(-at_most // targets)):
         rows = as_rows(batch.x, batch.observed, batch.position, batch.ids, batch.future)
         yield Examples(rows, _by_channel(batch.y), _by_channel(batch.y_observed))
@@ -48,7 +48,7 @@ def examples(windows: WindowSource, at_most: int) -> Iterator[Examples]:
 
 def whole_windows(windows: WindowSource) -> Iterator[tuple[Rows, Tensor, Tensor]]:
     """Rows, their values `[rows,l+h]` and which are observed: enough to see each step COVERAGE times."""
-    targets, steps = _sample_size(windows)
+    targets, steps = sample_size(windows)
     for rows, y, y_observed in examples(windows, max(COVERAGE * len(windows) * targets // steps, 4096)):
         yield rows, torch.cat([rows.x, y], dim=1), torch.cat([rows.observed, y_observed], dim=1)
 
@@ -66,7 +66,7 @@ def centred(values: Tensor, observed: Tensor) -> Tensor:
     return torch.where(observed, values - total / observed.sum(dim=1, keepdim=True).clamp(min=1), 0)
 
 
-def _sample_size(windows: WindowSource) -> tuple[int, int]:
+def sample_size(windows: WindowSource) -> tuple[int, int]:
     """Its targets, and its steps with the horizon."""
     batch = next(windows.batches(1, 1))
     return batch.y.shape[2], batch.x.shape[1] + batch.y.shape[1]

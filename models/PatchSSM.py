@@ -9,8 +9,8 @@ from ssmcast.contract import ModelConfig, WindowSource
 from ssmcast.layers.ClosedForm import ClosedForm, Window
 from ssmcast.layers.Fast import Dropout, Linear, RMSNorm
 from ssmcast.layers.Mamba import MambaBlock, ResidualBlock
-from ssmcast.layers.Profiles import Reversion
-from ssmcast.layers.Rows import Rows, as_rows, whole_windows
+from ssmcast.layers.Rows import Rows, as_rows
+from ssmcast.layers.StatisticsGate import StatisticsGate
 
 HARMONICS = 4  # of the shortest cycle, which tell the network the time of day
 VARIANCE_FLOOR = 1e-4
@@ -35,7 +35,7 @@ class Model(nn.Module):
         self.tokens = math.ceil(configs.seq_len / self.token_steps)
         self.period = configs.cycles[0] if configs.cycles else 1
         self.closed_form = ClosedForm(configs)
-        self.reversion = Reversion(configs.n_ids)
+        self.statistics = StatisticsGate(configs.n_ids)
         self.patch_embedding = Linear(self.token_steps, width)
         self.context_embedding = Linear(3 + 2 * HARMONICS, width, bias=False)
         self.order_embedding = nn.Parameter(0.02 * torch.randn(self.tokens, width))
@@ -83,7 +83,7 @@ class Model(nn.Module):
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
         self.closed_form.fit(train, val)
-        self.reversion.fit(whole_windows(train))
+        self.statistics.fit(train)
 
     def _rows(
         self,
@@ -111,13 +111,11 @@ class Model(nn.Module):
         return embedded + self.order_embedding
 
     def _context(self, rows: Rows, window: Window, scale: Tensor) -> Tensor:
-        """`[rows,d]`: which series this is, the phase, and what normalising the window took away."""
-        level = self.reversion(rows.ids, window.level)
-        statistics = 2 * torch.tanh(torch.cat([level, scale.log() + 1], dim=1) / 2)
+        """`[rows,d]`: which series this is, the window's statistics, and the phase if a cycle was kept."""
+        statistics = self.statistics(rows.ids, window.level, scale)
         blank = 1 - rows.observed.to(scale.dtype).mean(dim=1, keepdim=True)
         turns = (rows.position % self.period)[:, None] * torch.arange(1, HARMONICS + 1, device=scale.device)
         angles = turns.to(scale.dtype) * (2 * math.pi / self.period)
-        context: Tensor = self.context_embedding(
-            torch.cat([statistics, blank, angles.sin(), angles.cos()], 1)
-        )
+        phase = torch.cat([angles.sin(), angles.cos()], dim=1) * self.closed_form.profiled[rows.ids, None]
+        context: Tensor = self.context_embedding(torch.cat([statistics, blank, phase], dim=1))
         return context + nn.functional.embedding(rows.ids, self.id_embedding)

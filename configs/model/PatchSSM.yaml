@@ -20,7 +20,7 @@ train:
   patience: 4
   val_samples: 8192
   loss: near_mae
-  lr: 4e-3
+  lr: 6e-3
   weight_decay: 0.01
   schedule: cosine
   warmup: 0.03

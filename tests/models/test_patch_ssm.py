@@ -98,8 +98,15 @@ def test_a_leading_input_is_used(trainer):
 
 
 def test_only_a_series_that_reverts_shows_its_level(trainer):
-    model = trainer({"walk": noise().cumsum(), "hum": noise(1)}).network.model
-    assert model.reversion.reverts.tolist() == [0, 1, 0]
+    model = trainer({"walk": noise().cumsum(), "hum": noise(1), "buzz": noise(2)}).network.model
+    assert model.statistics.shown[:, 0].tolist() == [0, 1, 1, 0]
+
+
+def test_after_a_short_history_a_larger_window_gives_a_larger_forecast_and_nothing_else(trainer):
+    model = trainer({"hum": noise()}).best_network().model
+    torch.nn.init.normal_(model.out_layer.weight, std=0.1)
+    x, known = torch.randn(4, 12, 1), {"ids": torch.zeros(4, 1).long(), "position": torch.arange(4)}
+    torch.testing.assert_close((model(5 * x + 7, **known) - 7) / 5, model(x, **known), atol=1e-3, rtol=0)
 
 
 def test_a_new_series_keeps_its_whole_season(trainer):
