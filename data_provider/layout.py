@@ -59,7 +59,7 @@ class Layout:
             if categories is None:
                 parts.append(series.values[:, [place[name]]])
             else:  # a blank is a category too: most days have no holiday's name
-                parts.append(_as_text(series, name)[:, None] == np.array(categories, dtype=object))
+                parts.append(_indicators(_as_text(series, name), name, categories))
         return np.hstack(parts, dtype=np.float64)
 
 
@@ -126,8 +126,19 @@ def _categories(series: SeriesSet, name: str) -> list[str] | None:
     return sorted(label for label, _ in counts.most_common(MAX_CATEGORIES))
 
 
+def _indicators(labels: np.ndarray, name: str, categories: list[str]) -> NDArray[np.bool_]:
+    matches = labels[:, None] == np.array(categories, dtype=object)
+    if not matches.any() and (found := {label for label in labels if label is not None}):
+        raise InputError(
+            f"The column '{name}' holds {listed(sorted(found), 5)}, but the run knows it as "
+            f"{listed(categories, 5)}. Spell the values as in training, or train again."
+        )
+    return matches
+
+
 def _as_text(series: SeriesSet, name: str) -> np.ndarray:
-    if name in series.labels:
-        return series.labels[name]
-    values, places = np.unique(series.values[:, series.columns.index(name)], return_inverse=True)
-    return np.array([None if np.isnan(value) else f"{value:g}" for value in values], dtype=object)[places]
+    """In lower case, as a spreadsheet turns True into TRUE."""
+    cells = series.labels[name] if name in series.labels else series.values[:, series.columns.index(name)]
+    places, values = pd.factorize(cells)
+    spelled = [value.casefold() if isinstance(value, str) else f"{value:g}" for value in values]
+    return np.array([*spelled, None], dtype=object)[places]  # a blank's place is -1

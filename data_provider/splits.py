@@ -74,6 +74,7 @@ class RollingSplits(Splits):
 
     def spans(self, lookback: int, horizon: int) -> tuple[Span, Span, Span]:
         train, val, test = super().spans(lookback, 1)
+        train = replace(train, first=np.minimum(train.first, lookback))
         if self.final:
             train = Span(train.first, self.test_end, self.test_end, skip=(self.train_end, self.val_end))
         return train, val, test

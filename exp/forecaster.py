@@ -74,15 +74,27 @@ class Forecaster:
         self.config = parse(Config, settings)
         self._predictor: Predictor | None = None
         self._fit: Fit | None = None
+        self._run: Run | None = None
 
     @classmethod
     def load(
         cls, path: str | Path, *, model_dir: str | Path | None = None, device: str = "auto"
     ) -> "Forecaster":
         """From any finished run folder. A run of someone's own model file needs that file's `model_dir`."""
-        predictor = Predictor.load(Run.open(path, model_dir), device)
-        forecaster = cls(predictor.config.pred_len, level=predictor.config.levels, device=device)
-        forecaster._predictor = predictor
+        run = Run.open(path, model_dir)
+        predictor = Predictor.load(run, device)
+        config, layout = predictor.config, predictor.layout
+        forecaster = cls(
+            config.pred_len,
+            target=() if config.features == "M" else layout.targets,
+            future=list(layout.future),
+            level=config.levels,
+            model=config.model_name if config.model_name in options("model") else AUTO,
+            seed=config.seed,
+            device=device,
+            **config.data.read,
+        )
+        forecaster._predictor, forecaster._run = predictor, run
         return forecaster
 
     def fit(self, table: Table) -> "Forecaster":
@@ -133,7 +145,7 @@ class Forecaster:
 
     @property
     def metrics(self) -> dict[str, Any]:
-        return self.fitted.selection.metrics
+        return self._run.metrics if self._run and not self._fit else self.fitted.selection.metrics
 
     @property
     def backtest(self) -> pd.DataFrame:

@@ -50,12 +50,20 @@ def member_configs(base: Config, data: Dataset) -> list[Config]:
 
 
 def _lookback(name: str, layout: Layout, horizon: int, rows: int) -> int:
-    """Three horizons and two cycles, as far as the training `rows` can spare them."""
-    cycle = max((cycle for cycle in layout.cycles if cycle <= min(rows / 6, LONGEST_CYCLE)), default=1)
+    """A few horizons and cycles, as far as the training `rows` can spare them."""
+
+    def longest_cycle(times_seen: int) -> int:
+        return max(
+            (cycle for cycle in layout.cycles if cycle <= min(rows / times_seen, LONGEST_CYCLE)), default=1
+        )
+
     if name == "Smoothing":  # learns nothing per lag, so a long look-back costs it no data
-        return min(max(4 * horizon, 5 * cycle, 12 * layout.season, 128), 2 * rows, 8 * LONGEST_CYCLE)
-    wanted = min(max(3 * horizon, 2 * cycle, 4 * layout.season, 24), 2 * LONGEST_CYCLE)
-    return min(wanted, max(rows // 3, min(layout.season + 1, rows // 2), 2))
+        wanted = max(4 * horizon, 5 * longest_cycle(6), 12 * layout.season, 128, longest_cycle(1) * 3 // 2)
+        return min(wanted, 2 * rows, 8 * LONGEST_CYCLE)
+    wanted = max(2 * horizon, longest_cycle(5), 2 * layout.season, 12)
+    if name == "Linear":  # a view of its own makes it more useful in a blend
+        wanted *= 2
+    return min(wanted, 2 * LONGEST_CYCLE, max(rows // 3, min(layout.season + 1, rows // 2), 2))
 
 
 def _budgeted(train: TrainConfig, samples: int) -> TrainConfig:

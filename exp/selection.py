@@ -5,6 +5,7 @@ and the test rows, which none of this has seen, give the reported errors and cov
 that matter learn again with the test rows taken in, and both backtests set the final blend and intervals.
 """
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,6 +30,7 @@ from ssmcast.exp.stacking import blended, stacking_weights
 from ssmcast.exp.task import TEST, VAL, Task
 from ssmcast.exp.trainer import Trainer
 
+logger = logging.getLogger(__name__)
 LEAST_WEIGHT = 0.05  # a candidate that no series gives this much is not fitted again
 SHOWN_CUTOFFS = 5
 
@@ -48,6 +50,7 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     task, n_ids = Task(config, data, device), data.layout.n_ids
     task.require_observations()
     lacking_future(data, config.pred_len)  # refuse before training, not after
+    logger.info("Backtesting %s.", ", ".join(members))
     trainers = {
         name: _fit(Task(member, data, device, task.splits, task.scaler)) for name, member in members.items()
     }
@@ -79,6 +82,7 @@ def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     intervals = Intervals.calibrate(blended([held_out[name] for name in kept], weights), n_ids)
     metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
 
+    logger.info("Fitting %s to the newest rows.", ", ".join(kept))
     splits = replace(rolling(data, config.pred_len, config.min_history), final=True)
     scaler = data.fit_scaler(data.lengths)
     trainers = {name: _fit(Task(members[name], data, device, splits, scaler)) for name in kept}

@@ -1,5 +1,6 @@
 """Ridge regression in closed form, with its strength chosen on validation."""
 
+import math
 from collections.abc import Iterable
 
 import torch
@@ -10,7 +11,7 @@ Rows = Iterable[tuple[Tensor, Tensor, Tensor]]
 
 # Penalties, relative to the features' mean square: from next to none up to an all but empty map.
 STRENGTHS = torch.logspace(-6, 3, 19, dtype=torch.float64)
-REFITS_FOR_BLANKS = 4
+FEWEST_REFITS, MOST_REFITS = 4, 40
 
 
 def fit_ridge(train_rows: Rows, val_rows: Rows) -> Tensor:
@@ -21,7 +22,7 @@ def fit_ridge(train_rows: Rows, val_rows: Rows) -> Tensor:
     gains = 1 / (eigenvalues + STRENGTHS[:, None] * eigenvalues.mean() + 1e-12)
     val_gram = basis.T @ val.gram @ basis
     weight = torch.zeros(train.cross.shape)
-    for _ in range(1 + REFITS_FOR_BLANKS * bool(train.incomplete or val.incomplete)):
+    for _ in range(1 + train.refits_needed() * bool(train.incomplete or val.incomplete)):
         cross, val_cross = (basis.T @ moments.cross_filled_by(weight) for moments in (train, val))
         # The validation error of diag(gain) @ cross, less a constant, without forming each candidate.
         errors = ((gains @ (val_gram * (cross @ cross.T)) - 2 * (cross * val_cross).sum(1)) * gains).sum(1)
@@ -35,14 +36,22 @@ class _Moments:
     def __init__(self, rows: Rows) -> None:
         self.gram = self.cross = torch.zeros((), dtype=torch.float64)
         self.incomplete: list[tuple[Tensor, Tensor]] = []
+        self.count = 0
         for x, y, observed in rows:
             if not observed.all():
                 used = observed.any(dim=1)
                 partly = used & ~observed.all(dim=1)
                 self.incomplete.append((x[partly], ~observed[partly]))
                 x, y = x[used], y.where(observed, 0)[used]
+            self.count += len(x)
             self.gram = self.gram + (x.T @ x).cpu().double()
             self.cross = self.cross + (x.T @ y).cpu().double()
+
+    def refits_needed(self) -> int:
+        """Each refit leaves about that share of the way to go which is blank, in the worst target."""
+        blanks = sum((blank.sum(dim=0).cpu() for _, blank in self.incomplete), torch.zeros(1))
+        share = float((blanks / max(self.count, 1)).clamp(0.01, 0.99).max())
+        return min(max(math.ceil(math.log(0.05, share)), FEWEST_REFITS), MOST_REFITS)
 
     def cross_filled_by(self, weight: Tensor) -> Tensor:
         fills = (x.T @ (x @ weight.to(x.device) * blank) for x, blank in self.incomplete)

@@ -32,7 +32,11 @@ class Model(nn.Module):
         super().__init__()
         self.c_out, self.pred_len, self.n_ids = configs.c_out, configs.pred_len, configs.n_ids
         self.cycles = [cycle for cycle in configs.cycles if 2 * cycle <= configs.seq_len]
-        candidates = 2 * (1 + len(self.cycles) * len(SEASON_DECAYS)) * len(LEVEL_DECAYS) * PATHS
+        # A long cycle that the window holds too seldom for a profile, such as the year in daily data.
+        longest = max(configs.cycles, default=0)
+        self.echo = longest if longest >= 52 and 1.2 * longest <= configs.seq_len < 5 * longest else 0
+        seasons = (1 + len(self.cycles) * len(SEASON_DECAYS)) * (2 if self.echo else 1)
+        candidates = 2 * seasons * len(LEVEL_DECAYS) * PATHS
         self.register_buffer("weights", torch.full((self.n_ids + 1, candidates), 1 / candidates))
 
     def forward(
@@ -92,6 +96,17 @@ class Model(nn.Module):
 
     def _decompositions(self, x: Tensor, weight: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """The window without a season, and that season over the horizon."""
+        yield from self._without_profiles(x, weight)
+        if cycle := self.echo:
+            width = cycle // 13  # four weeks of a year
+            smooth = _moving_average(x, weight, width) * (
+                weight[:, :-cycle].sum(dim=1, keepdim=True) >= width
+            )
+            behind = torch.cat([smooth[:, :cycle], smooth[:, :-cycle]], dim=1)
+            for adjusted, season in self._without_profiles(x - behind, weight):
+                yield adjusted, season + _repeated(smooth[:, -cycle:], 0, self.pred_len)
+
+    def _without_profiles(self, x: Tensor, weight: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         length, horizon = x.shape[1], self.pred_len
         yield x, torch.zeros_like(x[:, :1])
         time = torch.arange(length, device=x.device).float()

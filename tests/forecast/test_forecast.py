@@ -280,3 +280,26 @@ def test_many_short_series_pool_their_rows_and_a_constant_one_stays():
 
 def test_a_pandas_series_is_a_table():
     assert len(Forecaster(3, model="Naive").fit(daily().set_index("day").sales).predict()) == 3
+
+
+@pytest.mark.parametrize(("model", "horizon"), [("auto", 90), ("Smoothing", 180)])
+def test_two_years_are_enough_for_a_yearly_cycle(model, horizon):
+    year = 100 + 40 * np.sin(2 * np.pi * np.arange(730 + horizon) / 365)
+    rows = Forecaster(horizon, model=model).fit(daily(730, y=year[:730] + 4 * noise(730))).predict()
+    assert np.abs(rows.forecast - year[730:]).mean() < 5
+
+
+def test_a_loaded_run_keeps_its_settings_and_checks_its_categories(tmp_path):
+    sale = np.arange(107) % 5 == 0
+    frame = daily(
+        107, y=np.append(10.0 + 20 * sale[:100], [np.nan] * 7), day_type=np.where(sale, "sale", "usual")
+    )
+    fitted = Forecaster(7, future="day_type", model="PatchSSM", seed=3).fit(frame)
+    loaded = Forecaster.load(fitted.save(tmp_path).path)
+    assert loaded.metrics == fitted.metrics
+    pd.testing.assert_frame_equal(
+        loaded.predict(frame.assign(day_type=frame.day_type.str.upper())), fitted.predict()
+    )
+    with pytest.raises(InputError, match="knows it as sale, usual"):
+        loaded.predict(frame.assign(day_type=sale * 1))
+    pd.testing.assert_frame_equal(loaded.fit(frame).predict(), fitted.predict())
