@@ -13,9 +13,9 @@ from ssmcast.data_provider.tables.reading import Reading, count, moment, quote
 from ssmcast.errors import InputError
 
 
-def regularise(rows: SeriesSet, inside: Mask, reading: Reading) -> SeriesSet:
+def regularise(rows: SeriesSet, inside: Mask, reading: Reading, ahead: bool) -> SeriesSet:
     """`rows` are in time order within each series; only those `inside` the time axis are kept."""
-    rows = _keep(rows, inside & _between_first_and_last_entry(rows), reading)
+    rows = _keep(rows, inside & _between_first_and_last_entry(rows, ahead), reading)
     events = reading.duplicates == "sum" and _are_events(rows)
     return _open_gaps(_merge_duplicates(rows, reading), reading, events)
 
@@ -31,7 +31,7 @@ def _are_events(rows: SeriesSet) -> bool:
     per_step = np.diff(np.flatnonzero(_starts_a_step(rows)), append=len(rows.positions))
     usual = np.median(per_step)
     if usual == 1:
-        return np.count_nonzero(per_step > 1) > max(2, len(per_step) / 50)
+        return bool(np.count_nonzero(per_step > 1) > max(2, len(per_step) / 50))
     return bool(np.mean(np.abs(per_step / usual - 1) < 0.2) < 0.7)
 
 
@@ -44,15 +44,15 @@ def _where(rows: SeriesSet, row: int | np.integer, ahead: int = 0) -> str:
     return stamp if rows.ids is None else f"{stamp} in {quote([rows.ids[_series_of(rows)[row]]])}"
 
 
-def _between_first_and_last_entry(rows: SeriesSet) -> Mask:
-    """Dates typed in ahead, with nothing beside them, are not the series' end."""
+def _between_first_and_last_entry(rows: SeriesSet, ahead: bool) -> Mask:
+    """Dates typed in ahead, with nothing beside them, are not the series' end, unless they are asked for."""
     edges = np.r_[rows.bounds[:-1], rows.bounds[1:] - 1]
     if not np.isnan(rows.values[edges]).all(axis=1).any():
         return np.ones(len(rows.values), bool)
     measured = ~np.isnan(rows.values).all(axis=1)
     series = _series_of(rows)
     # A label that changes within a series can be an input; one that names the series is none.
-    entered = measured.copy()
+    entered = measured | ahead
     for labels in rows.labels.values():
         if (labels != labels[rows.bounds[series]]).any():
             entered |= pd.notna(labels)
@@ -100,7 +100,7 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
         f"Duplicate times in {count(len(repeats), 'row')}, first at {_where(rows, repeats[0])}"
         f"{_clock_change(rows.frequency, rows.positions[repeats])}: {how}."
     )
-    groups = np.cumsum(fresh)
+    groups = np.cumsum(fresh, dtype=np.int64)
     merged = _keep(rows, fresh, reading)
     labels = {name: _first_filled(labels, groups) for name, labels in rows.labels.items()}
     return replace(merged, values=_combine(rows.values, groups, rule or "mean"), labels=labels)

@@ -56,6 +56,7 @@ def read_series(
     options: ReadOptions = _NO_OPTIONS,
     *,
     repair: bool = True,
+    ahead: bool = False,
     like: ReadOptions | None = None,
     frequency: Frequency | None = None,
 ) -> SeriesSet:
@@ -63,7 +64,8 @@ def read_series(
 
     `repair` sorts the rows, merges duplicates, opens gaps as rows of NaN and masks missing-value codes;
     without it the rows stay as they are. `like` and `frequency` come from an earlier file of the same data,
-    and settle what this one leaves open.
+    and settle what this one leaves open. `ahead` keeps last rows that hold only a time: in a column that is
+    known ahead, a blank can mean "no promotion".
     """
     reading = Reading(options, like or _NO_OPTIONS, frequency)
     with _naming(source):
@@ -83,7 +85,8 @@ def read_series(
             reading=options,
         )
         _report_blanks(found, reading)
-        return replace(regularise(series, inside, reading) if repair else series, reading=reading.concluded())
+        series = regularise(series, inside, reading, ahead) if repair else series
+        return replace(series, reading=reading.concluded())
 
 
 @contextmanager

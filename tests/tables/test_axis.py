@@ -281,3 +281,8 @@ def test_a_later_file_with_a_longer_step_is_refused_despite_a_gap():
     weeks = table(pd.date_range("2024-01-01", periods=30, freq="W").delete(7))
     with pytest.raises(InputError, match="weekly, but the run is daily"):
         read_series(weeks, like=daily.reading, frequency=daily.frequency)
+
+
+def test_last_rows_with_only_a_date_stay_when_asked_for(save):
+    path = save("date,y,promo\n2024-01-01,,\n2024-01-02,5,\n2024-01-03,6,1\n2024-01-04,,\n2024-01-05,,\n")
+    assert stamps_of(read_series(path, ahead=True)).day.tolist() == [2, 3, 4, 5]
