@@ -40,5 +40,5 @@ def _autocorrelation(series: SeriesSet, columns: list[int]) -> np.ndarray:
             centred, rest = values[time] - values[time].mean(), np.zeros(2 * rows + lags)
             rest[time] = centred - np.polyval(np.polyfit(time, centred, 1), time)
             covariance = np.fft.irfft(np.abs(np.fft.rfft(rest)) ** 2)[:lags]
-            found.append(covariance / max(rest @ rest, 1e-300))
+            found.append(covariance / max(float(rest @ rest), 1e-300))
     return np.mean(found, axis=0) if found else np.zeros(0)

@@ -54,7 +54,7 @@ class Layout:
                     f"The table has no column of numbers named '{name}', which the run was trained with. "
                     f"It has: {listed(series.columns)}. Add or rename it, or train again without it."
                 )
-        parts = [series.values[:, [place[name] for name in self.inputs]]]
+        parts: list[np.ndarray] = [series.values[:, [place[name] for name in self.inputs]]]
         for name, categories in self.future.items():
             if categories is None:
                 parts.append(series.values[:, [place[name]]])

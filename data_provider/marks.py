@@ -31,6 +31,7 @@ _FIELDS = {
 
 def time_marks(stamps: pd.DatetimeIndex, letter: str, embed: str) -> NDArray[np.float32]:
     """`[rows,m]`: values in [-0.5, 0.5] for `timeF`, and table indices for `fixed` and `learned`."""
+    marks: list[np.ndarray]
     if embed == "timeF":
         marks = [
             (_field(stamps, name) - _RANGES[name][0]) / _RANGES[name][1] - 0.5 for name in _FIELDS[letter]

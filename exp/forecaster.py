@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ from ssmcast.exp.selection import Selection, select
 from ssmcast.validation import parse
 
 logger = logging.getLogger(__name__)
-Table = str | Path | pd.DataFrame
+Table: TypeAlias = str | Path | pd.DataFrame | pd.Series
 
 
 @dataclass(frozen=True)

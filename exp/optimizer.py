@@ -67,12 +67,13 @@ class WeightAverage:
 
     def __init__(self, network: Network, decay: float) -> None:
         self.network, self.decay = copy.deepcopy(network), decay
-        self.weights = (list(self.network.parameters()), list(network.parameters()))
+        self.kept: list[Tensor] = list(self.network.parameters())
+        self.current: list[Tensor] = list(network.parameters())
         self.source = network
 
     @torch.no_grad()
     def update(self, step: int) -> None:
-        torch._foreach_lerp_(*self.weights, (1 - self.decay) / (1 - self.decay**step))
+        torch._foreach_lerp_(self.kept, self.current, (1 - self.decay) / (1 - self.decay**step))
 
     def take_buffers(self) -> None:
         """Fitted tables and running statistics are not averaged."""

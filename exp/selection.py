@@ -7,6 +7,7 @@ that matter learn again with the test rows taken in, and both backtests set the 
 
 import logging
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from ssmcast.exp.backtest import Backtest, run_backtest
 from ssmcast.exp.blend import Blend, blend_config
 from ssmcast.exp.forecast_table import backtest_table
 from ssmcast.exp.intervals import Intervals
-from ssmcast.exp.network import Network, unused_future
+from ssmcast.exp.network import unused_future
 from ssmcast.exp.origins import lacking_future
 from ssmcast.exp.plan import member_configs
 from ssmcast.exp.predictor import Predictor
@@ -46,66 +47,78 @@ class Selection:
 
 def select(base: Config, data: Dataset, device: torch.device) -> Selection:
     members = {member.model_name: member for member in member_configs(base, data)}
-    config = blend_config(base.model_name, list(members.values()))
-    task, n_ids = Task(config, data, device), data.layout.n_ids
+    task = Task(blend_config(base.model_name, list(members.values())), data, device)
     task.require_observations()
-    lacking_future(data, config.pred_len)  # refuse before training, not after
+    lacking_future(data, base.pred_len)  # refuse before training, not after
     logger.info("Backtesting %s.", ", ".join(members))
-    trainers = {
-        name: _fit(Task(member, data, device, task.splits, task.scaler)) for name, member in members.items()
+    held_out, metrics, backtest = _try_out(members, task)
+
+    reach = int((task.splits.test_end - task.splits.val_end).max())
+    largest = _final_weights(held_out, reach, data.layout).amax(dim=(0, 2))
+    kept = {
+        name: held_out[name] for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT
     }
-    models = task.baselines() | {name: trainer.best_network() for name, trainer in trainers.items()}
-    size = config.train.batch_size
+    weights = _final_weights(kept, reach, data.layout)
+    intervals = Intervals.calibrate(blended(list(kept.values()), weights), data.layout.n_ids)
+    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
+    logger.info("Fitting %s to the newest rows.", ", ".join(kept))
+    predictor, history = _refit([members[name] for name in kept], weights, intervals, task)
+
+    notes = unused_future(" + ".join(kept), predictor.network.extra_inputs, data.layout)
+    if reach < base.pred_len:
+        notes.append(
+            f"The backtest reached only {reach} of the {base.pred_len} steps. The rest are untested."
+        )
+    return Selection(predictor, metrics, backtest, history, notes)
+
+
+def _try_out(
+    members: dict[str, Config], task: Task
+) -> tuple[dict[str, Backtest], dict[str, Any], pd.DataFrame]:
+    """Each member's held-out forecasts; and the scores and last cutoffs of a blend that saw no test row."""
+    config, n_ids = task.config, task.data.layout.n_ids
+    networks = {
+        name: Trainer(Task(member, task.data, task.device, task.splits, task.scaler)).fit()
+        for name, member in members.items()
+    }
+    baselines = task.baselines()
     val, test = (
-        {name: run_backtest(model, windows, size) for name, model in models.items()}
+        {
+            name: run_backtest(model, windows, config.train.batch_size)
+            for name, model in (baselines | networks).items()
+        }
         for windows in map(task.windows, (VAL, TEST))
     )
-
     weights = stacking_weights([val[name] for name in members], n_ids)
     blended_val, blended_test = (blended([rows[name] for name in members], weights) for rows in (val, test))
     intervals = Intervals.calibrate(blended_val, n_ids)
-    tested = Blend({name: trainer.judged for name, trainer in trainers.items()}, weights.to(device))
-    metrics: dict[str, Any] = {
+    test_scores = partial(_scores, reference=test["SeasonalNaive"], task=task)
+    metrics = {
         "val": _scores(blended_val, val["SeasonalNaive"], task),
-        "test": _scores(blended_test, test["SeasonalNaive"], task)
-        | intervals.coverage(blended_test, config.levels),
-        "baselines": {name: _scores(test[name], test["SeasonalNaive"], task) for name in task.baselines()},
-        "members": {name: _scores(test[name], test["SeasonalNaive"], task) for name in members},
+        "test": test_scores(blended_test) | intervals.coverage(blended_test, config.levels),
+        "baselines": {name: test_scores(test[name]) for name in baselines},
+        "members": {name: test_scores(test[name]) for name in members},
     }
-    backtest = _last_cutoffs(tested, intervals, task)
-
     held_out = {name: Backtest.joined([val[name], test[name]]) for name in members}
-    reach = int((task.splits.test_end - task.splits.val_end).max())
-    largest = _final_weights(held_out, reach, data.layout).amax(dim=(0, 2))
-    kept = [name for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT]
-    weights = _final_weights({name: held_out[name] for name in kept}, reach, data.layout)
-    intervals = Intervals.calibrate(blended([held_out[name] for name in kept], weights), n_ids)
-    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
+    return held_out, metrics, _last_cutoffs(Blend(networks, weights.to(task.device)), intervals, task)
 
-    logger.info("Fitting %s to the newest rows.", ", ".join(kept))
-    splits = replace(rolling(data, config.pred_len, config.min_history), final=True)
+
+def _refit(
+    members: list[Config], weights: Tensor, intervals: Intervals, task: Task
+) -> tuple[Predictor, pd.DataFrame]:
+    """The predictor, trained and scaled with the newest rows too, and the course of that training."""
+    data, device = task.data, task.device
+    splits = replace(rolling(data, task.config.pred_len, task.config.min_history), final=True)
     scaler = data.fit_scaler(data.lengths)
-    trainers = {name: _fit(Task(members[name], data, device, splits, scaler)) for name in kept}
-    networks: dict[str, Network] = {name: trainer.best_network() for name, trainer in trainers.items()}
+    trainers = {member.model_name: Trainer(Task(member, data, device, splits, scaler)) for member in members}
+    blend = Blend({name: trainer.fit() for name, trainer in trainers.items()}, weights.to(device))
     rescale = (task.scaler.std / scaler.std)[:, data.layout.target_columns]
     intervals = replace(intervals, movement=intervals.movement * torch.tensor(np.append(rescale, 1)).float())
-    config = blend_config(base.model_name, [members[name] for name in kept])
-    predictor = Predictor(config, data.layout, scaler, Blend(networks, weights.to(device)), intervals, device)
+    config = blend_config(task.config.model_name, members)
     history = [
         {"model": name} | vars(epoch) for name, trainer in trainers.items() for epoch in trainer.history
     ]
-    notes = unused_future(" + ".join(kept), predictor.network.extra_inputs, data.layout)
-    if reach < config.pred_len:
-        notes.append(
-            f"The backtest reached only {reach} of the {config.pred_len} steps. Later ones are untested."
-        )
-    return Selection(predictor, metrics, backtest, pd.DataFrame(history), notes)
-
-
-def _fit(task: Task) -> Trainer:
-    trainer = Trainer(task)
-    trainer.fit()
-    return trainer
+    return Predictor(config, data.layout, scaler, blend, intervals, device), pd.DataFrame(history)
 
 
 def _final_weights(held_out: dict[str, Backtest], reach: int, layout: Layout) -> Tensor:
@@ -141,9 +154,9 @@ def _last_cutoffs(blend: Blend, intervals: Intervals, task: Task) -> pd.DataFram
     tested = (task.splits.test_end - task.splits.val_end)[series]
     chosen = (rows_left % np.minimum(horizon, tested) == 0) & (rows_left <= SHOWN_CUTOFFS * horizon)
     samples = windows.spread()[task.timeline.tensor(chosen.repeat(len(windows) // windows.count))]
-    rows, *others = (
-        run_backtest(model, windows, task.config.train.batch_size, samples)
-        for model in (blend, *task.baselines().values())
-    )
-    baselines = dict(zip(task.baselines(), others, strict=True))
+    size = task.config.train.batch_size
+    rows = run_backtest(blend, windows, size, samples)
+    baselines = {
+        name: run_backtest(model, windows, size, samples) for name, model in task.baselines().items()
+    }
     return backtest_table(rows, baselines, task.data, task.scaler, intervals, task.config.levels)

@@ -1,5 +1,6 @@
 """Plain data to typed dataclasses and back, with errors that name the key."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -10,12 +11,12 @@ from ssmcast.errors import InputError
 T = TypeVar("T")
 
 strict = with_config(ConfigDict(extra="forbid", coerce_numbers_to_str=True))
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def parse(kind: type[T], plain: Any, prefix: str = "") -> T:
     try:
-        return _adapter(kind).validate_python(plain)  # type: ignore[arg-type]
+        return _adapter(kind).validate_python(plain)
     except ValidationError as error:
         fault = error.errors()[0]
         # For a union, pydantic ends the location with the branch that it tried, such as `constrained-int`.
