@@ -56,6 +56,8 @@ def resume(run: Run, device_name: str | None = None, table: str | None = None) -
         logger.info("%s has already finished.", run.path)
         return run
     config = run.config
+    if config.data.path and not table and not Path(config.data.path).exists():
+        raise InputError(f"The run's table {config.data.path} is gone. Name its new place with --data.")
     data = replace(config.data, path=table or config.data.path)
     config = replace(config, data=data, device=device_name or config.device)
     with process_group(choose_device(config.device)) as device:

@@ -101,7 +101,7 @@ class Forecaster:
         return self.fit_series(self.read(table), Path(table) if isinstance(table, str | Path) else None)
 
     def read(self, table: Table) -> SeriesSet:
-        return read_series(table, read_options(self.config.data.read))
+        return read_series(table, read_options(self.config.data.read), ahead=bool(self.config.data.future))
 
     def fit_series(self, series: SeriesSet, path: Path | None) -> "Forecaster":
         config, device = self.config, choose_device(self.config.device)
@@ -128,7 +128,11 @@ class Forecaster:
         else:
             layout = self._predictor.layout
             series = read_series(
-                table, read_options(reading), like=layout.reading, frequency=layout.frequency
+                table,
+                read_options(reading),
+                like=layout.reading,
+                frequency=layout.frequency,
+                ahead=bool(layout.future),
             )
             for finding in series.findings:
                 logger.info("%s", finding)

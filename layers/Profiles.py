@@ -27,7 +27,7 @@ class CycleProfile(nn.Module):
     def forward(self, ids: Tensor, start: Tensor, steps: int) -> Tensor:
         """`[rows,steps]`, from the position `start` on."""
         phases = _phases(start, min(steps, self.period), self.period)
-        return self.table[ids].gather(1, phases).repeat(1, -(-steps // self.period))[:, :steps]
+        return self.table[ids[:, None], phases].repeat(1, -(-steps // self.period))[:, :steps]
 
     def fit(self, windows: Iterable[tuple[Tensor, Tensor, Tensor, Tensor]]) -> None:
         """From batches of ids, starts, centred values `[rows,steps]` and which of them were observed.

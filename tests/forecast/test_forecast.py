@@ -155,7 +155,7 @@ def test_a_new_or_rescaled_series_is_forecast_on_its_own_scale(shop, caplog):
 
 @pytest.mark.parametrize("spelling", [(1, 0), ("flyer", "regular"), (1, np.nan)])
 def test_a_promotion_lifts_the_days_that_it_falls_on(spelling, forecast):
-    promo = np.random.default_rng(0).random(407) < 0.3
+    promo = np.append(np.random.default_rng(0).random(405) < 0.3, [False, False])
     frame = daily(407, y=10 + 50.0 * promo, promo=np.where(promo, *spelling))
     frame.loc[400:, "y"] = np.nan
     rows, _ = forecast(frame, "--horizon", 7, "--future", "promo")
