@@ -7,7 +7,7 @@ demo: .venv/requirements.installed
 	$(BIN)/python run.py model=MambaSimple
 
 test: .venv/requirements-dev.installed
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/requirements-dev.installed
 	$(BIN)/ruff check .
