@@ -34,6 +34,8 @@ def cases(device: torch.device) -> Iterator[Case]:
     yield Case("training step, d_model 75", partial(_training, device, d_model=75))
     yield Case("training step, d_model 512", partial(_training, device, d_model=512))
     yield Case("training step, batch 256 of 12 steps", partial(_training, device, b=256, l=12))
+    small = partial(_training, device, b=256, l=12, d_model=32, d_state=8)
+    yield Case("training step, batch 256 of 12 steps, d_model 32, state 8", small)
     if device.type == "cpu":
         yield Case("training step, one thread", partial(_training, device), _one_thread)
         yield Case("training step, beside a busy process", partial(_training, device), _busy_process, 0.4)

@@ -11,7 +11,8 @@ import pytest
 import torch
 
 from ssmcast.layers.Mamba import MambaBlock
-from ssmcast.ops.cpu import launch
+from ssmcast.ops.cpu import threads
+from ssmcast.ops.dense import dropout
 
 DROPOUT = """
 import sys, torch
@@ -32,6 +33,43 @@ print(max(((a - b).abs().max() / b.abs().max()).item() for a, b in zip(results("
 x[0, 0, 0] = torch.nan
 print(results("numba")[0].isnan().sum().item())
 """
+FORK = """
+import os, signal, sys, threading, time, torch
+from ssmcast.ops.dense import dropout
+torch.set_num_threads(2)
+def work():
+    torch.manual_seed(0)
+    return dropout(torch.ones(10**6), 0.5).sum().item()
+def in_child():
+    if not (child := os.fork()):
+        signal.alarm(120)
+        os._exit(0 if 9e5 < work() < 11e5 else 1)
+    return os.waitpid(child, 0)[1]
+compiling = threading.Thread(target=work)
+compiling.start()
+while compiling.is_alive() and "numba" not in sys.modules:
+    time.sleep(0.01)
+print(in_child())
+compiling.join()
+before = work()
+print(in_child(), work() == before)
+"""
+FULL_DISK = """
+import resource, sys
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+"""
+NO_GLIBC_OR_OPENMP = """
+import ctypes, os, platform, torch, llvmlite.binding
+def missing(*arguments):
+    raise OSError("no such library")
+ctypes.CDLL, platform.libc_ver = missing, lambda: ("", "")
+del os.register_at_fork
+torch.set_num_threads(3)
+from ssmcast.ops.dense import dropout
+print(dropout(torch.ones(10**6), 0.5).mean().item())
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and POSIX files")
 
 
 def run(script, **environment):
@@ -52,6 +90,33 @@ def test_runs_with_nowhere_to_keep_the_code(tmp_path):
     (tmp_path / "file").touch()
     total, _ = run(DROPOUT, NUMBA_CACHE_DIR=str(tmp_path / "file"))
     assert 900 < float(total) < 1100
+
+
+@on_linux
+def test_a_full_disk_keeps_no_part_of_the_code(tmp_path):
+    total, _ = run(FULL_DISK + DROPOUT, NUMBA_CACHE_DIR=str(tmp_path))
+    assert 900 < float(total) < 1100
+    assert not list(tmp_path.glob("kernels/*"))
+
+
+@on_linux
+def test_processes_that_compile_at_once_leave_one_file_with_ordinary_permissions(tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: run(DROPOUT, NUMBA_CACHE_DIR=str(tmp_path)), range(2))
+    assert first[0] == second[0]
+    (stored,) = tmp_path.glob("kernels/*")
+    (tmp_path / "ordinary").touch()
+    assert stored.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+@on_linux
+def test_a_child_forked_during_compilation_or_after_use_runs_kernels(tmp_path):
+    assert run(FORK, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "0", "True"]
+
+
+def test_runs_without_glibc_or_an_openmp_library():
+    dropout(torch.ones(9), 0.5)  # compiles it, which numba cannot do without libraries
+    assert float(*run(NO_GLIBC_OR_OPENMP)) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
@@ -75,7 +140,7 @@ def test_python_threads_can_share_a_block(three_threads):
 def test_runs_where_torch_has_no_openmp(three_threads, monkeypatch):
     block, x = MambaBlock(32), torch.randn(6, 70, 32)
     expected = gradient(block, x)
-    monkeypatch.setattr(launch, "_torch_team", lambda: None)
+    monkeypatch.setattr(threads, "_torch_team", lambda: None)
     assert torch.equal(gradient(block, x), expected)
 
 

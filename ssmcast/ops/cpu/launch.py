@@ -5,12 +5,9 @@ of two axes; of one, which is a row that repeats; of three, which is a matrix fo
 has no rows. Each task has its own share of the work and its own sums, so no result depends on timing.
 """
 
-import ctypes
 import struct
 from array import array
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import lru_cache
 from threading import get_ident
 
 import torch
@@ -18,13 +15,11 @@ from torch import Tensor
 
 from ssmcast.ops.cpu.heap import keep_freed_memory
 from ssmcast.ops.cpu.machine_code import kernel_address
+from ssmcast.ops.cpu.threads import run_together
 
 PADDING = 32  # scratch rows are whole vectors of this many floats, the widest that a kernel uses
 _GAP = 16_384  # floats between the tasks' scratch, or one core's prefetcher takes lines from the next
 _TASK_WORK = 2_000_000  # multiply-adds that make it worth waking another thread
-
-_Entry = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
-_Team = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint)
 
 
 def padded(width: int) -> int:
@@ -84,14 +79,7 @@ def launch(kernel: str, scratch: Workspace, /, **arguments: Tensor | float | Non
             fields.append((name, "matrix"))
             words += _describe(argument)
     frame = array("q", words) + scratch.words
-    entry, job = kernel_address(kernel, (*fields, *scratch.fields)), frame.buffer_info()[0]
-    if scratch.tasks == 1:
-        _Entry(entry)(job)
-    elif team := _torch_team():
-        team(entry, job, torch.get_num_threads(), 0)
-    else:
-        with ThreadPoolExecutor(scratch.tasks) as pool:
-            pool.map(_Entry(entry), [job] * scratch.tasks)
+    run_together(kernel_address(kernel, (*fields, *scratch.fields)), frame.buffer_info()[0], scratch.tasks)
 
 
 def _describe(matrix: Tensor | None) -> tuple[int, ...]:
@@ -102,12 +90,3 @@ def _describe(matrix: Tensor | None) -> tuple[int, ...]:
     if len(steps) == 1:
         return matrix.data_ptr(), 1, shape[0], 0, steps[0], 0
     return matrix.data_ptr(), shape[-2], shape[-1], steps[-2], steps[-1], steps[0] if len(steps) == 3 else 0
-
-
-@cache
-def _torch_team() -> Callable[..., None] | None:
-    """The call that starts torch's own OpenMP threads. A second pool would fight them for the cores."""
-    try:
-        return _Team(("GOMP_parallel", ctypes.CDLL(torch._C.__file__)))
-    except AttributeError:  # Windows
-        return None

@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from threading import Lock
 
 import llvmlite
@@ -19,6 +19,10 @@ ENTRY = "ssmcast_kernel"
 Fields = tuple[tuple[str, str], ...]  # a kernel's arguments: each one's name, and "int", "float" or "matrix"
 
 _loading = Lock()
+if hasattr(os, "register_at_fork"):  # a child must not inherit a compilation that no thread will finish
+    os.register_at_fork(
+        before=_loading.acquire, after_in_parent=_loading.release, after_in_child=_loading.release
+    )
 _engines: list[llvm.ExecutionEngine] = []  # code lives as long as the engine that holds it
 
 
@@ -69,7 +73,8 @@ def _object_code(kernel: str, fields: Fields) -> bytes:
     code = compile_kernel(kernel, fields)
     with suppress(OSError):  # with nowhere to write, each process compiles for itself
         folder.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=folder, delete=False) as draft:
-            draft.write(hashlib.sha256(code).digest() + code)
-        Path(draft.name).replace(path)
+        with TemporaryDirectory(dir=folder) as drafts:
+            draft = Path(drafts, path.name)
+            draft.write_bytes(hashlib.sha256(code).digest() + code)
+            draft.replace(path)
     return code

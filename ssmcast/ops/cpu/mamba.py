@@ -40,6 +40,7 @@ class MambaOptions(NamedTuple):
 
 _GIVEN = [f"given_{name}" for name in MambaWeights._fields]
 _ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
+_STEPS = 24  # in a chunk: a product takes six rows at a time, so a single sequence wastes none
 
 
 def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Tensors, Tensors]:
@@ -68,7 +69,7 @@ def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Ten
 
 
 def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaOptions) -> Tensors:
-    x, initial = inputs[:2]
+    x, initial, given = inputs[0], inputs[1], MambaWeights(*inputs[2:])
     _, scratch, arguments = _prepare(inputs, options, backward=True, tasks=int(kept[3]))
     d_x, d_initial = x.new_empty(x.shape), None if initial is None else x.new_empty(initial.shape)
     launch(
@@ -86,13 +87,17 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaO
     total, A = scratch.total, scratch.matrices["A"][0]
 
     def unpad(halves: Tensor) -> Tensor:
-        return halves.unflatten(0, (2, -1))[:, : A.shape[1]].flatten(0, 1)
+        inner = A.shape[1]
+        return halves if len(halves) == 2 * inner else halves.unflatten(0, (2, -1))[:, :inner].flatten(0, 1)
+
+    def optional(name: str) -> Tensor | None:
+        return None if getattr(given, name) is None else total(f"d_{name}")[0]
 
     return (
         d_x,
         d_initial,
         unpad(total("d_in_proj")),
-        unpad(total("d_in_bias")[0]),
+        None if given.in_bias is None else unpad(total("d_in_bias")[0]),
         total("d_taps").T[:, None],
         total("d_conv_bias")[0],
         total("d_x_proj"),
@@ -101,7 +106,7 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaO
         (total("d_A") * A).T,
         total("d_D")[0],
         total("d_out_proj"),
-        *(total(f"d_{name}")[0] for name in ("out_bias", "norm_weight", "norm_bias")),
+        *map(optional, ("out_bias", "norm_weight", "norm_bias")),
     )
 
 
@@ -126,12 +131,13 @@ def _prepare(
 def _plan(
     b: int, tasks: int, l: int, d: int, inner: int, n: int, rank: int, taps: int, backward: bool
 ) -> tuple[Tiling, Shapes]:
-    tiling, both, selected = Tiling.of(b, tasks, l, n + taps - 1, _ROWS), 2 * padded(inner), rank + 2 * n
-    rows = tiling.rows
+    tiling = Tiling.of(b, tasks, l, n + taps - 1, _ROWS, _STEPS)
+    rows, both, selected = tiling.rows, 2 * padded(inner), rank + 2 * n
     outer, tile, row = (rows, d), (rows, inner), (1, inner)
     weights = {"taps": (taps, inner), "conv_bias": row, "dt_proj_t": (rank, inner), "dt_bias": row}
     ends = {"x": outer, "xz": (rows, both), "in_bias": (1, both), "out": outer, "out_bias": (1, d)}
     weights |= {"norm_weight": (1, d), "norm_bias": (1, d)}
+    ends |= {"u": tile, "delta": tile, "y": tile}
     shapes = tiling.scan_scratch(inner, n, selected, backward) | weights | ends
     shapes |= {"normal": outer, "raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
     projections = {"in_proj": (both, d), "x_proj": (selected, inner), "out_proj": (d, inner)}
@@ -140,4 +146,6 @@ def _plan(
             f"{name}_t": (columns, rows) for name, (rows, columns) in projections.items()
         }
     shapes |= projections | {"dt_proj": (inner, rank), "gate": tile, "d_low_rank": (rows, rank)}
-    return tiling, shapes | {f"d_{name}": shape for name, shape in (weights | ends | projections).items()}
+    shapes |= {f"d_{name}": shape for name, shape in (weights | ends | projections).items()}
+    # The padding of these two reaches d_x, times zero, so the scan must overwrite any old NaN there.
+    return tiling, shapes | dict.fromkeys(("y", "d_u"), (rows, padded(inner)))

@@ -1,10 +1,12 @@
 """`selective_scan` on the kernels of `kernels.scan`. Here a state is `[b,n,d]`."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 
 from ssmcast.ops.cpu.launch import PADDING, count_tasks, launch, workspace
-from ssmcast.ops.cpu.tiling import Tiling
+from ssmcast.ops.cpu.tiling import Shapes, Tiling
 from ssmcast.ops.fused import Fused, Tensors
 from ssmcast.ops.scan_torch import parallel_scan
 
@@ -16,27 +18,26 @@ def numba_scan(
     return y, final.mT
 
 
-class _Layout:
+@lru_cache
+def _plan(b: int, l: int, d: int, n: int, tasks: int, backward: bool) -> tuple[Tiling, int, Shapes]:
     """Tasks share out the sequences or, where there are too few, equal runs of channels."""
+    by_batch = min(tasks, b)
+    by_channel = next(parts for parts in range(max(1, min(tasks, d // PADDING)), 0, -1) if d % parts == 0)
+    parts = by_channel if by_channel > by_batch else 1
+    tiling = Tiling.of(b, by_batch if parts == 1 else 1, l, n)
+    return tiling, parts, tiling.scan_scratch(d // parts, n, 2 * n, backward)
 
+
+class _Layout:
     def __init__(self, inputs: Tensors, backward: bool) -> None:
         u, delta, A, B, C, D, initial = inputs
         (b, l, d), n = u.shape, A.shape[1]
-        work = 20 * u.numel() * n
-        by_batch, most = count_tasks(b, work), count_tasks(d // PADDING, work)
-        by_channel = next(parts for parts in range(most, 0, -1) if d % parts == 0)
-        self.parts = by_channel if by_channel > by_batch else 1
-        self.tiling = Tiling.of(b, by_batch if self.parts == 1 else 1, l, n)
-        shapes = self.tiling.scan_scratch(d // self.parts, n, 2 * n, backward)
-        self.scratch = workspace(max(by_batch, by_channel), **shapes)
-        self.arguments = self.tiling._asdict() | self.cut(
-            all_u=u, all_delta=delta, given_D=D[None], initial=initial
+        self.tiling, self.parts, shapes = _plan(b, l, d, n, count_tasks(b * d, 20 * b * l * d * n), backward)
+        self.scratch = workspace(self.tiling.batch_parts * self.parts, **shapes)
+        self.arguments = self.tiling._asdict() | {"all_B": B.flatten(0, 1), "all_C": C.flatten(0, 1)}
+        self.arguments |= self.cut(
+            u=_by_rows(u), delta=_by_rows(delta), given_A=A.T, given_D=D[None], initial=initial
         )
-        self.arguments |= {
-            "given_A": self._runs(A.T).mT,
-            "all_B": B.flatten(0, 1),
-            "all_C": C.flatten(0, 1),
-        }
 
     def cut(self, **tensors: Tensor | None) -> dict[str, Tensor | None]:
         """Tensors whose last axis is the channels, as a matrix for each run of channels."""
@@ -50,6 +51,11 @@ class _Layout:
         return sums.sum(0) if self.parts == 1 else torch.cat(sums.unbind(), dim=1)
 
 
+def _by_rows(x: Tensor) -> Tensor:
+    """The kernels read these tensors in place, in vectors of channels."""
+    return x if x.stride(2) == 1 else x.contiguous()
+
+
 def _plain(inputs: Tensors) -> Tensors:
     u, delta, A, B, C, D, initial = inputs
     y, final = parallel_scan(u, delta, A, B, C, D, None if initial is None else initial.mT)
@@ -61,7 +67,7 @@ def _forward(inputs: Tensors, training: bool) -> tuple[Tensors, Tensors]:
     b, _, d = u.shape
     y, final = u.new_empty(u.shape), u.new_empty(b, layout.tiling.depth, d)
     checkpoints = layout.tiling.checkpoints(d) if training else None
-    outputs = layout.cut(all_y=y, final=final, checkpoints=checkpoints)
+    outputs = layout.cut(y=y, final=final, checkpoints=checkpoints)
     launch("scan.forward", layout.scratch, **layout.arguments, **outputs)
     return (y, final), (checkpoints,)
 
@@ -76,8 +82,9 @@ def _backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
         "scan.backward",
         layout.scratch,
         **layout.arguments,
-        **layout.cut(checkpoints=kept[0], all_d_y=d_outputs[0], d_final=d_outputs[1]),
-        **layout.cut(all_d_u=d_u, all_d_delta=d_delta, d_initial=d_initial),
+        **layout.cut(checkpoints=kept[0], d_y=_by_rows(d_outputs[0]), d_final=d_outputs[1]),
+        **layout.cut(d_u=d_u, d_delta=d_delta, d_initial=d_initial),
+        y=None,
         all_d_selection=d_selection.squeeze(0),
     )
     d_B, d_C = (d_selection if layout.parts == 1 else d_selection.sum(0)).view(b, l, -1).chunk(2, dim=-1)

@@ -22,9 +22,11 @@ class Tiling(NamedTuple):
     depth: int
 
     @classmethod
-    def of(cls, batch: int, batch_parts: int, length: int, depth: int, rows: int = _STEPS) -> "Tiling":
-        """Tiles of at most `rows` rows."""
-        chunk = _even_part(length, _STEPS)
+    def of(
+        cls, batch: int, batch_parts: int, length: int, depth: int, rows: int = _STEPS, steps: int = _STEPS
+    ) -> "Tiling":
+        """Tiles of at most `rows` rows. By default they are so small that their rows are neighbours."""
+        chunk = _even_part(length, steps)
         group = _even_part(-(-batch // batch_parts), rows // max(chunk, 4))
         return cls(batch, batch_parts, group, length, chunk, -(-length // chunk), depth)
 
@@ -36,10 +38,9 @@ class Tiling(NamedTuple):
         return large_empty((self.chunks - 1) * self.batch * self.depth, width)
 
     def scan_scratch(self, d: int, n: int, selected: int, backward: bool) -> Shapes:
-        tile, states, selection = (self.rows, d), (self.group * self.depth, d), (self.rows, selected)
         strip = self.chunk + self.depth - n, (8 if backward else 3) * PADDING
-        shapes = {"u": tile, "delta": tile, "y": tile, "selection": selection}
-        shapes |= {"A": (n, d), "D": (1, d), "states": states}
+        shapes = {"selection": (self.rows, selected), "states": (self.group * self.depth, d)}
+        shapes |= {"A": (n, d), "D": (1, d)}
         if backward:
             shapes |= {f"d_{name}": shape for name, shape in shapes.items()}
             shapes["lane_sums"] = n, self.chunk * PADDING

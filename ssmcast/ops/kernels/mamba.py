@@ -23,7 +23,7 @@ from ssmcast.ops.kernels.matrix import (
 )
 from ssmcast.ops.kernels.norm import normalise_rows, stage_norm, unnormalise_rows
 from ssmcast.ops.kernels.routines import inlined, routine
-from ssmcast.ops.kernels.scan import scan_tile, unwind_tile
+from ssmcast.ops.kernels.scan import Ahead, scan_tile, unwind_tile
 from ssmcast.ops.kernels.tiles import (
     Tile,
     count_tiles,
@@ -37,6 +37,7 @@ from ssmcast.ops.kernels.tiles import (
     scatter,
     tile_at,
     upcoming,
+    upcoming_kept,
 )
 from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, sigmoid, silu_slope, softplus
 
@@ -76,8 +77,8 @@ def _choose_steps(job: Job, tile: Tile) -> None:
 
 
 @inlined
-def _halves_ahead(job: Job, tile: Tile, direction: int) -> tuple[Matrix, Matrix]:
-    xz = upcoming(job.all_xz, tile, direction) if job.all_xz.rows else job.xz
+def _halves_ahead(job: Job, later: Tile) -> Ahead:
+    xz = upcoming_kept(job.all_xz, later)
     return xz, columns_of(xz, job.xz.columns // 2, job.u.columns)
 
 
@@ -109,7 +110,9 @@ def forward(job: Job) -> None:
         multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
         _choose_steps(job, tile)
-        scan_tile(job, tile, _halves_ahead(job, tile, 1))
+        later = tile_at(job, index + 1)
+        ends = upcoming(job.all_x, later), upcoming(job.all_out, tile)
+        scan_tile(job, tile, 0, (*_halves_ahead(job, later), *ends))
         for i in range(tile.sequences * tile.steps):
             for j in range(0, inner, LANES):
                 y, z = load(job.y, i, j), load(xz, i, z_start + j)
@@ -128,7 +131,7 @@ def _add_outer_products(d_weight: Matrix, d_output: Matrix, inputs: Matrix, tile
 
 
 @inlined
-def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
+def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix, later: Tile) -> None:
     """`d_y` comes as the gradient after the gate; `y` leaves gated and `d_delta` before softplus."""
     rows, inner, z_start = tile.sequences * tile.steps, job.u.columns, job.xz.columns // 2
     for i in range(rows):
@@ -139,7 +142,8 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix) -> None:
             store(job.d_xz, i, z_start + j, d_gated * silu_slope(z, opening))
             if not job.gate_adds:
                 store(job.d_y, i, j, d_gated * z * opening)
-    unwind_tile(job, tile, _halves_ahead(job, tile, -1), True)
+    ends = upcoming(job.all_x, tile), upcoming(job.all_d_x, tile), upcoming(job.all_d_out, later)
+    unwind_tile(job, tile, 0, (*_halves_ahead(job, later), *ends), True)
     for i in range(rows):
         for j in range(0, inner, LANES):
             y, gate = load(job.y, i, j), load(job.gate, i, j)
@@ -179,9 +183,10 @@ def backward(job: Job) -> None:
 
         gather(job.d_out, job.all_d_out, tile)
         multiply(job.d_y, zeros, live(job.d_out, tile), job.out_proj)
-        _unwind_gated_scan(job, tile, xz)
+        _unwind_gated_scan(job, tile, xz, tile_at(job, index - 1))
         _add_outer_products(job.d_out_proj, job.d_out, job.y, tile)
-        add_rows(job.d_out_bias, live(job.d_out, tile))
+        if job.given_out_bias.rows:
+            add_rows(job.d_out_bias, live(job.d_out, tile))
 
         multiply(job.d_low_rank, zeros, live(job.d_delta, tile), job.dt_proj)
         copy(job.d_selection, live(job.d_low_rank, tile))
@@ -192,7 +197,8 @@ def backward(job: Job) -> None:
         unconvolve_tile(job, tile, xz)
 
         _add_outer_products(job.d_in_proj, job.d_xz, _gather_input(job, tile), tile)
-        add_rows(job.d_in_bias, live(job.d_xz, tile))
+        if job.given_in_bias.rows:
+            add_rows(job.d_in_bias, live(job.d_xz, tile))
         multiply(job.d_x, zeros, live(job.d_xz, tile), job.in_proj)
         if job.given_norm_weight.rows:
             unnormalise_rows(job, job.d_x, job.d_x, live(job.x, tile))

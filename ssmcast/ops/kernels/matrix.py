@@ -34,7 +34,7 @@ class Matrix(NamedTuple):
 
 MATRIX = types.NamedUniTuple(types.int64, len(Matrix._fields), Matrix)
 WORD = ir.IntType(64)
-_BLOCK = 8  # the side of the squares in which matrices are transposed
+_BLOCK = LANES // 2  # the side of the squares in which matrices are transposed
 
 
 def _pointer(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, to: ir.Type) -> ir.Value:
@@ -106,7 +106,7 @@ def prefetch(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) 
 
 @instruction(types.void)
 def _transpose_block(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, i: ir.Value, j: ir.Value) -> None:
-    """Three rounds of interleaving the upper rows with the lower ones transpose eight rows."""
+    """k rounds of interleaving the upper rows with the lower ones transpose 2^k rows."""
     row, half = ir.VectorType(FLOATS.element, _BLOCK), _BLOCK // 2
     rows = [
         builder.load(_pointer(builder, source, builder.add(j, WORD(k)), i, row), align=4)
@@ -114,7 +114,7 @@ def _transpose_block(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, i: i
     ]
     zipped = [lane + side for lane in range(_BLOCK) for side in (0, _BLOCK)]
     orders = [ir.VectorType(INT, _BLOCK)(lanes) for lanes in (zipped[:_BLOCK], zipped[_BLOCK:])]
-    for _ in range(3):
+    for _ in range(_BLOCK.bit_length() - 1):
         rows = [
             builder.shuffle_vector(rows[k], rows[k + half], order) for k in range(half) for order in orders
         ]

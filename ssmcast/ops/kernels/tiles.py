@@ -53,24 +53,38 @@ def kept(tensor: Matrix, tile: Tile) -> Matrix:
 
 
 @inlined
-def upcoming(tensor: Matrix, tile: Tile, direction: int) -> Matrix:
-    """Roughly the rows of this tile (0), the next (1) or the last (-1): only for prefetching."""
-    m = kept(tensor, tile)
-    address = m.address + 4 * direction * m.rows * m.row_step
-    return Matrix(address, m.rows, m.columns, m.row_step, m.column_step)
+def first_row(tile: Tile) -> int:
+    """Where the tile begins in a tensor that holds one sequence after another."""
+    return tile.sequence * tile.length + tile.step
+
+
+@inlined
+def _spaced(m: Matrix, rows: int) -> Matrix:
+    """For prefetching: a matrix that begins with a tile, and whose `rows` lead to the next sequence."""
+    return Matrix(m.address, rows if m.rows > 0 else 0, m.columns, m.row_step, m.column_step)
+
+
+@inlined
+def upcoming(tensor: Matrix, tile: Tile) -> Matrix:
+    return _spaced(rows_of(tensor, first_row(tile), tile.sequences), tile.length)
+
+
+@inlined
+def upcoming_kept(tensor: Matrix, tile: Tile) -> Matrix:
+    return _spaced(kept(tensor, tile), tile.steps)
 
 
 @routine
 def gather(scratch: Matrix, tensor: Matrix, tile: Tile) -> None:
     for k in range(tile.sequences):
-        part = rows_of(tensor, (tile.sequence + k) * tile.length + tile.step, tile.steps)
+        part = rows_of(tensor, first_row(tile) + k * tile.length, tile.steps)
         copy(rows_of(scratch, k * tile.steps, tile.steps), part)
 
 
 @routine
 def scatter(tensor: Matrix, scratch: Matrix, tile: Tile) -> None:
     for k in range(tile.sequences):
-        part = rows_of(tensor, (tile.sequence + k) * tile.length + tile.step, tile.steps)
+        part = rows_of(tensor, first_row(tile) + k * tile.length, tile.steps)
         copy(part, rows_of(scratch, k * tile.steps, tile.steps))
 
 
@@ -88,17 +102,37 @@ def enter(job: Job, tile: Tile) -> None:
 
 
 @inlined
-def leave(job: Job, tile: Tile) -> None:
+def _states_before(job: Job, tile: Tile) -> Matrix:
+    source, chunk = (job.initial, 0) if tile.step == 0 else (job.checkpoints, tile.step // job.chunk - 1)
+    return _states(job, source, tile, chunk)
+
+
+@inlined
+def _states_after(job: Job, tile: Tile) -> Matrix:
     ended = tile.step + tile.steps == tile.length
     to, chunk = (job.final, 0) if ended else (job.checkpoints, tile.step // job.chunk)
-    copy(_states(job, to, tile, chunk), job.states)
+    return _states(job, to, tile, chunk)
+
+
+@inlined
+def upcoming_start(job: Job, tile: Tile) -> Matrix:
+    return _spaced(_states_before(job, tile), job.depth)
+
+
+@inlined
+def upcoming_end(job: Job, tile: Tile) -> Matrix:
+    return _spaced(_states_after(job, tile), job.depth)
+
+
+@inlined
+def leave(job: Job, tile: Tile) -> None:
+    copy(_states_after(job, tile), job.states)
 
 
 @inlined
 def enter_backward(job: Job, tile: Tile) -> None:
     clear(job.states)
-    source, chunk = (job.initial, 0) if tile.step == 0 else (job.checkpoints, tile.step // job.chunk - 1)
-    copy(job.states, _states(job, source, tile, chunk))
+    copy(job.states, _states_before(job, tile))
     if tile.step + tile.steps == tile.length:
         clear(job.d_states)
         copy(job.d_states, _states(job, job.d_final, tile, 0))

@@ -7,6 +7,7 @@ Arithmetic between a vector and a number spreads the number over the lanes.
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -21,7 +22,7 @@ _AVX512 = "+avx512dq" in processor()[1]
 LANES = 32 if _AVX512 else 16
 LOG2_E = math.log2(math.e)
 INT, FLOATS = ir.IntType(32), ir.VectorType(ir.FloatType(), LANES)
-INTS = ir.VectorType(INT, LANES)
+INTS, _REGISTER = ir.VectorType(INT, LANES), ir.VectorType(ir.FloatType(), 16)
 
 Vector = Any
 
@@ -115,26 +116,27 @@ def total(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return call(builder, name, FLOATS.element, FLOATS.element(-0.0), x, fastmath=["reassoc"])
 
 
-def _by_register(builder: ir.IRBuilder, name: str, *operands: ir.Value) -> ir.Value:
-    """Applies an AVX-512 instruction to both registers of the vectors among the operands."""
-    register, order = ir.VectorType(FLOATS.element, 16), ir.VectorType(INT, 16)
-    unmasked = register(ir.Undefined), ir.IntType(16)(-1), INT(4)
-    halves = []
-    for lanes in order(list(range(16))), order(list(range(16, 32))):
-        parts = [builder.shuffle_vector(x, x, lanes) if x.type == FLOATS else x for x in operands]
-        halves.append(call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", register, *parts, *unmasked))
+def _by_register(builder: ir.IRBuilder, emit: Callable[..., ir.Value], *vectors: ir.Value) -> ir.Value:
+    """Emits an AVX-512 instruction for each of the two registers of the vectors."""
+    orders = (ir.VectorType(INT, 16)(list(range(first, first + 16))) for first in (0, 16))
+    halves = [emit(*(builder.shuffle_vector(x, x, lanes) for x in vectors)) for lanes in orders]
     return builder.shuffle_vector(*halves, INTS(list(range(LANES))))
 
 
 @instruction(VECTOR)
-def _remainder(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    """x less the nearest integer, and 0 for infinity."""
-    return _by_register(builder, "reduce", x, INT(8))
+def _root_of_two(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """2^(k/32), where k is the lowest five bits of x."""
+    low, high = (_REGISTER([2 ** (k / 32) for k in range(first, first + 16)]) for first in (0, 16))
+    look_up = partial(call, builder, "llvm.x86.avx512.vpermi2var.ps.512", _REGISTER)
+    return _by_register(builder, lambda k: look_up(low, k, high), builder.bitcast(x, INTS))
 
 
 @instruction(VECTOR)
 def _scale(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> ir.Value:
-    return _by_register(builder, "scalef", x, exponent)
+    """x times 2 to the exponent rounded down. An infinite exponent gives 0 or infinity, even for NaN."""
+    scale = partial(call, builder, "llvm.x86.avx512.mask.scalef.ps.512", _REGISTER)
+    unmasked = _REGISTER(ir.Undefined), ir.IntType(16)(-1), INT(4)
+    return _by_register(builder, lambda *operands: scale(*operands, *unmasked), x, exponent)
 
 
 @instruction(VECTOR)
@@ -142,15 +144,13 @@ def _as_exponent(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.bitcast(builder.shl(builder.bitcast(x, INTS), INTS([23] * LANES)), FLOATS)
 
 
-@inlined
-def _exp2_near_zero(f: Vector) -> Vector:
-    """The best polynomial on [-0.5, 0.5] that is exactly 1 at 0, so that a long memory does not drift."""
-    return 1.0 + f * (0.693146978 + f * (0.24022242 + f * (0.05550734 + f * (0.00967151 + f * 0.00132647))))
-
-
+# Both polynomials are exactly 1 at 0, so that a long memory does not drift.
 def _exp2_avx512(x: Vector) -> Vector:
-    f = _remainder(x)
-    return _scale(_exp2_near_zero(f), x - f)
+    rounder = 1.5 * 2**18  # leaves the nearest multiple of 1/32 in the sum's low bits
+    rounded = x + rounder
+    nearest = rounded - rounder
+    f = x - nearest
+    return _scale(_root_of_two(rounded) * (1.0 + f * (0.69314718 + f * 0.24022651)), nearest)
 
 
 def _exp2_portable(x: Vector) -> Vector:
@@ -158,10 +158,12 @@ def _exp2_portable(x: Vector) -> Vector:
     x = if_less(128.0, x, 128.0, x)
     rounder = 1.5 * 2**23 + 127  # leaves the nearest integer, plus the exponent's bias, in the sum's low bits
     rounded = x + rounder
-    return _exp2_near_zero(x - (rounded - rounder)) * _as_exponent(rounded)
+    f = x - (rounded - rounder)
+    power = 1.0 + f * (0.693146978 + f * (0.24022242 + f * (0.05550734 + f * (0.00967151 + f * 0.00132647))))
+    return power * _as_exponent(rounded)
 
 
-# 2^x to 2e-7; 0 and infinity beyond float32's range, and NaN for NaN.
+# 2^x to 3e-7; 0 and infinity beyond float32's range, and NaN for NaN.
 exp2 = inlined(_exp2_avx512 if _AVX512 else _exp2_portable)
 
 
