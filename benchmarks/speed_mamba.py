@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import ssmcast
-from benchmarks.stock_mamba import StockMambaSimple, rival_blocks
+from benchmarks.stock_mamba import StockMambaSimple, rival_blocks, usual_loop
 from benchmarks.timing import Case, Contenders, require_same
 from ssmcast.ops.dense import linear
 
@@ -101,12 +101,15 @@ def _scan(device: torch.device, d: int, b: int = 32, l: int = 96, n: int = 16) -
     A = -torch.arange(1.0, n + 1, device=device).repeat(d, 1)
     inputs = [x.requires_grad_() for x in (u, F.softplus(delta), A, B, C, torch.ones(d, device=device))]
 
-    def both_ways(backend: str) -> tuple[Tensor, ...]:
-        y = ssmcast.ops.selective_scan(*inputs, backend=backend)
+    def both_ways(scan: Callable[..., Tensor]) -> tuple[Tensor, ...]:
+        y = scan(*inputs)
         return y, *torch.autograd.grad(y, inputs, d_y)
 
-    require_same("the plain loop", both_ways("auto"), both_ways("loop"))
-    return {"ssmcast": partial(both_ways, "auto"), "plain loop": partial(both_ways, "loop")}
+    ours = ssmcast.ops.selective_scan
+    scans = {"ssmcast": ours, "plain loop": partial(ours, backend="loop"), "usual loop": usual_loop}
+    for name, scan in scans.items():
+        require_same(name, both_ways(ours), both_ways(scan))
+    return {name: partial(both_ways, scan) for name, scan in scans.items()}
 
 
 def _limit(device: torch.device) -> Contenders:

@@ -66,3 +66,13 @@ class StockMambaSimple(nn.Module):
         for layer in self.layers:
             x = x + layer.mixer(layer.norm(x))
         return (self.out_layer(self.norm(x)) * deviation + mean)[:, -self.pred_len :]
+
+
+def usual_loop(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor) -> Tensor:
+    """The plain loop as it is usually written: unbound over time, with the paper's state `[b,d,n]`."""
+    h, outputs = u.new_zeros(len(u), *A.shape), []
+    series = delta[..., None], (delta * u)[..., None], B[:, :, None], C[..., None]
+    for delta_t, drive_t, B_t, C_t in zip(*(x.unbind(1) for x in series), strict=True):
+        h = torch.addcmul(drive_t * B_t, (delta_t * A).exp_(), h)
+        outputs.append(torch.bmm(h, C_t)[..., 0])
+    return torch.stack(outputs, dim=1) + D * u
