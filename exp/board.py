@@ -1,11 +1,13 @@
 """What a run shows in TensorBoard. No other file knows TensorBoard."""
 
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch.utils.tensorboard import SummaryWriter
-from torch.utils.tensorboard.summary import hparams
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
@@ -18,23 +20,31 @@ from ssmcast.exp.trainer import Epoch, StepReport
 
 
 class Board:
+    """Writes its events itself: SummaryWriter's thread would meet a full disk with a traceback."""
+
     def __init__(self, folder: Path, task: Task, first_step: int) -> None:
         """Hides whatever an interrupted run logged from `first_step` on."""
-        self.writer = SummaryWriter(str(folder), purge_step=first_step or None)
+        folder.mkdir(exist_ok=True)
         self.task = task
+        self.records = RecordWriter(
+            (folder / f"events.out.tfevents.{time.time():.6f}").open("xb", buffering=0)
+        )
+        self._write(file_version="brain.Event:2")
+        self._write(step=first_step, session_log=SessionLog(status=SessionLog.START))
 
     def close(self) -> None:
-        self.writer.close()
+        self.records.close()
 
     def step(self, report: StepReport) -> None:
-        self.writer.add_scalar("loss/train", report.loss, report.step)
+        self._scalar("loss/train", report.loss, report.step)
         for name in ("lr", "gradient_norm", "samples_per_second"):
-            self.writer.add_scalar(f"training/{name}", getattr(report, name), report.step)
+            self._scalar(f"training/{name}", getattr(report, name), report.step)
 
     def epoch(self, epoch: Epoch, network: Network) -> None:
-        self.writer.add_scalar(f"loss/val_{self.task.config.train.monitor}", epoch.val_score, epoch.step)
+        self._scalar(f"loss/val_{self.task.config.train.monitor}", epoch.val_score, epoch.step)
         for layer, scales in self._time_scales(network).items():
-            self.writer.add_histogram(f"memory_log10_{self._unit}/{layer}", np.log10(scales), epoch.step)
+            histogram = summary.histogram(f"memory_log10_{self._unit}/{layer}", np.log10(scales), bins=30)
+            self._write(step=epoch.step, summary=histogram)
 
     def results(
         self, metrics: dict[str, Any], scores: dict[str, Scores], test: Backtest, network: Network, step: int
@@ -47,15 +57,20 @@ class Board:
         if time_scales := self._time_scales(network):
             figures["memory/time_scales"] = plots.memory(time_scales, self._unit, title)
         for tag, figure in figures.items():
-            self.writer.add_image(tag, plots.pixels(figure), step, dataformats="HWC")
+            self._write(step=step, summary=summary.image(tag, plots.pixels(figure), dataformats="HWC"))
         final = {
             f"{split}/{name}": value for split in ("val", "test") for name, value in metrics[split].items()
         }
-        # SummaryWriter.add_hparams would open a second run in a folder of its own.
-        for summary in hparams(_hyperparameters(self.task.config), final):
-            self.writer._get_file_writer().add_summary(summary)
+        for part in summary.hparams(_hyperparameters(self.task.config), final):
+            self._write(summary=part)
         for tag, value in final.items():
-            self.writer.add_scalar(tag, value, step)
+            self._scalar(tag, value, step)
+
+    def _scalar(self, tag: str, value: float, step: int) -> None:
+        self._write(step=step, summary=summary.scalar(tag, value))
+
+    def _write(self, **content: Any) -> None:
+        self.records.write(Event(wall_time=time.time(), **content).SerializeToString())
 
     @property
     def _unit(self) -> str:

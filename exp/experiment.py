@@ -161,7 +161,6 @@ def _test(run: Run, trainer: Trainer, board: Board) -> None:
     metrics = result.metrics | {"best_epoch": trainer.best.epoch, "train_seconds": seconds}
     run.write_tensors(files.INTERVALS, vars(result.intervals))
     board.results(metrics, result.test_scores, result.test, network, trainer.history[-1].step)
-    board.close()
     run.write_json(files.METRICS, metrics)
     (run.path / files.CHECKPOINT).unlink()
     logger.info("")

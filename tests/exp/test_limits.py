@@ -26,3 +26,18 @@ def test_oversized_settings_are_refused_within_a_cap_on_memory_and_time(table, t
     result = subprocess.run([sys.executable, "-c", CAPPED.format(commands)], capture_output=True, text=True)
     assert result.stdout.splitlines()[-1] == str([2] * len(commands))
     assert len(result.stderr.splitlines()) == len(commands)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+def test_no_room_for_the_tensorboard_log_is_one_message_and_can_be_resumed(table, small, tmp_path):
+    code = f"""
+import resource
+from ssmcast.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, resource.RLIM_INFINITY))
+refused = main({[*small(table(), "Naive"), f"out={tmp_path / 'run'}"]})
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+print(refused, main(["resume", {str(tmp_path / "run")!r}]))
+"""
+    result = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert result.stdout.splitlines()[-1] == "2 0"
+    assert result.stderr.startswith("ssmcast: Cannot write") and result.stderr.count("\n") == 1
