@@ -1,23 +1,15 @@
-"""Where a run computes: the device, and under torchrun the group of processes."""
+"""Where a run computes: its device, and in a parallel sweep its share of the machine."""
 
-import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count, cycle
+from itertools import cycle
 from pathlib import Path
-from typing import Any, TypeVar
 
 import torch
-import torch.distributed as dist
 from filelock import FileLock, Timeout
-from torch import Tensor, nn
 
 from ssmcast.errors import InputError
-
-T = TypeVar("T")
-_groups = count()
 
 
 def choose_device(name: str) -> torch.device:
@@ -59,85 +51,3 @@ class MachineShare:
             yield
         finally:
             lock.release()
-
-
-def world_size_asked() -> int:
-    """How many processes torchrun has started."""
-    return int(os.environ.get("WORLD_SIZE", 1)) if "RANK" in os.environ else 1
-
-
-@contextmanager
-def process_group(device: torch.device) -> Iterator[torch.device]:
-    """Under torchrun, joins the other processes and yields this one's own device."""
-    if world_size_asked() == 1:
-        yield device
-        return
-    if device.type == "cuda":
-        device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
-        torch.cuda.set_device(device)
-    if dist.is_initialized():
-        yield device
-        return
-    shared, own_rank, size = next(dist.rendezvous("env://"))
-    # torchrun's store outlives a group, and the processes if it restarts them.
-    store = dist.PrefixStore(f"{os.environ.get('TORCHELASTIC_RESTART_COUNT')}/{next(_groups)}", shared)
-    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    dist.init_process_group(backend, store=store, rank=own_rank, world_size=size)
-    with _failing_together(store):
-        yield device
-        summed_over_processes(
-            torch.zeros(1)
-        )  # no process reports success before the first has stored the run
-    dist.destroy_process_group()
-
-
-@contextmanager
-def _failing_together(store: dist.Store) -> Iterator[None]:
-    """One process's InputError ends them all, with one message on each machine and no traceback.
-
-    The others notice only that their connection broke, and find the reason in the store.
-    """
-    try:
-        yield
-    except (InputError, RuntimeError) as error:
-        if isinstance(error, InputError):
-            store.set("error", str(error))
-        elif not store.check(["error"]):
-            raise
-        if store.add(f"reported/{os.environ.get('GROUP_RANK')}", 1) > 1:
-            time.sleep(1)  # torchrun stops every process as soon as one has ended, also the one that reports
-            raise SystemExit(2) from None
-        raise InputError(store.get("error").decode()) from None
-
-
-def rank() -> int:
-    return dist.get_rank() if dist.is_initialized() else 0
-
-
-def world_size() -> int:
-    return dist.get_world_size() if dist.is_initialized() else 1
-
-
-def own_share(samples: Tensor) -> Tensor:
-    """This process's part. Nothing is repeated to even out the parts, so it may be empty."""
-    return samples[rank() :: world_size()]
-
-
-def summed_over_processes(tensor: Tensor) -> Tensor:
-    if world_size() > 1:
-        dist.all_reduce(tensor)
-    return tensor
-
-
-def share_buffers(module: nn.Module) -> None:
-    """Running statistics differ by each process's last samples. All take the first's, which are stored."""
-    if world_size() > 1:
-        for buffer in module.buffers():
-            buffer.copy_(from_first_process(buffer.cpu()))
-
-
-def from_first_process(value: T) -> T:
-    box: list[Any] = [value]
-    if world_size() > 1:
-        dist.broadcast_object_list(box)
-    return box[0]

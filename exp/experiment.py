@@ -17,7 +17,8 @@ from ssmcast.data_provider.sources import data_title, fingerprint, load_series
 from ssmcast.errors import InputError
 from ssmcast.exp import run_folder as files
 from ssmcast.exp.board import Board
-from ssmcast.exp.devices import choose_device, from_first_process, process_group, rank
+from ssmcast.exp.devices import choose_device
+from ssmcast.exp.distributed import from_first_process, process_group, rank
 from ssmcast.exp.evaluation import evaluate
 from ssmcast.exp.files import writing_to
 from ssmcast.exp.lookback import choose_lookback

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ssmcast.config.schema import TrainConfig
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.devices import own_share, summed_over_processes, world_size
+from ssmcast.exp.distributed import own_share, summed_over_processes, world_size
 from ssmcast.exp.losses import LOSSES
 from ssmcast.exp.network import Network
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ssmcast.contract import Batch
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.devices import own_share, summed_over_processes
+from ssmcast.exp.distributed import own_share, summed_over_processes
 from ssmcast.exp.losses import ERRORS
 
 Forecast = Callable[[Batch], Tensor]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.exp.devices import rank, share_buffers, summed_over_processes, world_size
+from ssmcast.exp.distributed import rank, share_buffers, summed_over_processes, world_size
 from ssmcast.exp.gradients import Gradients, gradients_for
 from ssmcast.exp.losses import LOSSES
 from ssmcast.exp.network import Network, build_network

@@ -18,7 +18,8 @@ from ssmcast.cli.results import table
 from ssmcast.config.schema import Config
 from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
-from ssmcast.exp.devices import MachineShare, world_size_asked
+from ssmcast.exp.devices import MachineShare
+from ssmcast.exp.distributed import world_size_asked
 from ssmcast.exp.files import writing_to
 from ssmcast.exp.run_folder import METRICS
 from ssmcast.exp.sweep import finish, folder_of, placed
