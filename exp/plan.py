@@ -17,6 +17,8 @@ from ssmcast.validation import parse
 AUTO = "auto"
 AUTO_MEMBERS = ("PatchSSM", "Linear", "Smoothing", "SeasonalNaive", "Naive")
 MIN_ROWS = 12
+MAX_RIDGE_WEIGHTS = 1_000_000
+VALIDATED_VALUES = 200_000
 EPOCHS, PASSES, MAX_STEPS = 6, 12, 900
 
 
@@ -43,7 +45,7 @@ def member_configs(base: Config, data: Dataset) -> list[Config]:
         preset = model_preset(name)
         train = parse(TrainConfig, preset.get("train", {}))
         train = replace(train, by_channel=train.by_channel or len(names) > 1)
-        train = _budgeted(train, windows * len(layout.targets) if train.by_channel else windows)
+        train = _budgeted(train, windows * len(layout.targets) if train.by_channel else windows, horizon)
         lookback = _lookback(name, layout, horizon, rows)
         members.append(replace(base, model=preset["model"], train=train, seq_len=lookback))
     return members
@@ -63,10 +65,11 @@ def _lookback(name: str, layout: Layout, horizon: int, rows: int) -> int:
     wanted = max(2 * horizon, longest_cycle(5), 2 * layout.season, 12)
     if name == "Linear":  # a view of its own makes it more useful in a blend
         wanted *= 2
-    return min(wanted, 2 * LONGEST_CYCLE, max(rows // 3, min(layout.season + 1, rows // 2), 2))
+    wanted = min(wanted, 2 * LONGEST_CYCLE, max(MAX_RIDGE_WEIGHTS // horizon, 24))
+    return min(wanted, max(rows // 3, min(layout.season + 1, rows // 2), 2))
 
 
-def _budgeted(train: TrainConfig, samples: int) -> TrainConfig:
+def _budgeted(train: TrainConfig, samples: int, horizon: int) -> TrainConfig:
     """A few passes over a small table, and a bounded number of steps on a large one."""
     steps = np.clip(PASSES * samples / train.batch_size, 60, MAX_STEPS)
     return replace(
@@ -74,7 +77,7 @@ def _budgeted(train: TrainConfig, samples: int) -> TrainConfig:
         epochs=EPOCHS,
         epoch_steps=math.ceil(steps / EPOCHS),
         max_steps=None,
-        val_samples=4096,
+        val_samples=int(np.clip(VALIDATED_VALUES // horizon, 64, 4096)),
         lr=max(train.lr, 1e-3),
         schedule="cosine",
         loss="mae" if train.loss == "mse" else train.loss,

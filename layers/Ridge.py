@@ -12,6 +12,7 @@ Rows = Iterable[tuple[Tensor, Tensor, Tensor]]
 # Penalties, relative to the features' mean square: from next to none up to an all but empty map.
 STRENGTHS = torch.logspace(-6, 3, 19, dtype=torch.float64)
 FEWEST_REFITS, MOST_REFITS = 4, 40
+REFIT_BUDGET = 5e10  # multiply-adds for all refits beyond the fewest
 
 
 def fit_ridge(train_rows: Rows, val_rows: Rows) -> Tensor:
@@ -51,7 +52,10 @@ class _Moments:
         """Each refit leaves about that share of the way to go which is blank, in the worst target."""
         blanks = sum((blank.sum(dim=0).cpu() for _, blank in self.incomplete), torch.zeros(1))
         share = float((blanks / max(self.count, 1)).clamp(0.01, 0.99).max())
-        return min(max(math.ceil(math.log(0.05, share)), FEWEST_REFITS), MOST_REFITS)
+        cost = 1 + sum(x.numel() * blank.shape[1] for x, blank in self.incomplete)
+        return max(
+            min(math.ceil(math.log(0.05, share)), MOST_REFITS, int(REFIT_BUDGET / cost)), FEWEST_REFITS
+        )
 
     def cross_filled_by(self, weight: Tensor) -> Tensor:
         fills = (x.T @ (x @ weight.to(x.device) * blank) for x, blank in self.incomplete)
