@@ -25,11 +25,12 @@ def run(args: Namespace) -> None:
     from ssmcast.exp.files import write_atomically
     from ssmcast.exp.forecast_table import csv_bytes, is_forecast
     from ssmcast.exp.forecaster import Forecaster
+    from ssmcast.exp.run_folder import CONFIG, FORECAST, Run
 
     if args.out and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json"):
         raise InputError(f"The forecast is written as CSV. Use --out {args.out.with_suffix('.csv')}.")
     if args.out and args.out.exists():
-        if args.out.resolve().parent == Path(args.run).resolve() and args.out.name == "forecast.csv":
+        if args.out.name == FORECAST and Run(args.out.resolve().parent).has(CONFIG):
             raise InputError(f"{args.out} belongs to the run, and is never overwritten. Choose another name.")
         if not is_forecast(args.out):
             raise InputError(f"{args.out} exists and is no earlier forecast. Choose another name for --out.")

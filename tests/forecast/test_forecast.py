@@ -233,6 +233,8 @@ def test_predict_replaces_an_earlier_forecast_but_no_other_file(forecast, tmp_pa
     assert main([*command, str(tmp_path / "next.csv")]) == main([*command, str(tmp_path / "next.csv")]) == 0
     assert "no earlier forecast" in refusal(*command, tmp_path / "in.csv")
     assert "belongs to the run" in refusal(*command, tmp_path / "run" / "forecast.csv")
+    other = Forecaster(3, model="Naive").fit(daily()).save(tmp_path / "other")
+    assert "belongs to the run" in refusal(*command, other.path / "forecast.csv")
 
 
 def test_a_long_outage_does_not_stop_the_backtest():
