@@ -43,6 +43,12 @@ class Dataset:
         """Each series' number of rows with an observed target."""
         return np.diff(self.seen_before[self.bounds])
 
+    @property
+    def varies(self) -> NDArray[np.bool_]:
+        """`[series, targets]`: whether it has more than one value."""
+        targets, starts = self.raw[:, self.layout.target_columns], self.bounds[:-1]
+        return np.fmax.reduceat(targets, starts) > np.fmin.reduceat(targets, starts)
+
     def rows_holding(self, observations: NDArray[np.int64]) -> NDArray[np.int64]:
         """The fewest rows from the start of each series that hold so many observations."""
         starts = self.bounds[:-1]
@@ -56,8 +62,7 @@ class Dataset:
         own, columns = self.fit_scaler(self.lengths), self.layout.target_columns
         mean, std = stored.mean[self.slots], stored.std[self.slots]
         differs = (np.abs(own.mean - mean) > FAR * std) | (own.std > FAR * std) | (own.std < std / FAR**2)
-        varies = np.fmax.reduceat(self.raw, self.bounds[:-1]) > np.fmin.reduceat(self.raw, self.bounds[:-1])
-        return replace(self, slots=np.where((differs & varies)[:, columns].any(axis=1), -1, self.slots))
+        return replace(self, slots=np.where((differs[:, columns] & self.varies).any(axis=1), -1, self.slots))
 
     def adapt_scaler(self, stored: Scaler) -> Scaler:
         """A run's scaler for the series that it knows; new series are scaled by their own rows."""

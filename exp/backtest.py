@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from einops import rearrange
 from torch import Tensor
@@ -51,10 +52,8 @@ def run_backtest(
     targets = windows.targets_per_sample
     if samples is None:
         samples = windows.spread(max(min(KEPT_VALUES // windows.horizon, KEPT_ROWS) // targets, 64))
-    parts, latest = (
-        [],
-        (slice(None), slice(-max(RECENT_STEPS, 2 * windows.horizon), None), slice(-targets, None)),
-    )
+    latest = np.s_[:, -max(RECENT_STEPS, 2 * windows.horizon) :, -targets:]
+    parts = []
     for part, batch, forecast in forecasts(model, windows, samples, batch_size):
         recent = batch.x[latest].where(batch.observed[latest], torch.nan)
         steps = (forecast, batch.y, batch.y_observed, recent)

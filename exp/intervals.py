@@ -17,7 +17,7 @@ from ssmcast.exp.backtest import Backtest
 PERCENTILES = np.linspace(0, 100, 201)
 JUMP = 10  # times the mean step
 CALM_FLOOR = 1.0  # of a series' usual movement: a calm spell promises only so much
-PRIOR_WINDOWS = 10  # a series' or step's own factor counts half once it has this many independent windows
+PRIOR_WINDOWS = 10  # damps what only a few independent windows would say
 
 
 @dataclass(frozen=True)

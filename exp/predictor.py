@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 import torch
 
@@ -78,22 +77,15 @@ class Predictor:
 
 def _constants_kept(rows: Backtest, data: Dataset) -> Backtest:
     """A series that has never changed gets its value, not what a shared model makes of it."""
-    values = data.raw[:, data.layout.target_columns]
-    constant = np.fmax.reduceat(values, data.bounds[:-1]) == np.fmin.reduceat(values, data.bounds[:-1])
     value = rows.recent.nanmean(dim=1, keepdim=True)
-    kept = torch.from_numpy(constant)[rows.series, rows.target, None] & value.isfinite()
+    kept = torch.from_numpy(~data.varies)[rows.series, rows.target, None] & value.isfinite()
     return replace(rows, forecast=value.where(kept, rows.forecast))
 
 
 def load_network(run: Run, config: Config, layout: Layout) -> Network | Blend:
     weights = run.tensors(files.WEIGHTS)[0]
     with run.reading(files.CONFIG):
-        try:
-            network = (
-                build_blend(config, layout) if "members" in config.model else build_network(config, layout)
-            )
-        except AttributeError as error:  # a key of the model is gone
-            raise ValueError(error) from error
+        network = build_blend(config, layout) if "members" in config.model else build_network(config, layout)
     with run.reading(files.WEIGHTS):
         (network if isinstance(network, Blend) else network.model).load_state_dict(weights)
     return network

@@ -77,10 +77,11 @@ class Task:
             lookback = int(self.data.lengths.max()) if model.season > 1 else 1
         if lookback > self.lookback:
             timeline = self._timeline(lookback)
-        needs_scale = self.short_term or "mase" in self.config.train.loss + self.config.train.monitor
+        train = self.config.train
+        needs_scale = self.short_term or "mase" in train.loss or train.monitor == "mase"
         history = (self.splits.val_end if split == TEST else self.splits.train_end) if needs_scale else None
-        span, by_channel = self.span(split, horizon), self.config.train.by_channel
-        return Windows(timeline, span, lookback, self.config.pred_len, by_channel, history, horizon)
+        span = self.span(split, horizon)
+        return Windows(timeline, span, lookback, self.config.pred_len, train.by_channel, history, horizon)
 
     def score(
         self, model: Forecast, split: int, horizon: int | None = None, batch_size: int | None = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from ssmcast.data_provider.frequency import DAY, SECOND, Frequency
 from ssmcast.data_provider.tables.options import ReadOptions
+from ssmcast.errors import listed
 
 
 @dataclass
@@ -39,8 +40,7 @@ def count(number: int | np.integer, noun: str) -> str:
 def quote(texts: Iterable[object], most: int = 4) -> str:
     """A short list of the user's own names or cells."""
     shown = [text if len(text) <= 60 else text[:57] + "..." for text in map(str, texts)]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(f"'{text}'" for text in shown[:most]) + more
+    return listed((f"'{text}'" for text in shown), most)
 
 
 def moment(tick: int | np.integer, dated: bool = True) -> str:
