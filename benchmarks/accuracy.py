@@ -16,8 +16,8 @@ import pandas as pd
 import torch
 
 from ssmcast.config.compose import compose
+from ssmcast.exp.engine.task import TEST
 from ssmcast.exp.experiment import prepare
-from ssmcast.exp.task import TEST
 
 LONG_TERM = ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "Weather")
 ALL_HORIZONS = "pred_len=720 horizons=[96,192,336]"

@@ -27,7 +27,7 @@ from ssmcast.data_provider.layout import choose_layout
 from ssmcast.data_provider.scaling import within
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import read_series
-from ssmcast.exp.forecaster import Forecaster
+from ssmcast.forecast.forecaster import Forecaster
 
 PEERS = ("AutoETS", "AutoTheta", "MSTL", "NHITS")
 HORIZONS = {"h": 24, "d": 14, "b": 10, "w": 13, "m": 12, "q": 4}

@@ -17,8 +17,8 @@ import torch
 import ssmcast
 from ssmcast.config.compose import compose
 from ssmcast.exp import experiment
-from ssmcast.exp.network import Network
-from ssmcast.exp.optimizer import AdamW
+from ssmcast.exp.engine.network import Network
+from ssmcast.exp.engine.optimizer import AdamW
 
 Row = tuple[str, Callable[[Path], str]]
 # A child starts with its parent's peak memory, so a small process stands between.

@@ -3,7 +3,7 @@ defaults:
   - schema
   - model: MambaSimple
   - task: long_term_forecast
-  - optional tuning: ${model}_${task}
+  - optional model_on_task: ${model}_${task}
   - data: demo
   - experiment: null
   - _self_

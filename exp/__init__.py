@@ -1,1 +1,1 @@
-"""Training, scoring, run folders and forecasts."""
+"""Experiments for researchers: runs, sweeps, searches and their results."""

@@ -12,11 +12,11 @@ from torch.utils.tensorboard import summary
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp import plots
-from ssmcast.exp.backtest import Backtest
-from ssmcast.exp.network import Network
-from ssmcast.exp.scoring import Scores
-from ssmcast.exp.task import Task
-from ssmcast.exp.trainer import Epoch, StepReport
+from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.network import Network
+from ssmcast.exp.engine.scoring import Scores
+from ssmcast.exp.engine.task import Task
+from ssmcast.exp.engine.trainer import Epoch, StepReport
 
 
 class Board:

@@ -15,19 +15,19 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import choose_layout
 from ssmcast.data_provider.sources import data_title, fingerprint, load_series
 from ssmcast.errors import InputError
-from ssmcast.exp import run_folder as files
 from ssmcast.exp.board import Board
-from ssmcast.exp.devices import choose_device
-from ssmcast.exp.distributed import from_first_process, process_group, rank
-from ssmcast.exp.evaluation import evaluate
-from ssmcast.exp.files import writing_to
-from ssmcast.exp.lookback import choose_lookback
-from ssmcast.exp.meta import Meta
-from ssmcast.exp.network import Network, unused_future
-from ssmcast.exp.run_folder import Run
-from ssmcast.exp.task import Task
-from ssmcast.exp.terminal import progress_bar, scores_table
-from ssmcast.exp.trainer import Epoch, StepReport, Trainer
+from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.engine.distributed import from_first_process, process_group, rank
+from ssmcast.exp.engine.evaluation import evaluate
+from ssmcast.exp.engine.lookback import choose_lookback
+from ssmcast.exp.engine.network import Network, unused_future
+from ssmcast.exp.engine.task import Task
+from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer
+from ssmcast.exp.runs import folder
+from ssmcast.exp.runs.atomic import writing_to
+from ssmcast.exp.runs.folder import Run
+from ssmcast.exp.runs.meta import Meta
+from ssmcast.exp.runs.summary import progress_bar, scores_table
 from ssmcast.models.registry import passed_over
 from ssmcast.validation import parse, plain
 
@@ -53,7 +53,7 @@ def start(
 
 def resume(run: Run, device_name: str | None = None, table: str | None = None) -> Run:
     """Goes on from the last finished epoch, if need be on another device or with the table in a new place."""
-    if run.has(files.METRICS):
+    if run.has(folder.METRICS):
         logger.info("%s has already finished.", run.path)
         return run
     config = run.config
@@ -63,7 +63,7 @@ def resume(run: Run, device_name: str | None = None, table: str | None = None) -
     config = replace(config, data=data, device=device_name or config.device)
     with process_group(choose_device(config.device)) as device:
         trainer, findings = prepare(config, device)
-        if run.has(files.META) and run.meta.data_hash != fingerprint(trainer.task.data.series):
+        if run.has(folder.META) and run.meta.data_hash != fingerprint(trainer.task.data.series):
             raise InputError(
                 f"The data has changed since {run.path} was started. Restore it, or start a new run."
             )
@@ -91,9 +91,9 @@ def _carry_out(run: Run, trainer: Trainer, findings: list[str], on_epoch: EpochH
             stack.enter_context(run.locked())
             if fresh:
                 run.require_unused()
-        if run.has(files.CHECKPOINT):
-            state, notes = run.tensors(files.CHECKPOINT)
-            with run.reading(files.CHECKPOINT):
+        if run.has(folder.CHECKPOINT):
+            state, notes = run.tensors(folder.CHECKPOINT)
+            with run.reading(folder.CHECKPOINT):
                 trainer.restore(state, parse(list[Epoch], json.loads(notes["history"])))
         if not writes:
             evaluate(trainer.fit(), trainer.task)
@@ -118,7 +118,7 @@ def _open_record(run: Run, trainer: Trainer, findings: list[str]) -> None:
         place and str(Path(place).expanduser().resolve()) for place in (config.data.path, config.data.root)
     )
     run.write_config(replace(config, data=replace(config.data, path=path, root=root)))
-    run.write_json(files.META, Meta.of(config, task.data, task.scaler, task.device, findings))
+    run.write_json(folder.META, Meta.of(config, task.data, task.scaler, task.device, findings))
     layout, size = task.data.layout, sum(value.numel() for value in trainer.network.parameters())
     logger.info(
         "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters, on %s",
@@ -140,11 +140,11 @@ def _train(run: Run, trainer: Trainer, board: Board, on_epoch: EpochHook) -> Non
             is_best = epoch is trainer.best
             if is_best:
                 weights = {name.removeprefix("model."): value for name, value in trainer.best_weights.items()}
-                run.write_tensors(files.WEIGHTS, weights)
+                run.write_tensors(folder.WEIGHTS, weights)
             history = [plain(row) for row in trainer.history]
-            run.write(files.HISTORY, pd.DataFrame(history).to_csv(index=False))
+            run.write(folder.HISTORY, pd.DataFrame(history).to_csv(index=False))
             # Last, so that whatever a kill leaves unwritten above is written again on resuming.
-            run.write_tensors(files.CHECKPOINT, trainer.state(), history=json.dumps(history))
+            run.write_tensors(folder.CHECKPOINT, trainer.state(), history=json.dumps(history))
             board.epoch(epoch, trainer.judged)
             loss = "" if epoch.train_loss is None else f"train loss {epoch.train_loss:.4f}, "
             logger.info(
@@ -160,10 +160,10 @@ def _test(run: Run, trainer: Trainer, board: Board) -> None:
     result = evaluate(network, trainer.task)
     seconds = sum(epoch.seconds for epoch in trainer.history)
     metrics = result.metrics | {"best_epoch": trainer.best.epoch, "train_seconds": seconds}
-    run.write_tensors(files.INTERVALS, vars(result.intervals))
+    run.write_tensors(folder.INTERVALS, vars(result.intervals))
     board.results(metrics, result.test_scores, result.test, network, trainer.history[-1].step)
-    run.write_json(files.METRICS, metrics)
-    (run.path / files.CHECKPOINT).unlink()
+    run.write_json(folder.METRICS, metrics)
+    (run.path / folder.CHECKPOINT).unlink()
     logger.info("")
     for line in scores_table(trainer.task.config.model_name, metrics).splitlines():
         logger.info("%s", line)

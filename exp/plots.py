@@ -5,8 +5,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from ssmcast.data_provider.layout import Layout
-from ssmcast.exp.backtest import Backtest
-from ssmcast.exp.scoring import Scores
+from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.scoring import Scores
 
 
 def forecasts(test: Backtest, layout: Layout, title: str) -> Figure:

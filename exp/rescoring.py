@@ -10,10 +10,10 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.splits import Splits, rolling
 from ssmcast.errors import InputError
-from ssmcast.exp.evaluation import evaluate
-from ssmcast.exp.predictor import Predictor
-from ssmcast.exp.run_folder import Run
-from ssmcast.exp.task import TEST, Task, protocol_splits
+from ssmcast.exp.engine.evaluation import evaluate
+from ssmcast.exp.engine.task import TEST, Task, protocol_splits
+from ssmcast.exp.runs.folder import Run
+from ssmcast.forecast.predictor import Predictor
 
 
 def rescore(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
-from ssmcast.exp.run_folder import CONFIG, META, METRICS, Run
+from ssmcast.exp.runs.folder import CONFIG, META, METRICS, Run
 from ssmcast.validation import plain
 
 AVERAGE = "Avg"

@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ssmcast.exp.forecast_table import FORMULA
 from ssmcast.exp.results import DIGITS
+from ssmcast.forecast.tables import FORMULA
 
 METRICS = {"mse": "MSE", "mae": "MAE", "smape": "sMAPE", "mase": "MASE", "owa": "OWA"}
 LATEX_WORDS = {

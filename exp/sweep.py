@@ -10,7 +10,7 @@ from ssmcast.config.presets import model_files
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp.experiment import resume, start
-from ssmcast.exp.run_folder import CONFIG, Run
+from ssmcast.exp.runs.folder import CONFIG, Run
 from ssmcast.models.registry import is_built_in
 from ssmcast.validation import plain
 

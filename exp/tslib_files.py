@@ -10,10 +10,10 @@ from einops import rearrange
 from torch import Tensor
 
 from ssmcast.errors import InputError
-from ssmcast.exp.files import replacing, write_atomically, writing_to
-from ssmcast.exp.network import Network
-from ssmcast.exp.scoring import forecasts
-from ssmcast.exp.task import TEST, Task
+from ssmcast.exp.engine.network import Network
+from ssmcast.exp.engine.scoring import forecasts
+from ssmcast.exp.engine.task import TEST, Task
+from ssmcast.exp.runs.atomic import replacing, write_atomically, writing_to
 
 
 def read_checkpoint(path: Path) -> dict[str, Tensor]:

@@ -10,9 +10,9 @@ from optuna.trial import FrozenTrial, TrialState
 
 from ssmcast.config.search import Interval, Search
 from ssmcast.errors import InputError
-from ssmcast.exp.devices import choose_device
+from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.experiment import prepare
-from ssmcast.exp.files import write_atomically, writing_to
+from ssmcast.exp.runs.atomic import write_atomically, writing_to
 from ssmcast.exp.sweep import name_of
 
 logger = logging.getLogger(__name__)

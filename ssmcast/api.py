@@ -7,7 +7,7 @@ from torch import nn
 from ssmcast.config.presets import model_preset, new_run_folders
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import unknown
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 from ssmcast.models.registry import create_model
 
 

@@ -3,30 +3,24 @@
 Shape letters, used throughout the project:
 
     b batch        l length (look-back)    h horizon     c input channels    t target channels
-    d width        n state size            m time marks  f known-future columns
+    d width        n state size            m time marks  f known-future columns q quantiles
 
 A model is a class `Model(configs: ModelConfig)` whose
-`forward(x_enc, x_mark_enc, x_dec, x_mark_dec, mask=None)` maps `[b,l,c]` to `[b,h,t]`. The targets are
-always the last `t` input channels. A model may also:
-
-- name any of `EXTRA_INPUTS` as keyword-only parameters of `forward`, and is then given those;
-- define `fit_closed_form(train: WindowSource, val: WindowSource)`, called once before gradient descent, which
-  is skipped if no parameter needs a gradient;
-- set `lookback`, if it reads another number of steps than `seq_len`;
-- set `token_steps`, if one step of its state-space layers spans several steps of the data.
-
-Any module inside it may name in `state_parameters` those of its own parameters that train at `train.state_lr`
-without weight decay, and define `time_scales()`: how many of its steps each state remembers.
+`forward(x_enc, x_mark_enc, x_dec, x_mark_dec, mask=None)` maps `[b,l,c]` to `[b,h,t]`, or to a `Prediction`.
+The targets are always the last `t` input channels. It is given those of `EXTRA_INPUTS` that it names as
+keyword-only parameters of `forward`. `Hooks` and `LayerHooks` list what else it may define, and its YAML file
+has its traits (config/traits.py).
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
 from types import SimpleNamespace
-from typing import Protocol
+from typing import Protocol, Self
 
 from torch import Tensor
 
 EXTRA_INPUTS = ("observed", "position", "ids", "future", "zero")
+QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 class ModelConfig(SimpleNamespace):
@@ -69,3 +63,44 @@ class WindowSource(Protocol):
     def batches(self, size: int, at_most: int | None = None) -> Iterator[Batch]:
         """Every sample in order, or `at_most` of them, spread over the whole split."""
         ...
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a model returns if it has more to say than a point forecast."""
+
+    point: Tensor  # [b,h,t]
+    quantiles: Tensor | None = None  # [b,h,t,q], at QUANTILES
+    auxiliary_loss: Tensor | None = None  # a scalar, which training adds to the loss
+
+
+class _Optional:
+    @classmethod
+    def of(cls, module: object) -> Self:
+        names = (hook.name for hook in fields(cls))  # type: ignore[arg-type]
+        return cls(**{name: getattr(module, name) for name in names if hasattr(module, name)})
+
+
+@dataclass(frozen=True)
+class Hooks(_Optional):
+    """The attributes and methods that a model may have."""
+
+    lookback: int | None = None  # the steps that it reads, if not `seq_len`
+    token_steps: int = 1  # the steps of the data in one step of its state-space layers
+    capturable: bool = False  # a training step never waits for the host, so a CUDA graph can record it
+    # Called once before gradient descent, with the training and the validation windows.
+    fit_closed_form: Callable[[WindowSource, WindowSource], None] | None = None
+    # For a causal model of single series, which forecasts from many cutoffs in one pass. It gets series
+    # `[steps]` with NaN for blanks, and for each the ascending numbers of steps that its forecasts have seen.
+    # It returns `[all cutoffs, h, 1]`, series after series.
+    forecast_along: Callable[[Sequence[Tensor], Sequence[Tensor]], Prediction] | None = None
+
+
+@dataclass(frozen=True)
+class LayerHooks(_Optional):
+    """Those that any module inside a model may have, the model included."""
+
+    state_parameters: tuple[str, ...] = ()  # its parameters that train at `train.state_lr`, without decay
+    # Its tensors with a row for each id, and a last one for new series. They are stored with the series.
+    per_series: tuple[str, ...] = ()
+    time_scales: Callable[[], Tensor] | None = None  # how many of its steps each state remembers

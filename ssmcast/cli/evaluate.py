@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ssmcast.exp.terminal import scores_table
+    from ssmcast.exp.runs.summary import scores_table
 
     with redirect_stdout(sys.stderr):  # the scores may be piped on
         name, metrics = _score(args)
@@ -46,9 +46,9 @@ def _score(args: Namespace) -> tuple[str, dict[str, Any]]:
     from ssmcast.config.schema import DataConfig
     from ssmcast.data_provider.sources import fingerprint, load_series
     from ssmcast.data_provider.tables import read_series
-    from ssmcast.exp.predictor import Predictor
     from ssmcast.exp.rescoring import rescore
-    from ssmcast.exp.run_folder import Run
+    from ssmcast.exp.runs.folder import Run
+    from ssmcast.forecast.predictor import Predictor
     from ssmcast.validation import parse, plain
 
     stored = Run.open(args.run, args.model_dir)

@@ -20,10 +20,10 @@ def run(args: Namespace) -> None:
     require_extra("export", "onnx", "onnxscript", "onnxruntime")
     if args.out and args.out.suffix.lower() != ".onnx" and args.out.exists():
         raise InputError(f"{args.out} exists and is no .onnx file. Choose another name.")
-    from ssmcast.exp.export import export
-    from ssmcast.exp.files import write_atomically
-    from ssmcast.exp.predictor import Predictor
-    from ssmcast.exp.run_folder import Run
+    from ssmcast.exp.runs.atomic import write_atomically
+    from ssmcast.exp.runs.folder import Run
+    from ssmcast.export.onnx_file import export
+    from ssmcast.forecast.predictor import Predictor
 
     stored = Run.open(args.run, args.model_dir)
     content, description, difference = export(Predictor.load(stored, "cpu"))

@@ -26,9 +26,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ssmcast.data_provider.tables.summary import describe
-    from ssmcast.exp.forecaster import Forecaster
-    from ssmcast.exp.run_folder import BACKTEST, FORECAST, REPORT, Run
-    from ssmcast.exp.terminal import choice, scores_table
+    from ssmcast.exp.runs.folder import BACKTEST, FORECAST, REPORT, Run
+    from ssmcast.exp.runs.summary import choice, scores_table
+    from ssmcast.forecast.forecaster import Forecaster
 
     if args.out and args.out.lower().endswith((".csv", ".xlsx", ".html")):
         raise InputError(

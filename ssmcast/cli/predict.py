@@ -22,10 +22,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ssmcast.exp.files import write_atomically
-    from ssmcast.exp.forecast_table import csv_bytes, is_forecast
-    from ssmcast.exp.forecaster import Forecaster
-    from ssmcast.exp.run_folder import CONFIG, FORECAST, Run
+    from ssmcast.exp.runs.atomic import write_atomically
+    from ssmcast.exp.runs.folder import CONFIG, FORECAST, Run
+    from ssmcast.forecast.forecaster import Forecaster
+    from ssmcast.forecast.tables import csv_bytes, is_forecast
 
     if args.out and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json"):
         raise InputError(f"The forecast is written as CSV. Use --out {args.out.with_suffix('.csv')}.")

@@ -10,7 +10,7 @@ from ssmcast.cli.process import printable
 from ssmcast.errors import InputError
 
 if TYPE_CHECKING:
-    from ssmcast.exp.run_folder import Run
+    from ssmcast.exp.runs.folder import Run
 
 SUFFIXES = {".txt": "terminal", ".md": "markdown", ".tex": "latex", ".csv": "csv"}
 EARLIER_TABLE = re.compile(rb"data,horizon,|% Needs booktabs|\| data \| horizon|( .*\n)*data +horizon|\Z")
@@ -26,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ssmcast.exp.files import write_atomically
     from ssmcast.exp.results import find_runs
+    from ssmcast.exp.runs.atomic import write_atomically
 
     if args.out and args.out.is_file() and not EARLIER_TABLE.match(args.out.read_bytes()):
         raise InputError(f"{args.out} exists and is no earlier table of results. Choose another name.")

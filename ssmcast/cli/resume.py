@@ -13,6 +13,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ssmcast.exp.experiment import resume
-    from ssmcast.exp.run_folder import Run
+    from ssmcast.exp.runs.folder import Run
 
     resume(Run.open(args.run, args.model_dir), args.device, args.data)

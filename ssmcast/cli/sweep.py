@@ -18,10 +18,10 @@ from ssmcast.cli.results import table
 from ssmcast.config.schema import Config
 from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
-from ssmcast.exp.devices import MachineShare
-from ssmcast.exp.distributed import world_size_asked
-from ssmcast.exp.files import writing_to
-from ssmcast.exp.run_folder import METRICS
+from ssmcast.exp.engine.devices import MachineShare
+from ssmcast.exp.engine.distributed import world_size_asked
+from ssmcast.exp.runs.atomic import writing_to
+from ssmcast.exp.runs.folder import METRICS
 from ssmcast.exp.sweep import finish, folder_of, placed
 
 logger = logging.getLogger(__name__)

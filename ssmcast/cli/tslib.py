@@ -8,10 +8,10 @@ import torch
 from ssmcast.config.schema import Config
 from ssmcast.config.tslib import Script
 from ssmcast.errors import InputError
-from ssmcast.exp.devices import choose_device
-from ssmcast.exp.distributed import process_group, rank
+from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.engine.distributed import process_group, rank
 from ssmcast.exp.experiment import prepare, start
-from ssmcast.exp.run_folder import METRICS, WEIGHTS, Run
+from ssmcast.exp.runs.folder import METRICS, WEIGHTS, Run
 from ssmcast.exp.tslib_files import load_weights, read_checkpoint, write_long_term, write_m4
 
 logger = logging.getLogger(__name__)

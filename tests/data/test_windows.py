@@ -12,7 +12,7 @@ from ssmcast.data_provider.marks import time_marks
 from ssmcast.data_provider.scaling import Scaler, per_row
 from ssmcast.data_provider.splits import RollingSplits, by_shares
 from ssmcast.data_provider.tables import read_series
-from ssmcast.exp.task import TEST, TRAIN, VAL, Task
+from ssmcast.exp.engine.task import TEST, TRAIN, VAL, Task
 
 
 def numbered_task(lengths, **keys):

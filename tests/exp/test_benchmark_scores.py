@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ssmcast
-from ssmcast.exp.naive2 import naive2
+from ssmcast.exp.engine.naive2 import naive2
 
 
 def test_baselines_and_ridge_on_etth1(benchmark_file, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 
 import ssmcast
 from ssmcast.cli import main
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 
 
 def outcome(folder):

@@ -9,7 +9,7 @@ import yaml
 
 import ssmcast
 from ssmcast.config.presets import options
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 
 FORMAT_1 = Path(__file__).parent.parent / "format_1"
 

@@ -13,9 +13,9 @@ import ssmcast
 from ssmcast.cli import main
 from ssmcast.config.compose import compose
 from ssmcast.config.presets import options
+from ssmcast.exp.engine.task import TEST, VAL
 from ssmcast.exp.experiment import prepare
-from ssmcast.exp.run_folder import Run
-from ssmcast.exp.task import TEST, VAL
+from ssmcast.exp.runs.folder import Run
 
 CPU = torch.device("cpu")
 

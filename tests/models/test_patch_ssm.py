@@ -6,10 +6,10 @@ import torch
 from ssmcast import build_model
 from ssmcast.config.compose import compose
 from ssmcast.contract import Batch
-from ssmcast.exp import lookback
+from ssmcast.exp.engine import lookback
+from ssmcast.exp.engine.losses import LOSSES
+from ssmcast.exp.engine.task import TEST
 from ssmcast.exp.experiment import prepare
-from ssmcast.exp.losses import LOSSES
-from ssmcast.exp.task import TEST
 from ssmcast.layers.Rows import carried_forward
 
 ROWS = 1500

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from ssmcast.data_provider.demo import demo_table
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 
 SMALL = "seq_len=24 pred_len=4 out=run"
 

@@ -11,7 +11,7 @@ from ssmcast import Forecaster
 from ssmcast.config.presets import options
 from ssmcast.data_provider.frequency import HOUR, Frequency, parse_frequency
 from ssmcast.data_provider.marks import time_marks
-from ssmcast.exp.standalone import Grid, Marks
+from ssmcast.export.standalone import Grid, Marks
 
 # Adds what it knows of the future and the calendar, and is another model in a trace if `top_k` is 0.
 OWN_MODEL = """

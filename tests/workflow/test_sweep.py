@@ -10,7 +10,7 @@ from ssmcast.config.compose import compose
 from ssmcast.config.presets import GROUPS, options
 from ssmcast.config.sweep import Launcher
 from ssmcast.exp.experiment import start
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 from ssmcast.exp.sweep import placed
 
 SMALL = "data.path=t.csv seq_len=8 pred_len=4"

@@ -13,10 +13,10 @@ import pytest
 import torch
 
 from ssmcast.config.compose import compose
-from ssmcast.exp import backtest
-from ssmcast.exp.evaluation import evaluate
+from ssmcast.exp.engine import backtest
+from ssmcast.exp.engine.evaluation import evaluate
 from ssmcast.exp.experiment import prepare
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 
 ROOT = Path(__file__).parents[2]
 # Runs several commands in one pair of processes, which take seconds to start.

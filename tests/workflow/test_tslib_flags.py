@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from ssmcast import Forecaster, InputError
 from ssmcast.config.compose import compose
 from ssmcast.config.tslib import DEFAULTS, translate
-from ssmcast.exp.predictor import Predictor
-from ssmcast.exp.run_folder import Run
-from ssmcast.exp.schedules import rate_factor
+from ssmcast.exp.engine.schedules import rate_factor
+from ssmcast.exp.runs.folder import Run
+from ssmcast.forecast.predictor import Predictor
 
 FLAGS = "--task_name long_term_forecast --model_id t --data custom --root_path . --data_path t.csv --des Exp"
 SMALL = f"{FLAGS} --seq_len 24 --label_len 12 --pred_len 12 --d_model 20 --d_ff 6 --train_epochs 1"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ssmcast.config.search import Interval, read_search
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.runs.folder import Run
 
 SMALL = (
     "data.path=t.csv seq_len=8 pred_len=4 model.d_model=8 model.e_layers=1 train.epochs=4 train.epoch_steps=2"

@@ -20,9 +20,9 @@ from ssmcast.data_provider.splits import (
 from ssmcast.data_provider.timeline import Timeline
 from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
-from ssmcast.exp.naive2 import Naive2
-from ssmcast.exp.network import build_network
-from ssmcast.exp.scoring import Forecast, Scores, score
+from ssmcast.exp.engine.naive2 import Naive2
+from ssmcast.exp.engine.network import build_network
+from ssmcast.exp.engine.scoring import Forecast, Scores, score
 from ssmcast.limits import MAX_VALUES
 
 TRAIN, VAL, TEST = range(3)

@@ -20,8 +20,8 @@ from ssmcast.config.presets import named_folders, options, preset
 from ssmcast.config.schema import Config, DataConfig
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
-from ssmcast.exp.files import write_atomically, writing_to
-from ssmcast.exp.meta import FORMAT, Meta
+from ssmcast.exp.runs.atomic import write_atomically, writing_to
+from ssmcast.exp.runs.meta import FORMAT, Meta
 from ssmcast.models.registry import ModelFileError
 from ssmcast.validation import parse, plain
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ssmcast.exp.backtest import Backtest
+from ssmcast.exp.engine.backtest import Backtest
 
 PERCENTILES = np.linspace(0, 100, 201)
 JUMP = 10  # times the mean step

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ssmcast.config.schema import Config
 from ssmcast.contract import Batch
 from ssmcast.data_provider.layout import Layout
-from ssmcast.exp.network import Network, build_network
+from ssmcast.exp.engine.network import Network, build_network
 from ssmcast.validation import parse, plain
 
 

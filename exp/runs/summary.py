@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from ssmcast.exp.trainer import StepReport
+from ssmcast.exp.engine.trainer import StepReport
 
 logger = logging.getLogger(__name__)
 HEADINGS = {

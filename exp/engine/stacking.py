@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ssmcast.exp.backtest import Backtest
+from ssmcast.exp.engine.backtest import Backtest
 
 ROUNDS = 40
 PULL_TO_EQUAL = 0.05

@@ -10,7 +10,7 @@ import pandas as pd
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.sources import data_title
-from ssmcast.exp.terminal import HEADINGS, choice, verdict
+from ssmcast.exp.runs.summary import HEADINGS, choice, verdict
 
 MAX_CHARTS = 2000
 MAX_POINTS = 1_000_000
@@ -44,7 +44,7 @@ def render_report(
         "total": len(forecast) // config.pred_len,
         **_charts(config, data, forecast, backtest),
     }
-    template = (files("ssmcast.exp") / "report.html").read_text(encoding="utf-8")
+    template = (files("ssmcast.forecast") / "report.html").read_text(encoding="utf-8")
     # Without a "<", no name in the data can close the script element.
     return template.replace("{{content}}", json.dumps(content, allow_nan=False).replace("<", "\\u003c"))
 

@@ -7,8 +7,8 @@ import torch
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.exp.task import Task, protocol_splits
-from ssmcast.exp.trainer import Trainer
+from ssmcast.exp.engine.task import Task, protocol_splits
+from ssmcast.exp.engine.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 LOOKBACKS = (12, 24, 48, 96, 192, 336, 720)

@@ -18,15 +18,15 @@ from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables import read_series
 from ssmcast.errors import InputError, unknown
-from ssmcast.exp import run_folder as files
-from ssmcast.exp.devices import choose_device
-from ssmcast.exp.forecast_table import csv_bytes
-from ssmcast.exp.meta import Meta
-from ssmcast.exp.plan import AUTO
-from ssmcast.exp.predictor import Predictor
-from ssmcast.exp.report import render_report
-from ssmcast.exp.run_folder import Run
-from ssmcast.exp.selection import Selection, select
+from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.runs import folder
+from ssmcast.exp.runs.folder import Run
+from ssmcast.exp.runs.meta import Meta
+from ssmcast.forecast.plan import AUTO
+from ssmcast.forecast.predictor import Predictor
+from ssmcast.forecast.report import render_report
+from ssmcast.forecast.selection import Selection, select
+from ssmcast.forecast.tables import csv_bytes
 from ssmcast.validation import parse
 
 logger = logging.getLogger(__name__)
@@ -165,14 +165,14 @@ class Forecaster:
         run = Run.for_config(config)
         with run.locked(), run.all_or_nothing():
             run.write_json(
-                files.META, Meta.of(config, fit.data, predictor.scaler, predictor.device, findings)
+                folder.META, Meta.of(config, fit.data, predictor.scaler, predictor.device, findings)
             )
-            run.write_tensors(files.WEIGHTS, predictor.network.state_dict())
-            run.write_tensors(files.INTERVALS, vars(predictor.intervals))
-            run.write(files.HISTORY, fit.selection.history.to_csv(index=False))
-            run.write(files.FORECAST, csv_bytes(forecast))
-            run.write(files.BACKTEST, csv_bytes(self.backtest))
-            run.write(files.REPORT, report)
+            run.write_tensors(folder.WEIGHTS, predictor.network.state_dict())
+            run.write_tensors(folder.INTERVALS, vars(predictor.intervals))
+            run.write(folder.HISTORY, fit.selection.history.to_csv(index=False))
+            run.write(folder.FORECAST, csv_bytes(forecast))
+            run.write(folder.BACKTEST, csv_bytes(self.backtest))
+            run.write(folder.REPORT, report)
             run.write_config(config)
-            run.write_json(files.METRICS, self.metrics)
+            run.write_json(folder.METRICS, self.metrics)
         return run

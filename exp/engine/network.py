@@ -11,7 +11,7 @@ from ssmcast.config.schema import Config
 from ssmcast.contract import EXTRA_INPUTS, Batch, ModelConfig
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError, listed
-from ssmcast.exp.devices import choose_device
+from ssmcast.exp.engine.devices import choose_device
 from ssmcast.models.registry import create_model, is_built_in
 
 

@@ -8,7 +8,7 @@ from einops import rearrange
 from torch import Tensor
 
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.scoring import Forecast, forecasts
+from ssmcast.exp.engine.scoring import Forecast, forecasts
 
 KEPT_VALUES, KEPT_ROWS = 500_000, 20_000  # bound the memory, whatever the number of windows
 RECENT_STEPS = 48  # or two horizons, if that is more

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from ssmcast.config.schema import TrainConfig
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.distributed import own_share, summed_over_processes, world_size
-from ssmcast.exp.losses import LOSSES
-from ssmcast.exp.network import Network
+from ssmcast.exp.engine.distributed import own_share, summed_over_processes, world_size
+from ssmcast.exp.engine.losses import LOSSES
+from ssmcast.exp.engine.network import Network
 
 logger = logging.getLogger(__name__)
 STEPS_BEFORE_CAPTURE = 3

@@ -12,7 +12,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from ssmcast.errors import InputError
-from ssmcast.exp.devices import choose_device
+from ssmcast.exp.engine.devices import choose_device
 
 T = TypeVar("T")
 _groups = count()

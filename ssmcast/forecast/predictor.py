@@ -14,15 +14,15 @@ from ssmcast.data_provider.splits import Span
 from ssmcast.data_provider.timeline import Timeline
 from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
-from ssmcast.exp import run_folder as files
-from ssmcast.exp.backtest import Backtest, run_backtest
-from ssmcast.exp.blend import Blend, build_blend
-from ssmcast.exp.devices import choose_device
-from ssmcast.exp.forecast_table import forecast_table
-from ssmcast.exp.intervals import Intervals
-from ssmcast.exp.network import Network, build_network
-from ssmcast.exp.origins import find_origins
-from ssmcast.exp.run_folder import Run
+from ssmcast.exp.engine.backtest import Backtest, run_backtest
+from ssmcast.exp.engine.blend import Blend, build_blend
+from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.engine.intervals import Intervals
+from ssmcast.exp.engine.network import Network, build_network
+from ssmcast.exp.runs import folder
+from ssmcast.exp.runs.folder import Run
+from ssmcast.forecast.origins import find_origins
+from ssmcast.forecast.tables import forecast_table
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Predictor:
     @classmethod
     def load(cls, run: Run, device: str = "auto") -> "Predictor":
         config, meta, place = run.config, run.meta, choose_device(device)
-        network, weights = load_network(run, config, meta.layout), run.tensors(files.INTERVALS)[0]
-        with run.reading(files.INTERVALS):
+        network, weights = load_network(run, config, meta.layout), run.tensors(folder.INTERVALS)[0]
+        with run.reading(folder.INTERVALS):
             intervals = Intervals(**weights)
             intervals.require_shapes(meta.layout.n_ids, config.pred_len)
         return cls(config, meta.layout, meta.stored_scaler(), network.to(place).eval(), intervals, place)
@@ -83,9 +83,9 @@ def _constants_kept(rows: Backtest, data: Dataset) -> Backtest:
 
 
 def load_network(run: Run, config: Config, layout: Layout) -> Network | Blend:
-    weights = run.tensors(files.WEIGHTS)[0]
-    with run.reading(files.CONFIG):
+    weights = run.tensors(folder.WEIGHTS)[0]
+    with run.reading(folder.CONFIG):
         network = build_blend(config, layout) if "members" in config.model else build_network(config, layout)
-    with run.reading(files.WEIGHTS):
+    with run.reading(folder.WEIGHTS):
         (network if isinstance(network, Blend) else network.model).load_state_dict(weights)
     return network

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.exp.distributed import rank, share_buffers, summed_over_processes, world_size
-from ssmcast.exp.gradients import Gradients, gradients_for
-from ssmcast.exp.losses import LOSSES
-from ssmcast.exp.network import Network, build_network
-from ssmcast.exp.optimizer import AdamW, WeightAverage
-from ssmcast.exp.schedules import SCHEDULES, rate_factor
-from ssmcast.exp.task import TRAIN, VAL, Task
+from ssmcast.exp.engine.distributed import rank, share_buffers, summed_over_processes, world_size
+from ssmcast.exp.engine.gradients import Gradients, gradients_for
+from ssmcast.exp.engine.losses import LOSSES
+from ssmcast.exp.engine.network import Network, build_network
+from ssmcast.exp.engine.optimizer import AdamW, WeightAverage
+from ssmcast.exp.engine.schedules import SCHEDULES, rate_factor
+from ssmcast.exp.engine.task import TRAIN, VAL, Task
 
 STEPS_PER_REPORT = 25  # only then does the host wait for the device
 

@@ -12,7 +12,7 @@ from ssmcast.contract import Batch
 from ssmcast.data_provider.frequency import DAY, MINUTE, SECOND, WEEK, Frequency
 from ssmcast.data_provider.marks import time_marks
 from ssmcast.data_provider.windows import sample_columns
-from ssmcast.exp.predictor import Predictor
+from ssmcast.forecast.predictor import Predictor
 
 CALENDAR_DAYS = 10_227  # dates and weekdays repeat every 28 years, from 1901 to 2099
 CALENDAR_MONTHS = 28 * 12

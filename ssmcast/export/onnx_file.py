@@ -16,8 +16,8 @@ from onnx import TensorProto
 from ssmcast.data_provider.frequency import DAY, SECOND
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.errors import InputError
-from ssmcast.exp.predictor import Predictor
-from ssmcast.exp.standalone import Standalone
+from ssmcast.export.standalone import Standalone
+from ssmcast.forecast.predictor import Predictor
 
 TOLERANCE = (
     1e-3  # of a column's standard deviation, or of the forecast's distance from the mean if that is more

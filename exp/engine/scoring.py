@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from ssmcast.contract import Batch
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.distributed import own_share, summed_over_processes
-from ssmcast.exp.losses import ERRORS
+from ssmcast.exp.engine.distributed import own_share, summed_over_processes
+from ssmcast.exp.engine.losses import ERRORS
 
 Forecast = Callable[[Batch], Tensor]
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Scaler
-from ssmcast.exp.backtest import Backtest
-from ssmcast.exp.intervals import Intervals
+from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.intervals import Intervals
 
 # What a spreadsheet would take for a formula. A plain negative number is harmless.
 FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?!-\d+(?:\.\d+)?$)"

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ssmcast.exp.backtest import Backtest, run_backtest
-from ssmcast.exp.intervals import Intervals
-from ssmcast.exp.scoring import Forecast, Scores
-from ssmcast.exp.task import TEST, VAL, Task
+from ssmcast.exp.engine.backtest import Backtest, run_backtest
+from ssmcast.exp.engine.intervals import Intervals
+from ssmcast.exp.engine.scoring import Forecast, Scores
+from ssmcast.exp.engine.task import TEST, VAL, Task
 
 BASELINE_VALUES_PER_BATCH = 250_000
 

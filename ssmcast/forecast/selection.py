@@ -19,17 +19,17 @@ from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.splits import rolling
-from ssmcast.exp.backtest import Backtest, run_backtest
-from ssmcast.exp.blend import Blend, blend_config
-from ssmcast.exp.forecast_table import backtest_table
-from ssmcast.exp.intervals import Intervals
-from ssmcast.exp.network import unused_future
-from ssmcast.exp.origins import lacking_future
-from ssmcast.exp.plan import member_configs
-from ssmcast.exp.predictor import Predictor
-from ssmcast.exp.stacking import blended, stacking_weights
-from ssmcast.exp.task import TEST, VAL, Task
-from ssmcast.exp.trainer import Trainer
+from ssmcast.exp.engine.backtest import Backtest, run_backtest
+from ssmcast.exp.engine.blend import Blend, blend_config
+from ssmcast.exp.engine.intervals import Intervals
+from ssmcast.exp.engine.network import unused_future
+from ssmcast.exp.engine.stacking import blended, stacking_weights
+from ssmcast.exp.engine.task import TEST, VAL, Task
+from ssmcast.exp.engine.trainer import Trainer
+from ssmcast.forecast.origins import lacking_future
+from ssmcast.forecast.plan import member_configs
+from ssmcast.forecast.predictor import Predictor
+from ssmcast.forecast.tables import backtest_table
 
 logger = logging.getLogger(__name__)
 LEAST_WEIGHT = 0.05  # a candidate that no series gives this much is not fitted again

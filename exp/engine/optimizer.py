@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ssmcast.config.schema import TrainConfig
-from ssmcast.exp.network import Network
+from ssmcast.exp.engine.network import Network
 
 
 class AdamW:

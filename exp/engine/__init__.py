@@ -1,0 +1,1 @@
+"""What experiments and forecasts share: a model behind one convention, its training, scores and bands."""

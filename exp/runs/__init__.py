@@ -1,0 +1,1 @@
+"""The run folder, and the fitted model that it holds."""
