@@ -1,0 +1,23 @@
+"""Forecasts as distributions, in the file's own units: what the last stages of a forecast hand on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ssmcast.data_provider.scaling import Floats
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A row for each series, target and cutoff. The indices are those of the Dataset that was forecast."""
+
+    series: Ints  # [rows]
+    target: Ints  # [rows]
+    seen: Ints  # [rows]: how many of the series' rows lie before the first forecast step
+    forecast: Floats  # [rows,h]: the median, or the mean where that is the aim
+    mean: Floats  # [rows,h]
+    quantiles: Floats  # [rows,h,q], never crossing
+    probabilities: Floats  # [q], ascending
