@@ -1,0 +1,1 @@
+"""Odd history: outliers, shifts, outages and shocks, kept from the models and listed for the user."""
