@@ -1,6 +1,6 @@
 """What the reader hands to everything else: numeric series on one time axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,3 +22,4 @@ class SeriesSet:
     frequency: Frequency
     findings: list[str]  # what was found and mended, in plain sentences
     reading: ReadOptions  # what was concluded about the file
+    keys: dict[str, list[str]] = field(default_factory=dict)  # each --id column: its text for each series

@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, as_text, filled, text_column, unique_names
-from ssmcast.data_provider.tables.numbers import holds_numbers
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.spellings import is_date, parse_clock
-from ssmcast.data_provider.tables.time_columns import Names
+from ssmcast.data_provider.tables.time.columns import Names
+from ssmcast.data_provider.tables.time.spellings import is_date, parse_clock
+from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 

@@ -1,6 +1,7 @@
 """Puts each series on a regular grid: one row for every step from its first to its last."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -78,6 +79,7 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
         positions=rows.positions[kept],
         bounds=np.unique(bounds),
         ids=ids,
+        keys={name: list(compress(texts, np.diff(bounds))) for name, texts in rows.keys.items()},
     )
 
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import accumulate, pairwise, takewhile
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.numbers import is_number
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.data_provider.tables.time.spellings import is_date
+from ssmcast.data_provider.tables.values.numbers import is_number
 from ssmcast.errors import InputError
 
 HEAD_ROWS = 500

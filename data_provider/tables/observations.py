@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import panel, rows, time_columns, vocabulary
+from ssmcast.data_provider.tables import panel, rows, vocabulary
 from ssmcast.data_provider.tables.across import turn_down
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, sample, unique_names
-from ssmcast.data_provider.tables.dates import NO_TIME, Times
-from ssmcast.data_provider.tables.decimals import find_decimals
-from ssmcast.data_provider.tables.numbers import holds_numbers, read_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.time_columns import Names
+from ssmcast.data_provider.tables.time import columns as time_columns
+from ssmcast.data_provider.tables.time.columns import Names
+from ssmcast.data_provider.tables.time.dates import NO_TIME, Times
+from ssmcast.data_provider.tables.values.decimals import find_decimals
+from ssmcast.data_provider.tables.values.numbers import holds_numbers, read_numbers
 from ssmcast.errors import InputError
 
 
@@ -22,6 +23,7 @@ class Observations:
     times: Times
     series: Ints  # each row's index into `ids`; all 0 in a single series
     ids: list[str] | None
+    keys: panel.Keys
     numbers: dict[str, Floats]
     labels: dict[str, Column]
     names: list[str]  # of numbers and labels together, in the file's order
@@ -30,7 +32,7 @@ class Observations:
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
         return Observations(
-            self.times.take(indices), self.series[indices], self.ids, numbers, labels, self.names
+            self.times.take(indices), self.series[indices], self.ids, self.keys, numbers, labels, self.names
         )
 
 
@@ -55,7 +57,9 @@ def observe(cells: Cells, reading: Reading) -> Observations:
     )
 
     cells, times, key = _index_by_time(cells, time, reading) or _index_by_row(cells, reading)
-    series, ids = panel.read_key(cells, key, reading) if key else (np.zeros(len(cells.rows), np.int64), None)
+    series, ids, keys = (
+        panel.read_key(cells, key, reading) if key else (np.zeros(len(cells.rows), np.int64), None, {})
+    )
     if times is None or not times.dated:
         time_columns.explain_lack_of_dates(cells, reading)
     marks = {name: decimals.get(name, ".") for name in numeric if name in cells.columns and name not in key}
@@ -67,7 +71,7 @@ def observe(cells: Cells, reading: Reading) -> Observations:
         )
     labels = {name: column for name, column in columns.items() if name not in numbers}
     return Observations(
-        times or Times(_count_within(series), dated=False), series, ids, numbers, labels, list(columns)
+        times or Times(_count_within(series), dated=False), series, ids, keys, numbers, labels, list(columns)
     )
 
 

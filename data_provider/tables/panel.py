@@ -6,11 +6,13 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import limits, time_parts, vocabulary
+from ssmcast.data_provider.tables import limits, vocabulary
 from ssmcast.data_provider.tables.cells import Cells, sample, unique_names
-from ssmcast.data_provider.tables.numbers import holds_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.time.parts import names_a_part
+from ssmcast.data_provider.tables.values.numbers import holds_numbers
 
+Keys = dict[str, list[str]]
 _MOST_CANDIDATES = 12
 
 
@@ -39,22 +41,23 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
     return key or _smallest_key(cells, named + _like_codes(cells, others, moments), moments, repeats // 4)
 
 
-def read_key(cells: Cells, key: tuple[str, ...], reading: Reading) -> tuple[Ints, list[str]]:
-    """Each row's series, and the series' names in natural order: H2 before H10."""
+def read_key(cells: Cells, key: tuple[str, ...], reading: Reading) -> tuple[Ints, list[str], Keys]:
+    """Each row's series; the series' names in natural order, H2 before H10; and the parts of the names."""
     combined = _combine(cells, key)
     some_row = np.full(combined.max() + 1, -1)
     some_row[combined] = np.arange(len(combined))
     present = np.flatnonzero(some_row >= 0)
     limits.check("series", len(present))
-    parts = (
+    parts = [
         [texts[c] or "(blank)" for c in codes[some_row[present]]] for codes, texts in map(cells.coded, key)
-    )
+    ]
     names = unique_names(map("/".join, zip(*parts, strict=True)))
     _report_lookalikes(names, reading)
     order = sorted(range(len(names)), key=lambda i: re.sub(r"\d+", lambda run: run[0].zfill(20), names[i]))
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
-    return ranks[combined], [names[index] for index in order]
+    keys = {name: [part[index] for index in order] for name, part in zip(key, parts, strict=True)}
+    return ranks[combined], [names[index] for index in order], keys
 
 
 def _report_lookalikes(names: list[str], reading: Reading) -> None:
@@ -115,7 +118,7 @@ def _candidates(cells: Cells) -> tuple[list[str], list[str]]:
             and all(re.fullmatch(r"\w+(\.0)?", t) for t in sample(column))
         ):
             names.append(name)
-    names = [name for name in names if not time_parts.names_a_part(name)]
+    names = [name for name in names if not names_a_part(name)]
     named = [name for name in names if vocabulary.is_named(name, vocabulary.KEY)]
     return named[:_MOST_CANDIDATES], [name for name in names if name not in named][:_MOST_CANDIDATES]
 

@@ -12,15 +12,15 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.axis import find_axis, keeps_local_clock
 from ssmcast.data_provider.tables.cells import Column, Floats, distinct
-from ssmcast.data_provider.tables.codes import mask_codes
-from ssmcast.data_provider.tables.files import read_file
-from ssmcast.data_provider.tables.frames import read_frame, remember_local_clock
+from ssmcast.data_provider.tables.formats.files import read_file
+from ssmcast.data_provider.tables.formats.frames import read_frame, remember_local_clock
 from ssmcast.data_provider.tables.grid import regularise
 from ssmcast.data_provider.tables.observations import Observations, observe
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.data_provider.tables.time.axis import find_axis, keeps_local_clock
+from ssmcast.data_provider.tables.values.codes import mask_codes
 from ssmcast.errors import InputError, unknown
 
 Source: TypeAlias = str | PathLike[str] | pd.DataFrame | pd.Series
@@ -78,6 +78,7 @@ def read_series(
             columns=list(found.numbers),
             labels={name: _as_objects(column) for name, column in found.labels.items()},
             ids=found.ids,
+            keys=found.keys,
             bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
             positions=positions,
             frequency=frequency,

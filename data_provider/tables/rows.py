@@ -7,7 +7,7 @@ import numpy as np
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Mask, as_text, filled, is_text
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.data_provider.tables.time.spellings import is_date
 from ssmcast.errors import InputError
 
 _REMEDY = "pass --time, --date-order or --date-format"

@@ -6,8 +6,8 @@ from itertools import filterfalse
 import numpy as np
 
 from ssmcast.data_provider.tables.cells import Column, is_text, matches, may_hold, sample
-from ssmcast.data_provider.tables.numbers import fitting_marks, is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.values.numbers import fitting_marks, is_number
 from ssmcast.errors import InputError
 
 _MARKS = (".", ",")

@@ -7,10 +7,10 @@ import pyarrow.compute as pc
 from ssmcast.data_provider.frequency import DAY
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, matches
-from ssmcast.data_provider.tables.dates import Times, read_dates, whole_ticks
-from ssmcast.data_provider.tables.numbers import holds_numbers, plain_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import FOOTNOTE, is_date
+from ssmcast.data_provider.tables.time.dates import Times, read_dates, whole_ticks
+from ssmcast.data_provider.tables.time.spellings import FOOTNOTE, is_date
+from ssmcast.data_provider.tables.values.numbers import holds_numbers, plain_numbers
 
 # Each serial's unit in microseconds, its value at 1970-01-01, and the range in which it is recognised.
 _SERIALS = {

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every, parse_frequency
 from ssmcast.data_provider.tables.cells import Mask
-from ssmcast.data_provider.tables.dates import Times
 from ssmcast.data_provider.tables.reading import Reading, count, moment
-from ssmcast.data_provider.tables.spacing import anchor, infer_frequency
+from ssmcast.data_provider.tables.time.dates import Times
+from ssmcast.data_provider.tables.time.spacing import anchor, infer_frequency
 from ssmcast.errors import InputError
 
 _PROBE = 50_000

@@ -11,9 +11,9 @@ import pyarrow as pa
 from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample
-from ssmcast.data_provider.tables.dates import NO_TIME, Times, add, read_clocks, whole_ticks
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import CENTURY_PIVOT, parse_clock, parse_day, week_start
+from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, add, read_clocks, whole_ticks
+from ssmcast.data_provider.tables.time.spellings import CENTURY_PIVOT, parse_clock, parse_day, week_start
 from ssmcast.errors import InputError
 
 _RANGES = {

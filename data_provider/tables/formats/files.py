@@ -14,10 +14,10 @@ import pyarrow as pa
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells
-from ssmcast.data_provider.tables.delimited import read_delimited
-from ssmcast.data_provider.tables.frames import read_parquet
+from ssmcast.data_provider.tables.formats.delimited import read_delimited
+from ssmcast.data_provider.tables.formats.frames import read_parquet
+from ssmcast.data_provider.tables.formats.workbook import read_workbook
 from ssmcast.data_provider.tables.reading import Reading
-from ssmcast.data_provider.tables.workbook import read_workbook
 from ssmcast.errors import InputError, unknown
 
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"

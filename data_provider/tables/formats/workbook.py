@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, text_column
-from ssmcast.data_provider.tables.frames import spell
+from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.header import HEAD_ROWS, find_header
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.errors import InputError, unknown

@@ -12,7 +12,7 @@ from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Column, Floats, as_text, distinct, filled, is_text, sample
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import STAMP, Day, parse_clock, parse_day
+from ssmcast.data_provider.tables.time.spellings import STAMP, Day, parse_clock, parse_day
 from ssmcast.errors import InputError
 
 NO_TIME = np.iinfo(np.int64).min

@@ -4,12 +4,13 @@ import re
 
 import pyarrow as pa
 
-from ssmcast.data_provider.tables import time_numbers, time_parts, vocabulary
+from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, sample
-from ssmcast.data_provider.tables.dates import Times, read_dates
-from ssmcast.data_provider.tables.numbers import holds_numbers
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.spellings import is_date
+from ssmcast.data_provider.tables.time import parts, serials
+from ssmcast.data_provider.tables.time.dates import Times, read_dates
+from ssmcast.data_provider.tables.time.spellings import is_date
+from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 Names = tuple[str, ...]
@@ -18,16 +19,14 @@ Names = tuple[str, ...]
 def find_candidates(cells: Cells) -> list[Names]:
     """Each group of columns that spells a date, the likeliest kind first."""
     written = [
-        (name, *time_parts.find_day_part(cells, name))
+        (name, *parts.find_day_part(cells, name))
         for name, column in cells.columns.items()
         if _holds_dates(column)
     ]
-    numeric = [
-        (name,) for name in cells.columns if time_numbers.guess_form(cells, name) not in (None, "steps")
-    ]
-    split = [parts] if (parts := time_parts.find_calendar_parts(cells)) else []
+    numeric = [(name,) for name in cells.columns if serials.guess_form(cells, name) not in (None, "steps")]
+    split = [calendar] if (calendar := parts.find_calendar_parts(cells)) else []
     groups = sorted(written, key=lambda names: names != ("ds",)) + split + numeric
-    return [names + time_parts.find_clock_parts(cells, names) for names in groups]
+    return [names + parts.find_clock_parts(cells, names) for names in groups]
 
 
 def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Names:
@@ -36,33 +35,33 @@ def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Name
     if reading.like.time and set(reading.like.time) <= set(cells.columns):
         return reading.like.time
     if reading.like.time == ():
-        return ("ds",) if "ds" in cells.columns and time_numbers.guess_form(cells, "ds") else ()
+        return ("ds",) if "ds" in cells.columns and serials.guess_form(cells, "ds") else ()
     if len(candidates) > 1:  # a date of export or of opening hardly varies
         variety = [cells.variety(names) for names in candidates]
         candidates = [names for names, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
     if candidates and (reading.frequency is None or reading.frequency.dated):
         return candidates[0]
-    counters = [name for name in cells.columns if time_numbers.guess_form(cells, name) is not None]
+    counters = [name for name in cells.columns if serials.guess_form(cells, name) is not None]
     return tuple(sorted(counters, key=lambda name: not vocabulary.is_named(name, vocabulary.TIME))[:1])
 
 
 def read_time(cells: Cells, names: Names, reading: Reading) -> Times:
-    calendar = time_parts.calendar_roles(cells, names)
+    calendar = parts.calendar_roles(cells, names)
     if calendar:
         days, rest = (
-            time_parts.read_calendar(cells, calendar),
+            parts.read_calendar(cells, calendar),
             [name for name in names if name not in calendar.values()],
         )
     else:
         first, *rest = sorted(
-            names, key=lambda name: (time_parts.is_clock(cells, name), time_parts.is_day(cells, name))
+            names, key=lambda name: (parts.is_clock(cells, name), parts.is_day(cells, name))
         )
         column = cells.columns[first]
         numeric = holds_numbers(column) and "%" not in (reading.options.date_format or "")
-        days = time_numbers.read(cells, first, reading) if numeric else read_dates(column, first, reading)
-        if rest and days.dated and time_parts.is_day(cells, rest[0]):
-            days = time_parts.add_day(days, cells, rest.pop(0))
-    return time_parts.add_clock(days, cells, rest, reading) if rest else days
+        days = serials.read(cells, first, reading) if numeric else read_dates(column, first, reading)
+        if rest and days.dated and parts.is_day(cells, rest[0]):
+            days = parts.add_day(days, cells, rest.pop(0))
+    return parts.add_clock(days, cells, rest, reading) if rest else days
 
 
 def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:

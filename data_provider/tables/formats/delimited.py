@@ -14,8 +14,8 @@ import pyarrow.csv
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, text_column
 from ssmcast.data_provider.tables.header import HEAD_ROWS, Kind, find_header, kind_of
-from ssmcast.data_provider.tables.numbers import is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.values.numbers import is_number
 from ssmcast.errors import InputError
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]

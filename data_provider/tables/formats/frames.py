@@ -10,7 +10,7 @@ import pyarrow as pa
 from ssmcast.data_provider.frequency import to_ticks
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, Column, text_column
-from ssmcast.data_provider.tables.dates import Times
+from ssmcast.data_provider.tables.time.dates import Times
 
 _OFFSETS = "utc_offsets"
 

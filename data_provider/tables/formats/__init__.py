@@ -1,0 +1,1 @@
+"""From a file or a frame to cells, one module for each format."""

@@ -1,0 +1,1 @@
+"""What cells mean as times, and the axis on which those lie."""
