@@ -1,0 +1,1 @@
+"""Drivers, holidays and the calendar: taken out before any model, and put back after it."""
