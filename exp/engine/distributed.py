@@ -29,10 +29,16 @@ def process_group(device: torch.device) -> Iterator[torch.device]:
     if world_size_asked() == 1:
         yield device
         return
+    if not dist.is_available():
+        raise InputError("This build of torch has no torch.distributed. Start one process, without torchrun.")
+    if device.type == "mps":
+        raise InputError(
+            "Processes cannot share their gradients on MPS. Use device=cpu, or leave out torchrun."
+        )
     if device.type == "cuda":
         device = choose_device(f"cuda:{os.environ['LOCAL_RANK']}")
         torch.cuda.set_device(device)
-    if dist.is_initialized():
+    if _in_group():
         yield device
         return
     shared, own_rank, size = next(dist.rendezvous("env://"))
@@ -48,7 +54,7 @@ def process_group(device: torch.device) -> Iterator[torch.device]:
 
 
 @contextmanager
-def _failing_together(store: dist.Store) -> Iterator[None]:
+def _failing_together(store: "dist.Store") -> Iterator[None]:
     """One process's InputError ends them all, with one message on each machine and no traceback.
 
     The others notice only that their connection broke, and find the reason in the store.
@@ -66,12 +72,16 @@ def _failing_together(store: dist.Store) -> Iterator[None]:
         raise InputError(store.get("error").decode()) from None
 
 
+def _in_group() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
 def rank() -> int:
-    return dist.get_rank() if dist.is_initialized() else 0
+    return dist.get_rank() if _in_group() else 0
 
 
 def world_size() -> int:
-    return dist.get_world_size() if dist.is_initialized() else 1
+    return dist.get_world_size() if _in_group() else 1
 
 
 def own_share(samples: Tensor) -> Tensor:

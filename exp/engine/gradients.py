@@ -1,18 +1,14 @@
 """The forward and backward pass of one batch: as it comes, across processes, or as a CUDA graph."""
 
-import logging
-
 import torch
 from torch import Tensor, nn
 
 from ssmcast.config.schema import TrainConfig
 from ssmcast.data_provider.windows import Windows
+from ssmcast.exp.engine.cuda_graph import RecordedStep
 from ssmcast.exp.engine.distributed import own_share, summed_over_processes, world_size
 from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.network import Network
-
-logger = logging.getLogger(__name__)
-STEPS_BEFORE_CAPTURE = 3
 
 
 class Gradients:
@@ -50,36 +46,11 @@ class GraphedGradients(Gradients):
 
     def __init__(self, network: Network, windows: Windows, train: TrainConfig) -> None:
         super().__init__(network, windows, train)
-        self.samples = torch.zeros(train.batch_size, dtype=torch.int64, device=windows.timeline.device)
-        self.graph: torch.cuda.CUDAGraph | None = None
-        with torch.cuda.device(self.samples.device):
-            self._capture()
+        samples = torch.zeros(train.batch_size, dtype=torch.int64, device=windows.timeline.device)
+        self.step = RecordedStep(self.accumulate, network, samples)
 
     def __call__(self, samples: Tensor) -> Tensor:
-        if self.graph and len(samples) == len(self.samples):
-            self.samples.copy_(samples)
-            self.graph.replay()
-            return self.loss
-        self.network.zero_grad(set_to_none=False)  # the graph writes to these very tensors
-        return self.accumulate(samples)
-
-    def _capture(self) -> None:
-        self.network.train()
-        side = torch.cuda.Stream()
-        side.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(side):
-            for _ in range(STEPS_BEFORE_CAPTURE):  # kernels compile and choose their algorithms here
-                super().__call__(self.samples)
-        torch.cuda.current_stream().wait_stream(side)
-        self.network.zero_grad()
-        graph = torch.cuda.CUDAGraph()
-        try:
-            with torch.cuda.graph(graph, stream=side):
-                self.loss = self.accumulate(self.samples)
-            self.graph = graph
-        except RuntimeError as error:
-            logger.warning("Training without a CUDA graph, which could not be recorded: %s", error)
-            self.network.zero_grad()
+        return self.step(samples)
 
 
 def gradients_for(network: Network, windows: Windows, train: TrainConfig) -> Gradients:

@@ -7,6 +7,7 @@ import torch
 
 import ssmcast
 from ssmcast.config.presets import options
+from ssmcast.exp.engine.cuda_graph import TRIAL_STEPS
 
 pytestmark = pytest.mark.gpu
 TRAINED = ["Mamba", "MambaEncDec", "MambaSimple", "PatchSSM", "S4"]
@@ -41,5 +42,14 @@ def test_a_cuda_graph_trains_as_plain_steps_do(model, table, small, replays):
     plain = ssmcast.train(*overrides, "train.cuda_graphs=false")
     assert not replays
     graphed = ssmcast.train(*overrides)
-    assert replays
+    assert len(replays) > TRIAL_STEPS
+    assert graphed.metrics["test"]["mse"] == pytest.approx(plain.metrics["test"]["mse"], rel=1e-3)
+
+
+def test_a_graph_whose_replay_is_wrong_is_not_trained_with(table, small, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("ssmcast"), "propagate", True)
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: None)
+    overrides = *small(table()), "device=cuda"
+    plain, graphed = ssmcast.train(*overrides, "train.cuda_graphs=false"), ssmcast.train(*overrides)
+    assert "replay differs" in caplog.text
     assert graphed.metrics["test"]["mse"] == pytest.approx(plain.metrics["test"]["mse"], rel=1e-3)
