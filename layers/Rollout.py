@@ -1,0 +1,123 @@
+"""FlowState's forecasts from many cutoffs of many series, in one pass over each.
+
+The steps go through the network in tiles, so memory does not grow with the length or number of series. One
+decoding reaches a cycle ahead. For more, a branch goes on from the state at the cutoff, over blank steps.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from ssmcast.layers.S5Stack import Passage, S5Stack
+
+TRAINED_CYCLE = 24  # the steps in a cycle at scale 1
+CPU_TILE, GPU_TILE = 512, 32_768  # steps at once: what the caches hold, and what keeps a GPU busy
+# The authors' floor of 1e-5 flattens small series. This one only keeps 0 / 0 away.
+LEAST_VARIANCE = 1e-24
+LEADING_BLANKS = 8  # so few are gaps, as to the authors; more mean that the series had not begun
+
+
+class Rollout:
+    def __init__(self, stack: S5Stack, cycle: float, horizon: int) -> None:
+        self.stack, self.recurrences = stack, stack.at_scale(TRAINED_CYCLE / cycle)
+        self.device = self.recurrences[0].decay.device
+        self.tile = CPU_TILE if self.device.type == "cpu" else GPU_TILE
+        self.reach = min(int(cycle), horizon)
+        self.basis = _legendre_basis(stack.degrees, cycle, self.reach).to(self.device)
+        self.blanks = horizon - self.reach
+        # The blanks after which a branch decodes: each `reach`, and the last for any remainder.
+        self.branch_stops = torch.tensor([*range(self.reach, self.blanks, self.reach), self.blanks])
+        self.remainder = horizon % self.reach or self.reach
+
+    def quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
+        """`[all cutoffs,h,q]`, with the arguments of the hook `forecast_along`."""
+        trimmed = [_trim(values.cpu(), seen.cpu()) for values, seen in zip(series, cutoffs, strict=True)]
+        found: dict[int, Tensor] = {}
+        for batch in _batches([len(values) for values, _ in trimmed], self.tile):
+            values, seen = zip(*(trimmed[index] for index in batch), strict=True)
+            found.update(zip(batch, self._forecast(values, seen).split(list(map(len, seen))), strict=True))
+        return torch.cat([found[index] for index in range(len(trimmed))])
+
+    def _forecast(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
+        inputs, mean, deviation = _normalise(pad_sequence(list(series), True, torch.nan))
+        rows = torch.repeat_interleave(torch.tensor(list(map(len, cutoffs))))
+        seen = torch.cat(list(cutoffs))
+        passages = self._read(
+            inputs.to(self.device), self.stack.at_rest(len(series)), rows, seen.clamp(min=1)
+        )
+        unit = _in_order((stops, self._from_cutoffs(passage)) for stops, passage in passages)
+        mean, deviation = (part[rows, seen, None, None].to(unit) for part in (mean, deviation))
+        return unit.sort(-1).values * deviation + mean
+
+    def _from_cutoffs(self, trunk: Passage) -> Tensor:
+        first = self._curves(trunk)
+        if not self.blanks:
+            return first
+        count, each = len(first), len(self.branch_stops)
+        blank = torch.tensor([0.0, 1.0], device=self.device).expand(count, self.blanks, 2)
+        rows, seen = torch.arange(count).repeat_interleave(each), self.branch_stops.repeat(count)
+        passages = self._read(blank, trunk.states, rows, seen)
+        later = _in_order((stops, self._curves(passage)) for stops, passage in passages)
+        later = later.unflatten(0, (count, each))
+        return torch.cat([first, later[:, :-1].flatten(1, 2), later[:, -1, -self.remainder :]], 1)
+
+    def _curves(self, passage: Passage) -> Tensor:
+        return (passage.coefficients @ self.basis).mT
+
+    def _read(
+        self, inputs: Tensor, state: Tensor, rows: Tensor, seen: Tensor
+    ) -> Iterator[tuple[Tensor, Passage]]:
+        """For each tile in which some of these rows have seen so many steps: which, and what they left."""
+        steps = max(1, self.tile // len(inputs))
+        for start in range(0, inputs.shape[1], steps):
+            tile = inputs[:, start : start + steps]
+            inside = torch.nonzero((seen > start) & (seen <= start + steps))[:, 0]
+            stops = rows[inside] * tile.shape[1] + seen[inside] - 1 - start
+            passage = self.stack.advance(tile, self.recurrences, state, stops.to(self.device))
+            state = passage.final
+            if len(inside):
+                yield inside, passage
+
+
+def _in_order(parts: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
+    places, values = zip(*parts, strict=True)
+    return torch.cat(values)[torch.cat(places).argsort()]
+
+
+def _trim(values: Tensor, cutoffs: Tensor) -> tuple[Tensor, Tensor]:
+    """Up to the last cutoff, without padding, and at least one step."""
+    values = values[: int(cutoffs[-1]) if len(cutoffs) else 0]
+    observed = torch.nonzero(values.isfinite())
+    if not len(observed):
+        return values.new_full((1,), torch.nan), torch.zeros_like(cutoffs)
+    first = int(observed[0]) if observed[0] > LEADING_BLANKS else 0
+    return values[first:], (cutoffs - first).clamp(min=0)
+
+
+def _batches(lengths: list[int], tile: int) -> Iterator[list[int]]:
+    """Series of like length that fill a tile between them."""
+    order, start = sorted(range(len(lengths)), key=lambda index: -lengths[index]), 0
+    while start < len(order):
+        size = max(1, tile // lengths[order[start]])
+        yield order[start : start + size]
+        start += size
+
+
+def _normalise(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Causal RevIN: the inputs `[b,l,2]`, and the mean and deviation after 0 to l steps."""
+    values = torch.nn.functional.pad(values.double(), (1, 0), value=torch.nan)
+    observed = values.isfinite()
+    count = observed.cumsum(1).clamp(min=1)
+    mean = values.where(observed, 0).cumsum(1) / count
+    surprise = (values - mean).where(observed, 0)
+    deviation = (surprise.square().cumsum(1) / count).clamp(min=LEAST_VARIANCE).sqrt()
+    return torch.stack([surprise / deviation, ~observed], -1)[:, 1:].float(), mean, deviation
+
+
+def _legendre_basis(degrees: int, cycle: float, steps: int) -> Tensor:
+    """`[degrees,steps]`. As trained, a cycle runs from -1 to 0.95, and the series counts a quarter."""
+    places = -1 + 1.95 * np.arange(1, steps + 1) / cycle
+    return torch.from_numpy(np.polynomial.legendre.legvander(places, degrees - 1).T / 4).float()

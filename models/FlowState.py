@@ -1,0 +1,64 @@
+"""FlowState (Graf et al., 2025): IBM's pretrained S5 model, on our layers. It reads each series alone."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+from einops import rearrange
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from ssmcast import pretrained
+from ssmcast.contract import ModelConfig, Prediction
+from ssmcast.layers.Rollout import TRAINED_CYCLE, Rollout
+from ssmcast.layers.S5Stack import S5Stack
+
+TRAINED_STEPS = 2048  # the context at scale 1
+LONGEST_LOOKBACK = 16_384  # as the authors have it
+NO_CYCLE = 4  # the authors read yearly data as they do quarterly
+
+
+class Model(nn.Module):
+    def __init__(self, configs: ModelConfig) -> None:
+        super().__init__()
+        self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, configs.point
+        self.cycle = configs.cycle or (configs.cycles[0] if configs.cycles else NO_CYCLE)
+        self.lookback = min(int(TRAINED_STEPS * self.cycle / TRAINED_CYCLE), LONGEST_LOOKBACK)
+        self.file = pretrained.FLOWSTATE.folder() / "model.safetensors"
+        tensors = load_file(self.file) if getattr(configs, "fine_tuned", False) else {}
+        self.tuned = nn.ParameterDict({name.replace(".", "/"): t.clone() for name, t in tensors.items()})
+
+    def forward(
+        self,
+        x_enc: Tensor,
+        x_mark_enc: Tensor | None = None,
+        x_dec: Tensor | None = None,
+        x_mark_dec: Tensor | None = None,
+        mask: Tensor | None = None,
+        *,
+        observed: Tensor | None = None,
+    ) -> Prediction:
+        x = x_enc if observed is None else x_enc.where(observed, torch.nan)
+        series = rearrange(x[..., -self.c_out :], "b l t -> (b t) l")
+        quantiles = self._quantiles(series.unbind(), [torch.tensor([x.shape[1]])] * len(series))
+        return self._prediction(rearrange(quantiles, "(b t) h q -> b h t q", t=self.c_out))
+
+    def forecast_along(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Prediction:
+        return self._prediction(self._quantiles(series, cutoffs)[:, :, None])
+
+    def _quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
+        if self.tuned:
+            stack = S5Stack({name.replace("/", "."): tensor for name, tensor in self.tuned.items()})
+        else:
+            stack = _frozen(self.file, series[0].device)
+        return Rollout(stack, self.cycle, self.horizon).quantiles(series, cutoffs)
+
+    def _prediction(self, quantiles: Tensor) -> Prediction:
+        median = quantiles[..., quantiles.shape[-1] // 2]
+        return Prediction(median if self.point == "median" else quantiles.mean(-1), quantiles)
+
+
+@cache
+def _frozen(file: Path, device: torch.device) -> S5Stack:
+    return S5Stack(load_file(file, str(device)))
