@@ -2,16 +2,15 @@
 
 import calendar
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ssmcast.data_provider.clock import Changes, Clock, Ints
 from ssmcast.errors import InputError
-
-Ints = NDArray[np.int64]
 
 # Stamps and durations are counted in microseconds, from 1970-01-01 (a Thursday).
 SECOND = 1_000_000
@@ -54,7 +53,11 @@ _ADVERBS = {
 
 @dataclass(frozen=True)
 class Frequency:
-    """A regular grid of stamps. Step numbers are absolute, so a cycle has the same phase in every file."""
+    """A regular grid of stamps. Step numbers are absolute, so a cycle has the same phase in every file.
+
+    With a `zone` or `changes` the grid lies on the local clock. Where that changes, one step of an hourly
+    grid never happens (`skipped`) and one happens twice; `ahead` turns steps into the hours that do.
+    """
 
     unit: str  # a key of DURATIONS or MONTHS, or "rows"
     units_per_step: int = 1
@@ -63,11 +66,19 @@ class Frequency:
     days: tuple[int, ...] = (1,)  # of the month: usually one; 31 is the last day of any month
     weekdays: tuple[int, ...] = ()  # the days that count, Monday being 0; empty for all
     times: tuple[int, ...] = ()  # opening hours: the seconds of the day that carry a stamp; empty for all
-    utc: bool = False
+    utc: bool = False  # whether stamps are given in UTC
+    lead: int = 0  # by which a step begins before its round start: months, or else microseconds
+    zone: str | None = None  # in which stamps are given
+    changes: Changes = ()  # of the grid's clock, where that is not the zone's
 
     def __post_init__(self) -> None:
         for name in ("days", "weekdays", "times"):  # JSON gives lists
             object.__setattr__(self, name, tuple(getattr(self, name)))
+        object.__setattr__(self, "changes", tuple((since, offset) for since, offset in self.changes))
+
+    @property
+    def clock(self) -> Clock | None:
+        return Clock(self.zone, self.changes) if self.zone or self.changes else None
 
     @property
     def dated(self) -> bool:
@@ -120,12 +131,15 @@ class Frequency:
 
     def positions(self, stamps: Any) -> Ints:
         """The number of the step in which each stamp falls."""
-        ticks = to_ticks(stamps)
+        index = pd.Index(stamps, copy=False)
+        ticks = to_ticks(index)
+        if self.clock and getattr(index, "tz", None):
+            ticks = ticks + self.clock.offsets(ticks)
         if self.months:
             months, day = split_months(ticks)
             within = np.searchsorted(self.days[1:], day, side="right")
-            return months // self.months * len(self.days) + within
-        ticks = ticks - self.offset
+            return (months + self.lead) // self.months * len(self.days) + within
+        ticks = ticks - (self.offset - self.lead)
         if not self._has_breaks:
             return ticks // self.duration
         weeks, since_monday = np.divmod(ticks - FIRST_MONDAY, WEEK)
@@ -133,7 +147,7 @@ class Frequency:
         return weeks * len(slots) + np.searchsorted(slots, since_monday, side="right") - 1
 
     def ticks(self, positions: Any) -> Ints:
-        """The stamps of these steps as plain numbers: microseconds, or rows."""
+        """The stamps of these steps as plain numbers: microseconds on the grid's clock, or rows."""
         positions = np.asarray(positions, dtype=np.int64)
         if self.months:
             periods, within = np.divmod(positions, len(self.days))
@@ -154,7 +168,54 @@ class Frequency:
         ticks = self.ticks(positions)
         if not self.dated:
             return pd.Index(ticks)
-        return pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC" if self.utc else None)
+        return self._shown(np.maximum(*self.clock.passes(ticks)) if self.clock else ticks)
+
+    def local_stamps(self, positions: Any) -> pd.DatetimeIndex:
+        """What the clock on the wall shows at these steps, with no zone: for holidays and cycles."""
+        if self.zone and self.changes:
+            return pd.DatetimeIndex(self.stamps(positions)).tz_localize(None)
+        return pd.DatetimeIndex(self.ticks(positions).view("M8[us]"))
+
+    def starts(self, positions: Ints) -> Ints:
+        """The tick at which each step begins, wherever in it its stamp lies."""
+        if not self.months:
+            return self.ticks(positions) - self.lead
+        return (positions * self.months - self.lead).astype("M8[M]").astype("M8[us]").view(np.int64)
+
+    def skipped(self, positions: Any) -> NDArray[np.bool_]:
+        """Whether each step is one that never happens, as the clock jumps over it."""
+        if not (self.clock and self.within_hours):
+            return np.zeros(np.shape(positions), bool)
+        return np.greater(*self.clock.passes(self.ticks(np.ravel(positions)))).reshape(np.shape(positions))
+
+    def ahead(self, firsts: Any, horizon: int) -> tuple[Ints, pd.Index]:
+        """The `horizon` steps that really pass from each of the positions `firsts` on.
+
+        Returns which of the grid's next `horizon` steps stands for each, `[firsts, horizon]`, and their
+        stamps, flat. A skipped hour pushes the last ones past the horizon: they repeat the day before.
+        """
+        firsts, steps = np.asarray(firsts, np.int64), np.arange(horizon)
+        if not (self.clock and self.within_hours):
+            return np.tile(steps, (len(firsts), 1)), self.stamps((firsts[:, None] + steps).ravel())
+        origins, which = np.unique(firsts, return_inverse=True)
+        spare = np.arange(horizon + 2 * HOUR // self.duration)  # no clock jumps further than two hours
+        first, last = self.clock.passes(self.ticks((origins[:, None] + spare).ravel()))
+        never = np.iinfo(np.int64).max
+        passes = np.stack([np.where(first <= last, first, never), np.where(first < last, last, never)], 1)
+        passes = passes.reshape(len(origins), -1)
+        order = passes.argsort(axis=1, kind="stable")[:, :horizon]
+        steps, day = order // 2, len(self.times) or DAY // self.duration
+        steps = np.where(steps < horizon, steps, steps - day if horizon >= day else horizon - 1)
+        return steps[which], self._shown(np.take_along_axis(passes, order, 1)[which].ravel())
+
+    @property
+    def within_hours(self) -> bool:
+        """Whether an hour holds whole steps, so that a change of the clock skips or repeats some."""
+        return self.dated and HOUR % self.duration == 0
+
+    def _shown(self, ticks: Ints) -> pd.DatetimeIndex:
+        stamps = pd.DatetimeIndex(ticks.view("M8[us]"), tz="UTC" if self.utc or self.zone else None)
+        return stamps.tz_convert(self.zone) if self.zone else stamps
 
     def __str__(self) -> str:
         if not self.dated:
@@ -237,7 +298,10 @@ _UNITS = {
 
 
 def parse_frequency(text: str) -> Frequency:
-    """A frequency from a pandas alias (`15min`, `B`, `W-SUN`, `QE`), a TSLib letter or a word (`daily`)."""
+    """A frequency from a pandas alias (`15min`, `B`, `W-SUN`, `QE`), a TSLib letter or a word (`daily`).
+
+    Anchors mean what they do in pandas: `W-SUN` and `YE-JUN` name a period's end, `YS-JUL` its start.
+    """
     match = re.fullmatch(
         r"(?:every )?([1-9]\d{0,4})? ?([a-z -]+?)(?:-([a-z]{3}))?", text.strip(), re.IGNORECASE
     )
@@ -248,12 +312,15 @@ def parse_frequency(text: str) -> Frequency:
     unit = "milliseconds" if spelled == "ms" else _UNITS.get(name)
     if unit == "weeks" and anchor in ("", *calendar.day_abbr):
         weekday = list(calendar.day_abbr).index(anchor or "Mon")
-        return every(count * WEEK, (FIRST_MONDAY + weekday * DAY) % WEEK)
+        weeks = every(count * WEEK, (FIRST_MONDAY + weekday * DAY) % WEEK)
+        return replace(weeks, lead=weeks.duration - DAY) if anchor else weeks
     if unit in DURATIONS and not anchor:
         return every(count * DURATIONS[unit])
     if unit in MONTHS and anchor in calendar.month_abbr:
-        months, at_end = count * MONTHS[unit], len(name) <= 3 and name.endswith("e")
+        months = count * MONTHS[unit]
+        at_end = len(name) <= 3 and (name.endswith("e") or (bool(anchor) and not name.endswith("s")))
         month = list(calendar.month_abbr).index(anchor or ("Dec" if at_end else "Jan")) - 1
+        month, lead = month % months, (months - 1) * at_end - month % months
         weekdays = WORKWEEK if name.startswith("b") else ()
-        return every_months(months, month=month % months, days=(31 if at_end else 1,), weekdays=weekdays)
+        return every_months(months, month=month, lead=lead, days=(31 if at_end else 1,), weekdays=weekdays)
     raise InputError(f"Unknown frequency '{text}'. Write it like 10s, 15min, h, D, B, W, MS, ME, QS or YS.")

@@ -23,3 +23,4 @@ class SeriesSet:
     findings: list[str]  # what was found and mended, in plain sentences
     reading: ReadOptions  # what was concluded about the file
     keys: dict[str, list[str]] = field(default_factory=dict)  # each --id column: its text for each series
+    units: dict[str, str] = field(default_factory=dict)  # of the columns whose cells carry one, such as %
