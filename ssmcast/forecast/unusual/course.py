@@ -18,7 +18,7 @@ CLEARLY = 0.7  # a sum must fit so much better than a factor, the usual form of 
 
 @dataclass(frozen=True)
 class Course:
-    """`[n, steps]` from the onset. Under the reading that an event lasts, `y` becomes `scale * y + offset`."""
+    """`[n, steps]` from the onset. If an event lasts, `y` becomes `scale * y + offset`."""
 
     length: Ints  # [n]: the rows before it passed; all steps if it has not
     scale: Floats

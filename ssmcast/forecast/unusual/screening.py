@@ -27,7 +27,7 @@ class Screened:
         return _moved(values, np.where(state["lasting"][:, None] > 0.5, state["after"], state["before"]))
 
     def alternative(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> tuple[Floats, Floats]:
-        """The same at the other level where the latest rows are in doubt (else blank), and its chance `[n]`."""
+        """The same at the other level where the latest rows are in doubt (else blank), and its chance."""
         state = self._state(series, target, seen)
         chance = np.minimum(state["lasting"], 1 - state["lasting"])
         level = np.where(state["lasting"][:, None] > 0.5, state["before"], state["after"])

@@ -72,7 +72,7 @@ def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
 
 
 def _errors(values: Floats, period: int) -> tuple[Floats, Floats]:
-    """Of each row, and of the mean of the stretch that it ends, against the same phase and the level before."""
+    """Of each row, and of the stretch that it ends, against the same phase and the level before."""
     change = values - _median_of_three(values, period) if period > 1 else values
     steady = filled(change) if np.isnan(change[:, period:]).any() else change
     pairs = steady + lagged(steady, 1)
@@ -123,4 +123,5 @@ def _recurs(surprise: Floats, lane: Ints, row: Ints, first: Ints, known: Ints, r
     steps = np.hstack([rhythm.repeats(positions, direction) for direction in (-1, 1)])[place]
     then = row[:, None] + steps
     visible = (steps < 0) | ((steps > 0) & (then < known[lane, None]))
-    return (visible & (gathered(surprise, lane, then) / surprise[lane, row, None] >= ALIKE)).any(axis=1)
+    alike = gathered(surprise, lane, then) / surprise[lane, row, None] >= ALIKE
+    return np.asarray((visible & alike).any(axis=1))

@@ -47,7 +47,7 @@ class Sweep:
         edges = np.searchsorted(self.suspects.lane, np.arange(len(self.values) + 1))
         turn, ends = edges[:-1].copy(), edges[1:]
         while (waiting := ends - turn).any():
-            share = max(CELLS // self.rhythm.window // np.count_nonzero(waiting), 1)
+            share = max(CELLS // self.rhythm.window // int(np.count_nonzero(waiting)), 1)
             chosen, _ = spans(turn, waiting.clip(max=share))
             turn += waiting.clip(max=share)
             chosen = chosen[self.suspects.onset[chosen] >= self.free[self.suspects.lane[chosen]]]
