@@ -1,0 +1,103 @@
+"""The calendar's terms, which need no option: the year's shape, fixed dates, feasts and the month."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from dateutil.easter import easter
+
+from ssmcast.data_provider.frequency import WEEK, Frequency
+from ssmcast.forecast.effects.clock import Clock, days_per_step
+from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, YEAR, Singles, Term, shifted, waves
+
+YEAR_DAYS = 365.2425
+# Harmonics of the year in bands, each with a variance of its own: seasons, months, fortnights, weeks.
+BANDS = {"seasons": range(1, 4), "months": range(4, 11), "fortnights": range(11, 25), "weeks": range(25, 49)}
+# Dates are written month x 100 + day.
+YEAR_END = [*range(1220, 1232), *range(101, 107)]
+ADVENT = [*range(1120, 1131), *range(1201, 1220)]  # the weeks in which retail builds up
+AROUND_EASTER = range(-7, 3)
+AROUND_THANKSGIVING = range(-1, 5)  # to Cyber Monday
+# A date stands out if, in three years of four, it is off by this many deviations over the root of the years.
+# Of 365 dates with normal noise, one would pass in about one table of twenty.
+STANDS_OUT = 3.5
+
+
+def calendar_effects(frequency: Frequency, steps: int) -> list[str]:
+    """Those that so many steps can show. Monthly data has none: every model knows its season."""
+    days = steps * days_per_step(frequency)
+    needs = {YEAR: 1.15 * YEAR_DAYS, DATES: 0.9 * YEAR_DAYS, FEASTS: 1.5 * YEAR_DAYS, MONTH: 0.4 * YEAR_DAYS}
+    return [effect for effect, least in needs.items() if days >= least] if frequency.duration <= WEEK else []
+
+
+def year_terms(clock: Clock, profile: Singles, kinds: Singles) -> Iterator[Term]:
+    """With `profile` and `kinds` of day, `[b, u, t]`: the week and the day change shape over the year."""
+    phase = clock.days.to_numpy("M8[D]").view(np.int64) / YEAR_DAYS % 1
+    for name, harmonics in BANDS.items():
+        if name == "weeks" and clock.per_day != 1:
+            continue
+        term = clock.term(YEAR, name, waves(phase, harmonics))
+        yield term
+        if clock.per_day and name in ("seasons", "months"):
+            yield term.times("profile", profile)
+    if clock.per_day:
+        yield clock.term(YEAR, "seasons", waves(phase, range(1, 3))).times("kind of day", kinds)
+
+
+def date_terms(clock: Clock, special: list[int], ordinary: np.ndarray, rest: Singles) -> Iterator[Term]:
+    """`ordinary` marks the days that no holiday accounts for, and `rest` turns a day into a Sunday."""
+    date = _dates(clock.days)
+    lists = {"year end": YEAR_END, "special": special, "advent": [] if clock.per_day else ADVENT}
+    for name, dates in lists.items():
+        if dates:
+            term = clock.term(DATES, name, (date == np.array(dates)[:, None]) & ordinary)
+            yield term
+            if clock.per_day:
+                yield term.times("rest", rest)
+    if clock.per_day:
+        stretches = [np.isin(date, YEAR_END[start:stop]) for start, stop in ((0, 18), (4, 13), (2, 15))]
+        term = clock.term(DATES, "break", np.array(stretches) & ordinary)
+        yield from (term, term.times("rest", rest))
+
+
+def feast_terms(clock: Clock, ordinary: np.ndarray, rest: Singles) -> Iterator[Term]:
+    """The two moving feasts that trade feels far beyond the countries that keep them."""
+    days = clock.days
+    easters = np.array([easter(year) for year in np.unique(days.year)], dtype="M8[D]")
+    thanksgiving = (days.month == 11) & (days.dayofweek == 3) & (days.day >= 22) & (days.day <= 28)
+    feasts = {
+        "Easter": (np.isin(days.to_numpy("M8[D]"), easters), AROUND_EASTER),
+        "Black Friday": (thanksgiving, AROUND_THANKSGIVING),
+    }
+    for name, (marks, offsets) in feasts.items():
+        term = clock.term(FEASTS, name, np.array([shifted(marks, offset) for offset in offsets]) & ordinary)
+        yield term
+        if clock.per_day:
+            yield term.times("rest", rest)
+
+
+def month_terms(clock: Clock) -> Iterator[Term]:
+    days = clock.days
+    day, length, dates = days.day.to_numpy(), days.days_in_month.to_numpy(), days.to_numpy("M8[D]")
+    yield clock.term(MONTH, "waves", waves((day - 0.5) / length, range(1, 3)))
+    first_workday = dates == np.busday_offset(dates - (day - 1), 0, roll="forward")
+    last_workday = dates == np.busday_offset(dates + (length - day), 0, roll="backward")
+    edges = [day == 1, day == 15, day == length, day == length - 1, first_workday, last_workday]
+    yield clock.term(MONTH, "edges", np.array(edges))
+    if clock.per_day:
+        yield clock.term(MONTH, "days", day == np.arange(1, 32)[:, None])
+
+
+def special_dates(clock: Clock, surprise: np.ndarray, seen: np.ndarray) -> list[int]:
+    """The dates outside the year's end that were off in the same direction year after year."""
+    daily = pd.Series(surprise[seen]).groupby(clock.place[seen]).mean()
+    daily -= daily.rolling(15, center=True, min_periods=1).median()
+    by_date = daily.groupby(_dates(clock.days)[daily.index])
+    least = np.maximum(by_date.quantile(0.25, "lower"), -by_date.quantile(0.75, "higher"))
+    years = by_date.size()
+    found = (years >= 2) & (least * np.sqrt(years) > STANDS_OUT * np.sqrt(np.pi / 2) * daily.abs().mean())
+    return [int(date) for date in years.index[found] if date not in YEAR_END]
+
+
+def _dates(days: pd.DatetimeIndex) -> np.ndarray:
+    return (days.month * 100 + days.day).to_numpy()

@@ -1,0 +1,140 @@
+"""The terms of the columns that are known ahead: curves for numbers, and steps for flags and categories."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.scaling import Floats, within
+from ssmcast.forecast.effects.clock import Clock
+from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted
+
+KNOTS = (0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97)  # quantiles: close together in the tails, where curves bend
+REACH = 0.5  # of the range seen: a curve goes on beyond it, but levels off after this much more
+OWN_LEVEL = 0.5  # the share of variance between series from which a price is judged against the series' own
+FEW_CATEGORIES = 4  # so many get their own timing; more share one
+SAMPLE = 200_000  # values: enough for seven quantiles
+
+
+@dataclass(frozen=True)
+class Curve:
+    """How a column of numbers is read. The knots and the range are on the scale of `standard`."""
+
+    relative: bool  # to each series' own mean
+    logged: bool
+    centre: float  # where the effect is zero
+    spread: float
+    knots: list[float]  # none for a flag
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats, own_mean: Floats) -> "Curve | None":
+        """From a sample of values, and the means of their series. None if they never change."""
+        if not len(values) or np.allclose(values, own_mean, rtol=1e-12, atol=0):
+            return None
+        flag = len(np.unique(values)) == 2
+        relative = not flag and bool(own_mean.var() > OWN_LEVEL * values.var())
+        logged = relative and bool(values.min() > 0)
+        x = cls(relative, logged, 0, 1, [], 0, 0).standard(values, own_mean)
+        centre = float(np.quantile(x, 0.5, method="lower"))
+        spread = float(np.ptp(x) if flag else x.std())
+        x = (x - centre) / spread
+        knots = np.unique(np.quantile(x[x != 0], KNOTS, method="nearest"))
+        knots = knots[(knots > x.min()) & (knots < x.max())]
+        return cls(
+            relative,
+            logged,
+            centre,
+            spread,
+            [] if flag else knots.tolist() or [0],
+            *map(float, (x.min(), x.max())),
+        )
+
+    def standard(self, values: Floats, own_mean: Floats) -> Floats:
+        if self.logged:
+            values = np.log(np.maximum(values / np.maximum(own_mean, 1e-300), 1e-9))
+        elif self.relative:
+            values = values - own_mean
+        return (values - self.centre) / self.spread
+
+    def tamed(self, x: Floats) -> Singles:
+        """With the gaps filled from the past, and levelling off beyond the range that was seen."""
+        x = filled(x)
+        inside, reach = x.clip(self.low, self.high), REACH * (self.high - self.low)
+        return (inside + reach * np.tanh((x - inside) / reach)).astype(np.float32)
+
+    def hinges(self, x: Singles, every: int = 1) -> Singles:
+        """A linear spline that is zero at the centre."""
+        knots = self.knots[every // 2 :: every] or self.knots
+        return np.array([np.maximum(x - knot if knot >= 0 else knot - x, 0) for knot in knots])
+
+
+def driver_columns(data: Dataset) -> dict[str, slice]:
+    """Where each column that is known ahead stands in `data.raw`."""
+    columns, start = {}, len(data.layout.inputs)
+    for name, categories in data.layout.future.items():
+        columns[name] = slice(start, start := start + (1 if categories is None else len(categories)))
+    return columns
+
+
+def find_curves(data: Dataset, rows: np.ndarray, means: Floats) -> dict[str, Curve]:
+    """For the columns of numbers that change within the first `rows`. `means` is `[series, columns]`."""
+    usable, curves = np.flatnonzero(within(data.bounds, rows)), {}
+    if len(usable) > SAMPLE:
+        usable = np.random.default_rng(0).choice(usable, SAMPLE)
+    series = np.searchsorted(data.bounds, usable, side="right") - 1
+    for name, columns in driver_columns(data).items():
+        if data.layout.future[name] is None:
+            values = data.raw[usable, columns.start]
+            seen = ~np.isnan(values)
+            if curve := Curve.of(values[seen], means[series[seen], columns.start]):
+                curves[name] = curve
+    return curves
+
+
+def filled(x: np.ndarray) -> Floats:
+    """Each gap holds the last value before it, or 0."""
+    last = np.maximum.accumulate(np.where(np.isnan(x), 0, np.arange(x.shape[1])), axis=1)
+    return np.nan_to_num(np.take_along_axis(x, last, axis=1))
+
+
+def recent_mean(x: np.ndarray, half_life: float) -> Singles:
+    """The exponential mean up to and including each value."""
+    keep = 0.5 ** (1 / half_life)
+    return lfilter([1 - keep], [1, -keep], x, zi=keep * x[..., :1])[0].astype(np.float32)
+
+
+def number_terms(name: str, x: Singles, curve: Curve, clock: Clock, kinds: Singles) -> Iterator[Term]:
+    """The column and two of its recent means, as buildings and habits answer with a delay."""
+    effect, hourly = DRIVER + name, clock.per_day > 1
+    half_lives = (clock.per_day / 8, clock.per_day) if hourly else (1, 4)
+    views = {"now": x, "recent": recent_mean(x, half_lives[0]), "lasting": recent_mean(x, half_lives[1])}
+    for view, values in views.items():
+        yield Term.of_rows(effect, f"{view} slope", values[None])
+        yield Term.of_rows(effect, f"{view} curve", curve.hinges(values))
+        if clock.per_day:
+            coarse = np.concatenate([values[None], curve.hinges(values, every=2)])
+            yield Term.of_rows(effect, f"{view} by kind of day", coarse, kinds)
+    lags = range(1, 8) if clock.per_day == 1 else range(1, 4)
+    yield Term.of_rows(effect, "lags", np.array([shifted(x, lag) for lag in lags]))
+
+
+def flag_terms(
+    name: str, flags: Singles, some: Singles, clock: Clock, kinds: Singles, rests: Singles
+) -> Iterator[Term]:
+    """From `[categories, u, t]`, and `[1, u, t]` for any of them. A flag may make a day a Sunday."""
+    effect, day = DRIVER + name, max(round(clock.steps_per_day), 1)
+    yield Term.of_rows(effect, "common", some)
+    if len(flags) > 1:
+        yield Term.of_rows(effect, "each", flags)
+    marks = flags if 1 < len(flags) <= FEW_CATEGORIES else some
+    if clock.per_day:
+        term = Term.of_rows(effect, "some", marks)
+        yield from (term.times("rest", rests), term.times("kind of day", kinds))
+    next_to = np.concatenate([shifted(marks, day), shifted(marks, -day)]) * (some == 0)
+    yield Term.of_rows(effect, "next", next_to)
+    lags = [shifted(marks, lag) for lag in (1, 2, 3)]
+    yield Term.of_rows(effect, "lags", np.concatenate([*lags, recent_mean(marks, 4)]))

@@ -1,0 +1,132 @@
+"""Effects as estimated from a table: taken out of its targets, and put back into forecasts of the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.effects import leads
+from ssmcast.forecast.effects.design import Batch
+from ssmcast.forecast.effects.drivers import recent_mean
+from ssmcast.forecast.effects.learning import Learnt, Memory
+from ssmcast.forecast.effects.terms import DATES, FEASTS, HOLIDAYS, LEAD, MONTH, WEEK, YEAR, Singles, total
+
+BASE, SEASON, CALENDAR = "base", "season", "calendar"
+PARTS = {WEEK: SEASON, YEAR: SEASON, DATES: CALENDAR, FEASTS: CALENDAR, MONTH: CALENDAR}
+TAKEN = (BASE, SEASON, CALENDAR, "unique_id", "target", "ds", "forecast")  # by other columns of effects.csv
+
+
+class Estimate:
+    """Of no effect. Forecasts are `[n, h]`, each of a `series` and a `target` after `seen` rows."""
+
+    def __init__(self, rest: Dataset) -> None:
+        self.rest = rest  # the data without the effects, in the file's own units
+        self.findings: list[str] = []
+        self.memory: Memory = {}  # what `Effects.estimate` needs to go on from here with another table
+
+    def gain_and_offset(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
+        """`[n, steps]` each: a value is gain x rest + offset. The gain is positive."""
+        return np.ones((len(series), steps)), np.zeros((len(series), steps))
+
+    def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
+        """Forecasts of the rest, or their quantiles or paths on further axes, with the effects put back."""
+        return values
+
+    def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
+        """From a forecast of the rest: the parts that add up to the restored one."""
+        return {BASE: forecast, SEASON: np.zeros_like(forecast), CALENDAR: np.zeros_like(forecast)}
+
+
+class Removal(Estimate):
+    def __init__(self, learnt: Learnt, findings: list[str]) -> None:
+        table, data = learnt.table, learnt.table.data
+        self._learnt, self._starts = learnt, np.append(0, np.repeat(table.reach, table.targets).cumsum())
+        # One unit after another. A lead's effect is kept apart, as a forecast knows only the start of it.
+        self._known = np.zeros(self._starts[-1], np.float32)
+        self._leads = {
+            name: (np.zeros_like(self._known), np.zeros_like(self._known), np.zeros(len(learnt.units)))
+            for name in learnt.priors.effects
+            if name.startswith(LEAD)
+        }
+        raw = data.raw.copy()
+        for units in table.batches(learnt.units):
+            self._take_out(learnt.batch(units), raw)
+        super().__init__(replace(data, raw=raw))
+        self.findings, self.memory = findings, learnt.memory
+
+    def _take_out(self, batch: Batch, raw: Floats) -> None:
+        rows, values = batch.rows, self._learnt.values(batch)
+        gain, offset = batch.scales.gain_and_offset(total(values))
+        column = len(rows.table.data.layout.past) + np.broadcast_to(rows.target[:, None], rows.inside.shape)
+        raw[rows.source[rows.inside], column[rows.inside]] = ((rows.y - offset) / gain)[rows.inside]
+        reached = rows.row < rows.table.reach[rows.series, None]
+        places = (self._starts[rows.units, None] + rows.row)[reached]
+        for name, (effect, level, kept) in self._leads.items():
+            lead = values.pop(name)
+            effect[places], level[places] = lead[reached], recent_mean(lead, leads.LEVEL_HALF_LIFE)[reached]
+            kept[rows.units] = leads.persistence(lead, rows.row < rows.taught[:, None])
+        self._known[places] = total(values)[reached]
+
+    def _places(self, unit: Ints, rows: np.ndarray) -> Ints:
+        return np.minimum(self._starts[unit, None] + rows, self._starts[unit + 1, None] - 1)
+
+    def _foreseen(self, unit: Ints, seen: Ints, steps: int) -> dict[str, Floats]:
+        places, lags = self._places(unit, seen[:, None] + np.arange(steps)), self._learnt.table.design.leads
+        return {
+            name: leads.foreseen(
+                effect, level, kept[unit], places, places[:, :1] + lags[name[len(LEAD) :]] - 1
+            )
+            for name, (effect, level, kept) in self._leads.items()
+        }
+
+    def _units(self, series: Ints, target: Ints) -> Ints:
+        return np.asarray(series) * self._learnt.table.targets + np.asarray(target)
+
+    def _effect(self, unit: Ints, seen: Ints, steps: int) -> np.ndarray:
+        known = self._known[self._places(unit, seen[:, None] + np.arange(steps))]
+        return sum(self._foreseen(unit, seen, steps).values(), known)
+
+    def gain_and_offset(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
+        unit = self._units(series, target)
+        return self._learnt.scales.of(unit).gain_and_offset(self._effect(unit, np.asarray(seen), steps))
+
+    def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
+        gain, offset = self.gain_and_offset(series, target, seen, values.shape[1])
+        floor = self._learnt.scales.floor[self._units(series, target)]
+        return np.maximum(np.asarray(values).T * gain.T + offset.T, floor).T
+
+    def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
+        """Effects that multiply share the change by their logarithms (the logarithmic mean Divisia index)."""
+        unit, seen, steps = self._units(series, target), np.asarray(seen), forecast.shape[1]
+        values, holiday = self._values_at(unit, seen[:, None] + np.arange(steps))
+        values |= self._foreseen(unit, seen, steps)
+        effect = sum(values.values(), np.zeros(forecast.shape))
+        effect = np.where(np.abs(effect) < 1e-6, 1e-6, effect)  # effects that cancel still have a worth
+        gain, offset = self._learnt.scales.of(unit).gain_and_offset(effect)
+        worth = ((gain - 1) * forecast + offset) / effect
+        parts = {SEASON: np.zeros(forecast.shape), CALENDAR: np.zeros(forecast.shape)}
+        for name, value in values.items():
+            if name == HOLIDAYS:
+                parts |= {one: worth * value * (holiday == one) for one in pd.unique(holiday[value != 0])}
+            else:
+                column = name.partition(":")[2]
+                part = PARTS.get(name, f"{column} (driver)" if column in TAKEN else column)
+                parts[part] = parts.get(part, 0) + worth * value
+        return {BASE: self.restore(forecast, series, target, seen) - sum(parts.values())} | parts
+
+    def _values_at(self, unit: Ints, rows: Ints) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Each effect on the working scale at `rows[n, h]`, and the name of the nearest holiday."""
+        values: dict[str, Singles] = {}
+        holiday = np.full(rows.shape, "", dtype=object)
+        for units in self._learnt.table.batches(np.unique(unit)):
+            batch, place = self._learnt.batch(units), pd.Index(units).get_indexer(unit)
+            asked = place >= 0
+            at = place[asked, None], rows[asked].clip(max=len(batch.rows.row) - 1)
+            for name, value in self._learnt.values(batch).items():
+                values.setdefault(name, np.zeros(rows.shape, np.float32))[asked] = value[at]
+            if HOLIDAYS in values:
+                holiday[asked] = batch.days_off.nearest()[at]
+        return values, holiday

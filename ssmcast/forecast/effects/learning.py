@@ -1,0 +1,147 @@
+"""The coefficients of the effects, from a table's rows and from what earlier rows left in memory.
+
+A memory is a flat dictionary of arrays. It holds sums of products, so new rows add to it exactly, and a
+table that is short, or holds one series of a panel, loses nothing. Its rows are the units of its table.
+"""
+
+from dataclasses import fields
+from functools import lru_cache
+
+import numpy as np
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.effects import fitting
+from ssmcast.forecast.effects.design import Batch, Design, Rows, Table
+from ssmcast.forecast.effects.fitting import Priors, per_column
+from ssmcast.forecast.effects.ridge import Sums
+from ssmcast.forecast.effects.scales import Scales
+from ssmcast.forecast.effects.terms import TREND, WEEK, Singles, values_by_effect
+
+Memory = dict[str, np.ndarray]
+
+
+def input_scales(data: Dataset, rows: Ints) -> Floats:
+    """`[series, 2, columns]`: the mean and the deviation of each column, if there is any but the targets."""
+    if not (data.layout.past or data.layout.future):
+        return np.zeros((len(rows), 2, 0))
+    scaler = data.fit_scaler(rows)
+    return np.stack([scaler.mean, scaler.std], axis=1)
+
+
+class Learnt:
+    def __init__(
+        self, design: Design, priors: Priors, data: Dataset, rows: Ints, horizon: int, memory: Memory | None
+    ) -> None:
+        self.priors, self._earlier, targets = priors, memory or {}, len(data.layout.targets)
+        slots = data.slots if memory else np.full(len(rows), -1)
+        self._slot = np.where(slots[:, None] < 0, -1, slots[:, None] * targets + np.arange(targets)).ravel()
+        inputs = input_scales(data, rows)
+        if memory:
+            inputs[slots >= 0] = memory["inputs"][slots[slots >= 0]]
+        self.table = Table(data, rows, horizon, design, inputs)
+        self.units = np.arange(len(self._slot))
+        self._rows, self._batch = lru_cache(1)(self._new_rows), lru_cache(1)(self._new_batch)
+
+        first = np.repeat(data.series.positions[data.bounds[:-1]], targets)
+        before = self._recalled("until", first.copy())
+        self._learnt, self._until = before - first, np.maximum(before, first + np.repeat(rows, targets))
+        self._fading = fitting.forgetting(self.table, self._until - before)
+        self.scales = self._fit_scales()
+        self._arrays: Memory = {}
+        self.shared = self._fit_shared()
+        self.own = self._fit_own() if priors.own else np.zeros((len(self.units), 0))
+
+    @property
+    def memory(self) -> Memory:
+        return vars(self.scales) | self._arrays | {"inputs": self.table.inputs, "until": self._until}
+
+    def batch(self, units: Ints) -> Batch:
+        return self._batch(tuple(units))
+
+    def values(self, batch: Batch) -> dict[str, Singles]:
+        """What each effect adds on the working scale, `[u, t]`."""
+        shared = self._shared_values(batch)
+        own = values_by_effect(fitting.own_terms(batch, self.priors.own, shared), self.own[batch.rows.units])
+        values = {WEEK: batch.profile}
+        for name, value in (*shared.items(), *own.items()):
+            values[name] = values[name] + value if name in values else value
+        values.pop(TREND, None)  # the models forecast that
+        return values
+
+    def _new_rows(self, units: tuple[int, ...]) -> Rows:
+        return Rows(self.table, np.array(units))
+
+    def _new_batch(self, units: tuple[int, ...]) -> Batch:
+        return Batch(self._rows(units), self.scales.of(np.array(units)))
+
+    def _recalled(self, name: str, fresh: np.ndarray) -> np.ndarray:
+        """`fresh`, with the rows of the units that the memory knows replaced by its own."""
+        if (known := self._slot >= 0).any():
+            fresh[known] = self._earlier[name][self._slot[known]]
+        return fresh
+
+    def _fit_scales(self) -> Scales:
+        new = list(self.table.batches(self.units[self._slot < 0]))
+        parts, columns = [vars(self._rows(tuple(units)).fit_scales()) for units in new], {}
+        for name in (field.name for field in fields(Scales)):
+            like = (parts[0] if parts else self._earlier)[name]
+            columns[name] = self._recalled(
+                name, np.zeros_like(like, shape=(len(self.units), *like.shape[1:]))
+            )
+            for units, part in zip(new, parts, strict=True):
+                columns[name][units] = part[name]
+        return Scales(**columns)
+
+    def _shared_values(self, batch: Batch) -> dict[str, Singles]:
+        return values_by_effect(batch.terms(self.priors.shared), self.shared)
+
+    def _fit_shared(self) -> Floats:
+        """`[1, q]`. With a memory, a new series borrows from it and does not change it."""
+        batch, priors = self.batch(sample := fitting.sample_of(self.table)), self.priors
+        terms = batch.terms(priors.shared)
+        variances, learnt = per_column(priors.shared.values(), terms), self._learnt[sample]
+        sums = Sums(np.zeros((1, len(variances), len(variances))), np.zeros((1, len(variances))))
+        if self._earlier:
+            learnt = np.where(self._slot[sample] < 0, batch.rows.taught, learnt)
+            sums = Sums(self._earlier["shared_gram"], self._earlier["shared_moment"])
+        if (new := learnt < batch.rows.taught).any():
+            units = fitting.regression(batch, terms, batch.z, learnt, priors.left)
+            sums = sums.scaled(np.median(self._fading[sample[new]])[None])
+            sums = fitting.as_one(units, priors.overlap).robust_sums(variances, sums)
+        self._arrays |= {"shared_gram": sums.gram, "shared_moment": sums.moment}
+        return sums.solve(variances)
+
+    def _fit_own(self) -> Floats:
+        """`[units, q]`: each unit's departure from the shared coefficients, shrunk towards its groups'."""
+        priors, batch = self.priors, self.batch(fitting.sample_of(self.table))
+        terms = fitting.own_terms(batch, priors.own, self._shared_values(batch))
+        variances = per_column(priors.own.values(), terms)
+        shape = (len(self.units), len(variances))
+        gram = self._recalled("own_gram", np.zeros((*shape, shape[1]), np.float32))
+        moment = self._recalled("own_moment", np.zeros(shape))
+        for units in self.table.batches(self.units):
+            if (self._learnt[units] < self.table.rows[units // self.table.targets]).any():
+                earlier = Sums(gram[units], moment[units]).scaled(self._fading[units])
+                gram[units], moment[units] = vars(self._own_sums(units, variances, earlier)).values()
+
+        sums, start = Sums(gram, moment), np.zeros(shape)
+        for place, (grouping, spreads) in enumerate(priors.groups):
+            group, name = (
+                np.repeat(grouping.groups(self.table.data.series), self.table.targets),
+                f"group_{place}",
+            )
+            pooled = sums.less(start).pooled(group, grouping.size)
+            self._arrays[name] = self._earlier.get(name, pooled.solve(per_column(spreads, terms)))
+            start += self._arrays[name][group] * (group >= 0)[:, None]
+        start = self._recalled("own_start", start)
+        self._arrays |= {"own_gram": gram, "own_moment": moment, "own_start": start}
+        return start + sums.less(start).solve(variances)
+
+    def _own_sums(self, units: Ints, variances: Floats, earlier: Sums) -> Sums:
+        shared = self._shared_values(batch := self.batch(units))
+        terms, z = fitting.own_terms(batch, self.priors.own, shared), batch.z - sum(shared.values())
+        return fitting.regression(batch, terms, z, self._learnt[units], self.priors.left).robust_sums(
+            variances, earlier
+        )
