@@ -5,6 +5,7 @@ decoding reaches a cycle ahead. For more, a branch goes on from the state at the
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ TRAINED_CYCLE = 24  # the steps in a cycle at scale 1
 CPU_TILE, GPU_TILE = 512, 32_768  # steps at once: what the caches hold, and what keeps a GPU busy
 # The authors' floor of 1e-5 flattens small series. This one only keeps 0 / 0 away.
 LEAST_VARIANCE = 1e-24
+# Truncated backpropagation: gradients reach this far back from a cutoff. A step keeps about 0.2 MB for them.
+GRADIENT_STEPS = 512
 LEADING_BLANKS = 8  # so few are gaps, as to the authors; more mean that the series had not begun
 
 
@@ -72,14 +75,16 @@ class Rollout:
     ) -> Iterator[tuple[Tensor, Passage]]:
         """For each tile in which some of these rows have seen so many steps: which, and what they left."""
         steps = max(1, self.tile // len(inputs))
+        learning_from = int(seen.min()) - GRADIENT_STEPS
         for start in range(0, inputs.shape[1], steps):
             tile = inputs[:, start : start + steps]
             inside = torch.nonzero((seen > start) & (seen <= start + steps))[:, 0]
-            stops = rows[inside] * tile.shape[1] + seen[inside] - 1 - start
-            passage = self.stack.advance(tile, self.recurrences, state, stops.to(self.device))
+            stops, order = (rows[inside] * tile.shape[1] + seen[inside] - 1 - start).sort()
+            with torch.set_grad_enabled(torch.is_grad_enabled() and start + steps > learning_from):
+                passage = self.stack.advance(tile, self.recurrences, state, stops.to(self.device))
             state = passage.final
             if len(inside):
-                yield inside, passage
+                yield inside[order], passage
 
 
 def _in_order(parts: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
@@ -117,6 +122,8 @@ def _normalise(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return torch.stack([surprise / deviation, ~observed], -1)[:, 1:].float(), mean, deviation
 
 
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
 def _legendre_basis(degrees: int, cycle: float, steps: int) -> Tensor:
     """`[degrees,steps]`. As trained, a cycle runs from -1 to 0.95, and the series counts a quarter."""
     places = -1 + 1.95 * np.arange(1, steps + 1) / cycle

@@ -1,7 +1,6 @@
 """FlowState's network: an embedding, S5 layers, and a decoder to Legendre coefficients."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -9,18 +8,12 @@ from einops import rearrange
 from torch import Tensor
 
 from ssmcast.contract import QUANTILES
-from ssmcast.ops.dense import linear
+from ssmcast.ops.packed import Product
 from ssmcast.ops.s5 import Readout, Recurrence, read_out, scan_states, zero_order_hold
-
-Map = Callable[[Tensor], Tensor]
-
-
-def _product(weight: Tensor, bias: Tensor | None = None) -> Map:
-    return partial(linear, weight=weight, bias=bias)
 
 
 class _Layer(NamedTuple):
-    drive: Map  # B x
+    drive: Product  # B x
     poles: Tensor
     step: Tensor
     readout: Readout
@@ -35,22 +28,24 @@ class Passage(NamedTuple):
 
 
 class S5Stack:
-    """The tensors, under their published names, in the form in which they are used."""
+    """The tensors, under their published names, ready for use. `dtype` is that of the large products."""
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
-        embedding = tensors["embed.embed.weight"], tensors["embed.embed.bias"]
-        self.embed = _product(*embedding)
-        self.decode = _product(tensors["decoder.lin.weight"], tensors["decoder.lin.bias"])
+    def __init__(self, tensors: Mapping[str, Tensor], dtype: torch.dtype) -> None:
+        weight, bias = tensors["embed.embed.weight"], tensors["embed.embed.bias"]
+        self.embed = Product(weight, bias)
+        self.decode = Product(tensors["decoder.lin.weight"], tensors["decoder.lin.bias"])
         self.degrees = len(tensors["decoder.lin.bias"]) // len(QUANTILES)
         self.layers: list[_Layer] = []
         while own := _under(f"encoder.layers.{len(self.layers)}.", tensors):
             b = rearrange([own["ssm.B_tilde_r"], own["ssm.B_tilde_i"]], "part n d -> (n part) d")
             c = rearrange([own["ssm.C_tilde_r"], -own["ssm.C_tilde_i"]], "part d n -> d (n part)")
             # The first layer's B joins the embedding, and so multiplies two numbers in place of d.
-            drive = _product(b) if self.layers else _product(*(b @ part for part in embedding))
+            drive = Product(b, None, dtype) if self.layers else Product(b @ weight, b @ bias)
             poles = torch.complex(-own["ssm.log_Lambda_real"].exp(), own["ssm.Lambda_imag"])
-            gate = _product(own["out.weight"], own["out.bias"])
-            readout = Readout(_product(c), own["ssm.D"], gate, own["norm.weight"], own["norm.bias"])
+            gate = Product(own["out.weight"], own["out.bias"], dtype)
+            readout = Readout(
+                Product(c, None, dtype), own["ssm.D"], gate, own["norm.weight"], own["norm.bias"]
+            )
             self.layers.append(_Layer(drive, poles, own["ssm.log_Delta"].exp(), readout))
 
     def at_scale(self, scale: float) -> list[Recurrence]:
@@ -61,16 +56,19 @@ class S5Stack:
         return step.new_zeros(len(self.layers), batch, 2 * len(step))
 
     def advance(self, inputs: Tensor, recurrences: list[Recurrence], state: Tensor, stops: Tensor) -> Passage:
-        """Reads `[b,l,2]` on from `state`, and decodes at `stops`, which number the b times l steps."""
-        x, source, at_stops, final = self.embed(inputs), inputs, [], []
+        """Reads `[b,l,2]` on from `state`, and decodes at `stops`, as `scan_states` numbers them."""
+        source = inputs.flatten(0, 1)
+        x, at_stops, final = self.embed(source), [], []
         for layer, recurrence, before in zip(self.layers, recurrences, state, strict=True):
-            states = scan_states(layer.drive(source), recurrence, before)
-            at_stops.append(states.flatten(0, 1)[stops])
-            final.append(states[:, -1])
-            if layer is self.layers[-1]:  # only the decoder needs its outputs
-                states, x = at_stops[-1], x.flatten(0, 1)[stops]
-            x = source = read_out(states, x, layer.readout)
-        coefficients = self.decode(x).unflatten(-1, (len(QUANTILES), -1))
+            u = layer.drive(source).unflatten(0, inputs.shape[:2])
+            states, stopped, last = scan_states(u, recurrence, before, stops)
+            at_stops.append(stopped)
+            final.append(last)
+            if layer is not self.layers[-1]:
+                x = source = read_out(states.flatten(0, 1), x, layer.readout)
+        # Only the decoder needs the last layer's outputs.
+        x = read_out(stopped, x[stops], layer.readout)
+        coefficients = self.decode(x).unflatten(1, (len(QUANTILES), -1))
         return Passage(coefficients, torch.stack(at_stops), torch.stack(final))
 
 

@@ -13,6 +13,7 @@ from ssmcast import pretrained
 from ssmcast.contract import ModelConfig, Prediction
 from ssmcast.layers.Rollout import TRAINED_CYCLE, Rollout
 from ssmcast.layers.S5Stack import S5Stack
+from ssmcast.ops.packed import fastest_dtype
 
 TRAINED_STEPS = 2048  # the context at scale 1
 LONGEST_LOOKBACK = 16_384  # as the authors have it
@@ -25,6 +26,7 @@ class Model(nn.Module):
         self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, configs.point
         self.cycle = configs.cycle or (configs.cycles[0] if configs.cycles else NO_CYCLE)
         self.lookback = min(int(TRAINED_STEPS * self.cycle / TRAINED_CYCLE), LONGEST_LOOKBACK)
+        self.dtype = fastest_dtype() if configs.precision == "auto" else torch.float32
         self.file = pretrained.FLOWSTATE.folder() / "model.safetensors"
         tensors = load_file(self.file) if getattr(configs, "fine_tuned", False) else {}
         self.tuned = nn.ParameterDict({name.replace(".", "/"): t.clone() for name, t in tensors.items()})
@@ -49,9 +51,11 @@ class Model(nn.Module):
 
     def _quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
         if self.tuned:
-            stack = S5Stack({name.replace("/", "."): tensor for name, tensor in self.tuned.items()})
+            stack = S5Stack(
+                {name.replace("/", "."): tensor for name, tensor in self.tuned.items()}, self.dtype
+            )
         else:
-            stack = _frozen(self.file, series[0].device)
+            stack = _frozen(self.file, series[0].device, self.dtype)
         return Rollout(stack, self.cycle, self.horizon).quantiles(series, cutoffs)
 
     def _prediction(self, quantiles: Tensor) -> Prediction:
@@ -60,5 +64,5 @@ class Model(nn.Module):
 
 
 @cache
-def _frozen(file: Path, device: torch.device) -> S5Stack:
-    return S5Stack(load_file(file, str(device)))
+def _frozen(file: Path, device: torch.device, dtype: torch.dtype) -> S5Stack:
+    return S5Stack(load_file(file, str(device)), dtype)
