@@ -103,8 +103,7 @@ def forecaster_for(task: Task, **options) -> "ssmcast.Forecaster":
 
 
 def run_ssmcast(task: Task, **options) -> pd.DataFrame:
-    import ssmcast.forecast.forecaster  # noqa: F401 (start-up is not timed)
-
+    ssmcast.Forecaster(task.horizon)  # its imports are not timed
     started = time.process_time()
     forecaster = forecaster_for(task, **options)
     tables = [forecaster.predict(task.known(left)).assign(left=left) for left in range(task.cutoffs, 0, -1)]

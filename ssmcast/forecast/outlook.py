@@ -1,5 +1,6 @@
 """Forecasts as distributions, in the file's own units: what the last stages of a forecast hand on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 from ssmcast.data_provider.scaling import Floats
 
 Ints = NDArray[np.int64]
+
+BATCH_CELLS = 2**20  # 8 MB an array: large enough for numpy, and small enough for any number of series
 
 
 @dataclass(frozen=True)
@@ -21,3 +24,8 @@ class Outlook:
     mean: Floats  # [rows,h]
     quantiles: Floats  # [rows,h,q], never crossing
     probabilities: Floats  # [q], ascending
+
+
+def batches(rows: int, cells_per_row: int) -> Iterator[slice]:
+    size = max(BATCH_CELLS // cells_per_row, 1)
+    return (slice(start, start + size) for start in range(0, rows, size))

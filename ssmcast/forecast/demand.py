@@ -1,0 +1,111 @@
+"""The recent past of series that may be slow movers, side by side, each up to its own cutoff."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.outlook import Ints, batches
+
+Flags = NDArray[np.bool_]
+
+WINDOW = 2048  # steps: at one sale in fifty, that is enough for the rate within a sixth
+IDLE_SHARE = 0.2  # of the steps after a sale; a Poisson count is idle so often up to a mean of 1.6
+LAUNCH_CHANCE = 0.01  # leading zeros are history unless steady demand would leave them more rarely than this
+LONE_ORDER = 10  # times the next largest: beyond any spread of order sizes that a few sales can show
+FEW_SALES = 4  # too few to tell an odd order from a usual one
+DRIVER_EDGES = (-1.5, -0.5, 0, 0.5, 1.5)  # in the series' own deviations; 0 parts a flag's two values
+
+
+@dataclass(frozen=True)
+class Demand:
+    data: Dataset
+    series: Ints  # [rows]
+    target: Ints
+    seen: Ints
+
+    @property
+    def width(self) -> int:
+        return int(self.seen.max(initial=1).clip(1, WINDOW))
+
+    def select(self, rows: Flags | Ints | slice) -> "Demand":
+        return Demand(self.data, self.series[rows], self.target[rows], self.seen[rows])
+
+    def in_batches(self, horizon: int) -> Iterator[tuple[slice, "Demand"]]:
+        return ((rows, self.select(rows)) for rows in batches(len(self.seen), self.width + horizon))
+
+    def _cells(self, column: Ints | int, horizon: int) -> Floats:
+        """`[rows, width + horizon]` of `data.raw`, blank outside the series."""
+        starts, ends = self.data.bounds[self.series, None], self.data.bounds[self.series + 1, None]
+        rows = starts + self.seen[:, None] + np.arange(-self.width, horizon)
+        inside = (rows >= starts) & (rows < ends)
+        return np.where(inside, self.data.raw[rows * inside, column], np.nan)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self._cells(len(self.data.layout.past) + self.target[:, None], 0)
+
+    @cached_property
+    def sold(self) -> Flags:
+        return self.values > 0
+
+    @cached_property
+    def on_sale(self) -> Flags:
+        """The observed steps, less the zeros before a launch."""
+        observed, launched = ~np.isnan(self.values), np.logical_or.accumulate(self.sold, axis=1)
+        share = (observed & launched).sum(axis=1) / observed.sum(axis=1).clip(1)
+        all_so_late = share ** self.sold.sum(axis=1)
+        return observed & (launched | (all_so_late >= LAUNCH_CHANCE)[:, None])
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """What was sold, and 0 elsewhere. A lone huge order counts as the next largest."""
+        sizes = np.where(self.sold, self.values, 0)
+        if self.width <= FEW_SALES:
+            return sizes
+        second = np.partition(sizes, -2, axis=1)[:, [-2]]
+        lone = (sizes > LONE_ORDER * second) & (self.sold.sum(axis=1, keepdims=True) > FEW_SALES)
+        return np.where(lone, second, sizes)
+
+    @property
+    def unsigned(self) -> Flags:
+        return np.fmin.reduce(self.values, axis=1) >= 0
+
+    @property
+    def intermittent(self) -> Flags:
+        """Whether a sale is often followed by none, both a step later and each cycle later.
+
+        Zeros that come in runs or by the clock, as in a stock-out or at night, are for the models to foresee.
+        """
+        idle, layout = self.values == 0, self.data.layout
+        erratic = self.unsigned & self.sold.any(axis=1) & (idle & self.on_sale).any(axis=1)
+        for lag in {1, layout.season, *layout.cycles}:
+            stopped = (self.sold[:, :-lag] & idle[:, lag:]).sum(axis=1)
+            went_on = (self.sold[:, :-lag] & self.sold[:, lag:]).sum(axis=1)
+            # A long cycle leaves few pairs, which may all be sales by chance.
+            erratic &= (stopped >= IDLE_SHARE * (stopped + went_on)) | (went_on < FEW_SALES)
+        return erratic
+
+    def circumstances(self, horizon: int) -> Iterator[tuple[str, Ints]]:
+        """What may move demand, each as a name and a class for every step: `[rows, width + horizon]`."""
+        layout, frequency = self.data.layout, self.data.layout.frequency
+        origins = self.data.series.positions[self.data.bounds[self.series]] + self.seen
+        distinct, place = np.unique(origins, return_inverse=True)
+        steps = distinct[:, None] + np.arange(-self.width, horizon)
+        for column in range(layout.n_future):
+            cells = np.ma.masked_invalid(self._cells(len(layout.inputs) + column, horizon))
+            past = cells[:, : self.width]
+            scores = (cells - past.mean(axis=1, keepdims=True)) / past.std(axis=1, keepdims=True)
+            yield f"driver {column}", np.digitize(scores.filled(0), DRIVER_EDGES, right=True)
+        for cycle in {layout.season, *layout.cycles} - {1, 365}:
+            yield f"cycle {cycle}", (steps % cycle)[place]
+        if frequency.letter in ("d", "b"):
+            stamps = pd.DatetimeIndex(frequency.stamps(steps.ravel()))
+            day = np.where(stamps.is_month_end, 0, stamps.day)
+            yield "day of the month", day.reshape(steps.shape)[place]
+            yield "month", stamps.month.to_numpy().reshape(steps.shape)[place]

@@ -1,0 +1,86 @@
+"""Makes the forecasts of a panel with totals add up."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.totals import ALL
+
+RIDGE = 1e-10  # on a system with a unit diagonal: it stays solvable where totals without error repeat others
+
+
+def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
+    """MinT with each forecast's own variance (Wickramasuriya, Athanasopoulos and Hyndman 2019).
+
+    The forecast becomes the mean, as only means add up. A total keeps the spread that its own errors gave it,
+    which holds whatever correlation there is between its parts.
+    """
+    parts_of, mean = summing_matrix(data.series.keys), outlook.mean.copy()
+    is_total, starts = parts_of.sum(axis=1) > 0, data.series.positions[data.bounds[:-1]]
+    widths = np.diff(outlook.probabilities, prepend=0) + np.diff(outlook.probabilities, append=1)
+    variance = ((outlook.quantiles - mean[..., None]) ** 2 @ widths).mean(axis=1) / 2
+    # A part stays within its outermost quantiles, and so keeps its sign and its bounds.
+    lowest, highest = (
+        np.minimum(outlook.quantiles[..., 0], mean),
+        np.maximum(outlook.quantiles[..., -1], mean),
+    )
+    has_values = np.logical_or.reduceat(~np.isnan(data.raw[:, data.layout.target_columns]), data.bounds[:-1])
+    cutoffs = pd.DataFrame({"target": outlook.target, "origin": starts[outlook.series] + outlook.seen})
+    for (target, origin), rows in cutoffs.groupby(["target", "origin"]).indices.items():
+        # A total stays as it is if one of its running parts has no forecast from this cutoff.
+        lacking = (starts < origin) & (origin <= starts + data.lengths) & has_values[:, target]
+        lacking[outlook.series[rows]] = False
+        parts = rows[~is_total[outlook.series[rows]]]
+        totals = rows[(is_total & (parts_of @ lacking == 0))[outlook.series[rows]]]
+        summing = parts_of[outlook.series[totals]][:, outlook.series[parts]]
+        moved = mean[parts] + _moves(summing, mean[parts], mean[totals], variance[parts], variance[totals])
+        mean[parts] = moved.clip(lowest[parts], highest[parts])
+        mean[totals] = summing @ mean[parts]
+    return replace(outlook, forecast=mean, mean=mean, quantiles=_moved_with(outlook, mean))
+
+
+def summing_matrix(keys: dict[str, list[str]]) -> sparse.csr_array:
+    """`[series, series]`: 1 where the row is a total and the column one of its parts."""
+    table = pd.DataFrame(keys, dtype=object).set_axis(range(len(keys)), axis=1)
+    starred = (table == ALL).to_numpy()
+    parts, index = table[~starred.any(axis=1)], pd.MultiIndex.from_frame(table)
+    pairs = [np.empty((2, 0), int)]
+    for level in np.unique(starred[starred.any(axis=1)], axis=0):
+        names = pd.MultiIndex.from_arrays(np.where(level, ALL, parts.to_numpy()).T)
+        totals = np.flatnonzero((starred == level).all(axis=1))
+        pairs.append(np.stack([totals[index[totals].get_indexer(names)], parts.index]))
+    rows, columns = np.hstack(pairs)
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(table), len(table)))
+
+
+def _moves(
+    summing: sparse.csr_array, parts: Floats, totals: Floats, part_variance: Floats, total_variance: Floats
+) -> Floats:
+    """The weighted least-squares change of the parts, from a system with one equation for each total."""
+    # The total of a single part is that series again, and no second opinion.
+    telling = (summing.sum(axis=1) > 1) & (summing @ part_variance > 0)
+    if not telling.any():
+        return np.zeros_like(parts)
+    summing, gaps = summing[telling], (totals - summing @ parts)[telling]
+    system = (summing * part_variance) @ summing.T + sparse.diags_array(total_variance[telling])
+    scale = sparse.diags_array(system.diagonal() ** -0.5)
+    balanced = (scale @ system @ scale + RIDGE * sparse.eye_array(len(gaps))).tocsc()
+    factors = splu(balanced, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return part_variance[:, None] * (summing.T @ (scale @ factors.solve(scale @ gaps)))
+
+
+def _moved_with(outlook: Outlook, mean: Floats) -> Floats:
+    """The quantiles around a new mean: scaled if none is negative, else shifted. Whole ones stay whole."""
+    quantiles, old = outlook.quantiles, outlook.mean
+    scaled = (quantiles[..., 0] >= 0) & (old > 0) & (mean >= 0)
+    ratio = np.divide(mean, old, out=np.ones_like(old), where=scaled)
+    moved = quantiles * ratio[..., None] + np.where(scaled, 0, mean - old)[..., None]
+    whole = (quantiles == quantiles.round()).all(axis=(1, 2))
+    moved[whole] = moved[whole].round()
+    return moved
