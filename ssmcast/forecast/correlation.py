@@ -54,7 +54,7 @@ class StepCorrelation:
         rows = rows[:: 1 + len(rows) // FITTED_ROWS]
         steps = 1 + np.flatnonzero(~np.isnan(actual[rows]).all(axis=0)).max(initial=1)
         if actual.shape[1] < 2 or not len(rows):
-            return cls([(PRIOR @ MIXES).tolist()], np.zeros(shape, int).tolist())
+            return cls.unknown(data)
         quantiles, actual = held_out.quantiles[rows, :steps], actual[rows, :steps]
         scores, kept = _normal_scores(quantiles, held_out.probabilities, actual)
         blocks = _doubling_blocks(steps)
@@ -72,6 +72,13 @@ class StepCorrelation:
         used, choices = list(dict.fromkeys(nearest.tolist())), np.zeros(shape, int)
         choices.flat[cells] = [used.index(mix) for mix in nearest[1:]]
         return cls(MIXES[used].tolist(), choices.tolist())
+
+    @classmethod
+    def unknown(cls, data: Dataset) -> "StepCorrelation":
+        """The prior's mean, where there is no backtest to learn from."""
+        return cls(
+            [(PRIOR @ MIXES).tolist()], [[0] * len(data.layout.targets)] * len(data.layout.ids or [None])
+        )
 
     def choices_for(self, outlook: Outlook, data: Dataset) -> Ints:
         slots = data.slots[outlook.series]
