@@ -63,7 +63,7 @@ class Counts:
         if self.slow_movers is None:
             return np.zeros(len(demand.seen), dtype=bool)
         modest = demand.sizes.max(axis=1) <= NEW_SIZE * self.slow_movers.size
-        untried = ~demand.sold.any(axis=1) | ((demand.on_sale.sum(axis=1) < NEW_STEPS) & modest)
+        untried = (demand.since_first_sale.sum(axis=1) < NEW_STEPS) & modest
         return demand.intermittent | (self.mostly_slow & untried & demand.unsigned)
 
 

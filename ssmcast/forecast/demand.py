@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import gammaln
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
@@ -55,12 +56,15 @@ class Demand:
         return self.values > 0
 
     @cached_property
+    def since_first_sale(self) -> Flags:
+        return np.logical_or.accumulate(self.sold, axis=1) & ~np.isnan(self.values)
+
+    @cached_property
     def on_sale(self) -> Flags:
         """The observed steps, less the zeros before a launch."""
-        observed, launched = ~np.isnan(self.values), np.logical_or.accumulate(self.sold, axis=1)
-        share = (observed & launched).sum(axis=1) / observed.sum(axis=1).clip(1)
-        all_so_late = share ** self.sold.sum(axis=1)
-        return observed & (launched | (all_so_late >= LAUNCH_CHANCE)[:, None])
+        observed, sales = ~np.isnan(self.values), self.sold.sum(axis=1)
+        late, anywhere = (_log_ways(steps.sum(axis=1), sales) for steps in (self.since_first_sale, observed))
+        return np.where((late - anywhere < np.log(LAUNCH_CHANCE))[:, None], self.since_first_sale, observed)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -71,6 +75,12 @@ class Demand:
         second = np.partition(sizes, -2, axis=1)[:, [-2]]
         lone = (sizes > LONE_ORDER * second) & (self.sold.sum(axis=1, keepdims=True) > FEW_SALES)
         return np.where(lone, second, sizes)
+
+    @cached_property
+    def relative_sizes(self) -> Floats:
+        """Over the item's mean size, so that items in any unit can be pooled."""
+        total = self.sizes.sum(axis=1, keepdims=True)
+        return self.sizes * self.sold.sum(axis=1, keepdims=True) / np.where(total > 0, total, 1)
 
     @property
     def unsigned(self) -> Flags:
@@ -83,7 +93,7 @@ class Demand:
         Zeros that come in runs or by the clock, as in a stock-out or at night, are for the models to foresee.
         """
         idle, layout = self.values == 0, self.data.layout
-        erratic = self.unsigned & self.sold.any(axis=1) & (idle & self.on_sale).any(axis=1)
+        erratic = self.unsigned & (idle & self.since_first_sale).any(axis=1)
         for lag in {1, layout.season, *layout.cycles}:
             stopped = (self.sold[:, :-lag] & idle[:, lag:]).sum(axis=1)
             went_on = (self.sold[:, :-lag] & self.sold[:, lag:]).sum(axis=1)
@@ -102,10 +112,15 @@ class Demand:
             past = cells[:, : self.width]
             scores = (cells - past.mean(axis=1, keepdims=True)) / past.std(axis=1, keepdims=True)
             yield f"driver {column}", np.digitize(scores.filled(0), DRIVER_EDGES, right=True)
-        for cycle in {layout.season, *layout.cycles} - {1, 365}:
+        for cycle in sorted({layout.season, *layout.cycles} - {1, 365}):
             yield f"cycle {cycle}", (steps % cycle)[place]
         if frequency.letter in ("d", "b"):
             stamps = pd.DatetimeIndex(frequency.stamps(steps.ravel()))
             day = np.where(stamps.is_month_end, 0, stamps.day)
             yield "day of the month", day.reshape(steps.shape)[place]
             yield "month", stamps.month.to_numpy().reshape(steps.shape)[place]
+
+
+def _log_ways(steps: Ints, sales: Ints) -> Floats:
+    """In which so many sales can fall on so many steps."""
+    return gammaln(steps + 1) - gammaln(steps - sales + 1)

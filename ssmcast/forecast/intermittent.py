@@ -10,8 +10,7 @@ from scipy.special import ndtri, softmax
 
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.demand import Demand, Flags
-from ssmcast.forecast.outlook import Ints
-from ssmcast.forecast.uplift import Factors, fit_factors, uplift
+from ssmcast.forecast.uplift import Factor, fit_factors, uplift
 
 HALF_LIVES = np.array([2, 4, 8, 16, 32, 64, 128, 256, np.inf])  # in steps
 RECENT_SHARES = (0, 0.25, 0.5, 0.75, 1)  # of a recent mean in its mix with the mean of the whole past
@@ -33,15 +32,14 @@ class SlowMovers:
     spread: float  # of an item's sizes: variance over squared mean
     memory: list[float]  # the weight of each of HALF_LIVES
     drift: float  # sales over their forecasts in the trials: below 1 in a range that is ageing
-    chance_factors: Factors
-    size_factors: Factors
+    chance_factors: dict[str, Factor]
+    size_factors: dict[str, Factor]
 
     @classmethod
     def fit(cls, demand: Demand, horizon: int) -> "SlowMovers":
         sold, on_sale = demand.sold.astype(float), demand.on_sale.astype(float)
         sales, steps = sold.sum(axis=1), on_sale.sum(axis=1)
-        size = demand.sizes.sum(axis=1) / sales.clip(1)
-        relative = demand.sizes / np.where(size > 0, size, 1)[:, None]
+        size, relative = demand.sizes.sum(axis=1) / sales.clip(1), demand.relative_sizes
         repeats = (sales - 1).clip(0).sum()
         circumstances = list(demand.circumstances(0))
         chance, chance_steps = _beta_prior(sales, steps)
@@ -55,11 +53,19 @@ class SlowMovers:
             chance_factors=fit_factors(sold, on_sale, circumstances),
             size_factors=fit_factors(relative, sold, circumstances),
         )
-        on_chance, on_size = model._uplifts(circumstances, sold.shape)
+        on_chance, on_size = model._uplifts(demand, 0)
         return model._tried(sold, on_sale * on_chance, relative / on_size, horizon)
 
-    def _uplifts(self, circumstances: list[tuple[str, Ints]], shape: tuple[int, ...]) -> list[Floats]:
-        return [uplift(factors, circumstances, shape) for factors in (self.chance_factors, self.size_factors)]
+    def _uplifts(self, demand: Demand, horizon: int) -> tuple[Floats, Floats]:
+        """`[rows, width + horizon]`: of the chance, and of the size."""
+        circumstances = (
+            list(demand.circumstances(horizon)) if self.chance_factors or self.size_factors else []
+        )
+        sold, on_sale = demand.sold.astype(float), demand.on_sale.astype(float)
+        return (
+            uplift(self.chance_factors, sold, on_sale, circumstances, horizon),
+            uplift(self.size_factors, demand.relative_sizes, sold, circumstances, horizon),
+        )
 
     def _tried(self, sold: Floats, exposure: Floats, sizes: Floats, horizon: int) -> "SlowMovers":
         """With the mixes averaged by their likelihood at earlier cutoffs, and with the bias left there."""
@@ -100,10 +106,7 @@ class SlowMovers:
     ) -> tuple[Floats, Floats]:
         """The mean `[rows,h]` and the quantiles `[rows,h,q]`. Sizes are log-normal."""
         sold, width = demand.sold.astype(float), demand.width
-        circumstances = (
-            list(demand.circumstances(horizon)) if self.chance_factors or self.size_factors else []
-        )
-        on_chance, on_size = self._uplifts(circumstances, (len(sold), width + horizon))
+        on_chance, on_size = self._uplifts(demand, horizon)
         chance = self._chances(sold, demand.on_sale * on_chance[:, :width]) @ self.memory
         chance = (self.drift * chance[:, None] * on_chance[:, width:]).clip(1e-12, 1)
         sales, exposure = sold.sum(axis=1), sold * on_size[:, :width]

@@ -102,6 +102,14 @@ def test_weekdays_and_promotions_are_learnt_from_the_panel(rng):
         assert mean[rate[:, 300:] == value].mean() == pytest.approx(value, rel=0.2)
 
 
+def test_items_keep_their_own_weekdays(rng):
+    own_day = np.arange(307) % 7 == np.arange(14)[:, None] % 7
+    sales = (own_day & (rng.random(own_day.shape) < 0.5)) * rng.integers(8, 13, own_day.shape)
+    mean = forecast(panel(sales[:, :300], "D"), 7).mean
+    assert mean[own_day[:, 300:]].mean() == pytest.approx(5, rel=0.15)
+    assert mean[~own_day[:, 300:]].max() < 0.2
+
+
 def test_a_falling_range_is_forecast_below_its_last_year(rng):
     rate = np.linspace(1, 0.3, 60)
     assert 0.25 < forecast(panel(rng.poisson(rate, (200, 60))), 3).mean.mean() < rate[-12:].mean()
