@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, as_text, filled, text_column, unique_names
-from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.data_provider.tables.cells import Cells, as_text, filled, sample, text_column
+from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
 from ssmcast.data_provider.tables.time.columns import Names
+from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, parse_clock
 from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
@@ -16,13 +17,11 @@ from ssmcast.errors import InputError
 
 def turn_down(cells: Cells, candidates: list[Names], reading: Reading) -> Cells | None:
     """The same table with one row per value, or None if time runs down the rows already."""
-    layout = reading.options.layout
-    if layout == "down" or (layout is None and reading.options.time is not None):
+    layout = reading.option("layout")
+    if layout == "down" or (reading.options.layout is None and reading.options.time is not None):
         return None
-    label, names = _time_headings(
-        cells, candidates, least=1 if "across" in (layout, reading.like.layout) else 3
-    )
-    if not names and layout == "across":
+    label, names = _time_headings(cells, candidates, least=1 if layout else 3)
+    if not names and reading.options.layout:
         raise InputError(
             "--layout across needs dates, months or times of day as column names. Is --header right?"
         )
@@ -46,8 +45,15 @@ def turn_down(cells: Cells, candidates: list[Names], reading: Reading) -> Cells 
 def _time_headings(cells: Cells, candidates: list[Names], least: int) -> tuple[str, list[str]]:
     """What the columns that are named for a time stand for, and their names."""
     names = list(cells.columns)
-    dates = [name for name in names if is_date(name)]
-    months = [name for name in names if vocabulary.fold(name).rstrip(".") in vocabulary.MONTHS]
+    english = in_english(names, search=not candidates)
+    dates = [name for name, text in zip(names, english, strict=True) if is_date(text)]
+    yearly = (
+        candidates and len(names) > 6 and len("".join(sample(cells.columns[candidates[0][0]], 1)[:1])) < 8
+    )
+    english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
+    months = [
+        n for n, text in zip(names, english, strict=True) if text.lower().rstrip(".") in vocabulary.MONTHS
+    ]
     clocks = [name for name in names if parse_clock(name) and not re.fullmatch(r"\d+\.\d+", name)]
     # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
     numbered = all(map(str.isdigit, dates)) and (candidates or sum(map(str.isdigit, names)) > len(dates))

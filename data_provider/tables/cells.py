@@ -1,6 +1,5 @@
 """A table's cells before they have a meaning: named Arrow columns, mostly of text."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -11,6 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.names import as_seen, match_names
+from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import unknown
 
 Column: TypeAlias = pa.ChunkedArray
@@ -22,18 +23,14 @@ Floats = NDArray[np.float64]
 class Cells:
     columns: dict[str, Column]
     rows: Ints  # each row's number in the file, for messages
-    _coded: dict[str, tuple[Ints, list[str]]] = field(default_factory=dict)
+    _coded: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def named(cls, names: Sequence[str], columns: Sequence[Column], rows: Ints) -> "Cells":
-        """Tidies the names and makes them unique. A column with neither name nor content is dropped."""
-        tidy = [" ".join(unicodedata.normalize("NFC", name).split()) for name in names]
-        kept = [
-            (name or f"column {number}", column)
-            for number, (name, column) in enumerate(zip(tidy, columns, strict=True), 1)
-            if name or as_text(column).null_count < len(column)
-        ]
-        return cls(dict(zip(unique_names(name for name, _ in kept), (c for _, c in kept), strict=True)), rows)
+    def named(cls, names: Sequence[str], columns: Sequence[Column], rows: Ints, reading: Reading) -> "Cells":
+        """Makes the names unique. A column with neither name nor content is dropped."""
+        kept = [n for n, column in enumerate(columns) if names[n] or as_text(column).null_count < len(column)]
+        unique = reading.unique([names[n] or f"column {n + 1}" for n in kept])
+        return cls(dict(zip(unique, (columns[n] for n in kept), strict=True)), rows)
 
     def take(self, indices: Ints) -> "Cells":
         return Cells(
@@ -46,23 +43,25 @@ class Cells:
 
     def find(self, name: str) -> str:
         """The column that the user means, whatever the letter case."""
-        matches = (
-            [name] if name in self.columns else [n for n in self.columns if n.lower() == name.strip().lower()]
-        )
-        if len(matches) != 1:
-            raise unknown("column", name, self.columns)
-        return matches[0]
+        if found := self.match([name]):
+            return found[0]
+        raise unknown("column", name, self.columns)
 
-    def coded(self, name: str) -> tuple[Ints, list[str]]:
-        """Each cell's index into the column's distinct texts, which are trimmed and may be blank."""
+    def match(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The columns of these names; empty unless there is one for each."""
+        own = list(self.columns)
+        places = match_names(names, own)
+        if -1 in places:
+            places = match_names([name.lower() for name in names], [name.lower() for name in own])
+        return () if -1 in places else tuple(own[place] for place in places)
+
+    def coded(self, name: str, as_typed: bool = False) -> tuple[Ints, list[str]]:
+        """Each cell's index into the column's distinct texts: as typed, or else as they are seen."""
         if name not in self._coded:
-            codes, values = distinct(self.columns[name].cast(pa.string()))
-            texts = [unicodedata.normalize("NFKC", value or "").strip() for value in values]
-            numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
-            if len(numbers) < len(texts):
-                codes = np.array([numbers[text] for text in texts])[codes]
-            self._coded[name] = codes, list(numbers)
-        return self._coded[name]
+            codes, values = distinct(self.columns[name].cast(pa.string()).fill_null(""))
+            places, texts = distinct(pa.chunked_array([list(map(as_seen, values))], pa.string()))
+            self._coded[name] = (places[codes] if len(texts) < len(values) else codes, texts), (codes, values)
+        return self._coded[name][as_typed]
 
     def variety(self, names: Sequence[str]) -> int:
         """How many distinct rows these columns have."""
@@ -73,18 +72,6 @@ class Cells:
         """The filled cells of one row."""
         cells = (column[int(index)].as_py() for column in self.columns.values())
         return [text for cell in cells if cell is not None and (text := str(cell).strip())]
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """Numbers the repeats: sales, sales.1, sales.2."""
-    repeats: dict[str, int] = {}
-    for name in names:
-        free = name
-        while free in repeats:
-            repeats[name] += 1
-            free = f"{name}.{repeats[name]}"
-        repeats[free] = 0
-    return list(repeats)
 
 
 def text_column(cells: Iterable[str | None]) -> Column:

@@ -13,12 +13,18 @@ from ssmcast.data_provider.tables.cells import Floats, Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment, quote
 from ssmcast.errors import InputError
 
+# Gaps become rows, so they may multiply a table only so far: a narrow one by more than a wide one.
+_STEPS_PER_ROW, _WIDE = 100, 10
+_ANY_STEPS, _ANY_CELLS = 10**5, 10**7  # what any table may grow to
 
-def regularise(rows: SeriesSet, inside: Mask, reading: Reading, ahead: bool) -> SeriesSet:
+
+def regularise(rows: SeriesSet, inside: Mask, reading: Reading, ahead: bool, gaps: bool) -> SeriesSet:
     """`rows` are in time order within each series; only those `inside` the time axis are kept."""
     rows = _keep(rows, inside & _between_first_and_last_entry(rows, ahead), reading)
-    events = reading.duplicates == "sum" and _are_events(rows)
-    return _open_gaps(_merge_duplicates(rows, reading), reading, events)
+    events = reading.option("duplicates") == "sum" and _are_events(rows)
+    rows = _merge_duplicates(rows, reading)
+    lengths = _measure_gaps(rows, reading, events, opening=gaps or events)
+    return _open_gaps(rows, lengths, events, ahead) if lengths.any() and (gaps or events) else rows
 
 
 def _starts_a_step(rows: SeriesSet) -> Mask:
@@ -65,7 +71,8 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
     if kept.all():
         return rows
     if not kept.any():
-        raise InputError(f"The columns {quote(rows.columns)} hold no values.")
+        causes = [finding for finding in reading.findings if "limit" in finding or "only a part" in finding]
+        raise InputError(" ".join([f"No values are left in {quote(rows.columns)}.", *causes[:1]]))
     bounds = np.r_[0, np.cumsum(kept)][rows.bounds]
     ids = rows.ids
     if ids is not None and (empty := [ids[index] for index in np.flatnonzero(np.diff(bounds) == 0)]):
@@ -89,7 +96,7 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
         return rows
     repeats = np.flatnonzero(~fresh)
     differ = (np.abs(rows.values[repeats] - rows.values[repeats - 1]) > 0).any(axis=1)
-    rule = reading.duplicates
+    rule = reading.option("duplicates")
     if rule is None and differ.sum() > max(1, len(fresh) / 5):
         raise InputError(
             f"{count(len(repeats), 'row')} of {len(fresh):,} fall on the same step ({rows.frequency}) "
@@ -117,44 +124,66 @@ def _first_filled(labels: np.ndarray, groups: Ints) -> np.ndarray:
     return pd.Series(labels, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
 
 
-def _open_gaps(rows: SeriesSet, reading: Reading, events: bool) -> SeriesSet:
+def gaps_after(rows: SeriesSet) -> tuple[Ints, Ints]:
+    """The steps without a row that follow each row: all, and those that the clock does not skip."""
+    gaps = np.r_[np.diff(rows.positions) - 1, 0]
+    gaps[rows.bounds[1:] - 1] = 0
+    real, at = gaps.copy() if rows.frequency.clock else gaps, np.flatnonzero(gaps)
+    real[at[rows.frequency.skipped(rows.positions[at] + [np.ones_like(at), gaps[at]]).all(axis=0)]] = 0
+    return gaps, real
+
+
+def _measure_gaps(rows: SeriesSet, reading: Reading, events: bool, opening: bool) -> Ints:
     """Among `events`, a step without a row sums to zero, up to the table's last full row."""
-    gaps, lasts = np.r_[np.diff(rows.positions) - 1, 0], rows.bounds[1:] - 1
-    gaps[lasts] = 0
+    (gaps, real), lasts = gaps_after(rows), rows.bounds[1:] - 1
     if events and (full := ~np.isnan(rows.values).any(axis=1)).any():
-        gaps[lasts] = np.maximum(rows.positions[full].max() - rows.positions[lasts], 0)
-    if not gaps.any():
-        return rows
-    longest = int(gaps.argmax())
+        gaps[lasts] = real[lasts] = np.maximum(rows.positions[full].max() - rows.positions[lasts], 0)
+    if not real.any():
+        return gaps
+    longest = int(real.argmax())
     where = f"{count(gaps[longest], 'step')} from {_where(rows, longest, ahead=1)}"
-    size = len(gaps) + gaps.sum(dtype=np.float64)
-    if size > max(100 * len(gaps), 10**5) or size * len(rows.columns) > limits.LIMITS["cells"]:
-        raise InputError(
-            f"{count(len(gaps), 'row')} would be spread over {size:,.0f} steps ({rows.frequency}); "
-            f"the longest gap is {where}. Correct a mistyped date, or pass a coarser --freq."
+    size, width = len(gaps) + gaps.sum(dtype=np.float64), len(rows.columns) + len(rows.labels)
+    most = min(max(_STEPS_PER_ROW * len(gaps), _ANY_STEPS), limits.LIMITS["cells"] // len(rows.columns))
+    room = max(_ANY_CELLS // width, _STEPS_PER_ROW * len(gaps) if width < _WIDE else _WIDE * len(gaps))
+    if size > min(most, room):
+        too_long = (
+            f"{count(len(gaps), 'row')} would be spread over {size:,.0f} steps ({rows.frequency}), where the "
+            f"limit is {min(most, room):,}; the longest gap is {where}. Correct a mistyped date, remove the "
+            "rows before that gap, or pass a coarser --freq."
         )
-    cause = (
-        _clock_change(rows.frequency, rows.positions[gaps > 0] + 1)
-        if gaps[longest] * rows.frequency.duration <= HOUR
-        else ""
-    )
+        if opening or size > max(_STEPS_PER_ROW * len(gaps), _ANY_STEPS):
+            raise InputError(too_long)
+        reading.note(f"Too long to forecast: {too_long}")
+    short = gaps[longest] * rows.frequency.duration <= HOUR
+    cause = _clock_change(rows.frequency, rows.positions[gaps > 0] + 1) if short else ""
     reading.note(
-        f"No row for {count(gaps.sum(), 'step')} in {count(np.count_nonzero(gaps), 'gap')}, "
+        f"No row for {count(real.sum(), 'step')} in {count(np.count_nonzero(real), 'gap')}, "
         f"treated as {'a sum of 0' if events else 'missing'}. The longest gap is {where}{cause}."
     )
+    return gaps
+
+
+def _open_gaps(rows: SeriesSet, gaps: Ints, events: bool, ahead: bool) -> SeriesSet:
     places = np.r_[0, np.cumsum(gaps + 1)]
+    positions = np.arange(places[-1]) + np.repeat(rows.positions - places[:-1], gaps + 1)
     values = np.full((places[-1], len(rows.columns)), 0.0 if events else np.nan)
     values[places[:-1]] = rows.values
     labels = {name: np.full(places[-1], None, object) for name in rows.labels}
     for name in labels:
         labels[name][places[:-1]] = rows.labels[name]
-    positions = np.arange(places[-1]) + np.repeat(rows.positions - places[:-1], gaps + 1)
+    # A step that the clock skips has no value. In the future it takes what is known of the next one.
+    skipped = np.flatnonzero(rows.frequency.skipped(positions))
+    following = places[np.searchsorted(places[:-2], skipped)]
+    known = np.isnan(values[following]).any(axis=1) & ahead
+    values[skipped] = np.nan
+    for column in (values, *labels.values()):
+        column[skipped[known]] = column[following[known]]
     return replace(rows, values=values, labels=labels, positions=positions, bounds=places[rows.bounds])
 
 
 def _clock_change(frequency: Frequency, positions: Ints) -> str:
     """Clocks change in the small hours of a Sunday in spring or autumn."""
-    if not frequency.dated or frequency.utc or frequency.duration >= DAY:
+    if not frequency.dated or frequency.utc or frequency.zone or frequency.duration >= DAY:
         return ""
     stamps = pd.DatetimeIndex(frequency.stamps(positions[:100]))
     likely = (stamps.day_of_week == 6) & (stamps.hour <= 3) & stamps.month.isin([3, 4, 9, 10, 11])

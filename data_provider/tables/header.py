@@ -1,21 +1,40 @@
 """Finds the row of column names among titles, comments, group names and units."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from enum import Enum, auto
 from functools import lru_cache
-from itertools import accumulate, pairwise, takewhile
+from itertools import accumulate, dropwhile, islice, pairwise, takewhile
+from typing import NamedTuple
 
-from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.options import ReadOptions
+import numpy as np
+
+from ssmcast.data_provider.names import as_seen
+from ssmcast.data_provider.tables import limits, vocabulary
 from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.data_provider.tables.sheet import Row, Sheet
 from ssmcast.data_provider.tables.time.spellings import is_date
 from ssmcast.data_provider.tables.values.numbers import is_number
 from ssmcast.errors import InputError
 
-HEAD_ROWS = 500
 _JUDGED_COLUMNS = 40
+_HEADING_ROWS = 12  # the most between the column names and the data
 
-Row = list[str]
+
+class Section(NamedTuple):
+    """A table's rows in a sheet: a heading from `start`, and roughly from `first` on its data."""
+
+    start: int
+    first: int
+    end: int
+    names: Row
+    title: str
+    skipped_from: int = 0  # where the table before it ends
+
+    @property
+    def middle(self) -> int:
+        return min((self.first + self.end) // 2, self.end - 1)
 
 
 class Kind(Enum):
@@ -33,46 +52,54 @@ def kind_of(cell: str) -> Kind:
     return Kind.NUMBER if is_number(text) else Kind.DATE if is_date(text) else Kind.WORD
 
 
-def find_header(rows: list[Row], reading: Reading) -> tuple[list[str], int]:
+def has_values(row: Row) -> bool:
+    """Whether it has a date or a number. One with a word, as in '30 days', can be a column's name."""
+    return not row[0].startswith("#") and any(
+        kind is Kind.DATE or (kind is Kind.NUMBER and not re.search(r" [^\W\d]{3}", row[place]))
+        for place, kind in _kinds(row).items()
+    )
+
+
+def find_header(sheet: Sheet, table: Section, reading: Reading) -> tuple[list[str], int]:
     """The names of all columns, blank where there is none, and the index of the first row below them."""
-    content = [row for row in rows if _width(row)]
-    if not content:
-        raise InputError("The file is empty.")
-    content = [row for row in content if not row[0].startswith("#")] or content
-    body = content[len(content) // 3 :: len(content) // 16 + 1]
-    first = _first_data_row(rows, body)
-    header = reading.options.header
+    body = _typical_rows(sheet, table)
+    top = max(table.skipped_from, table.start - _HEADING_ROWS)
+    first = _first_data_row(sheet, range(top, table.end), body)
+    time = set(reading.option("time") or [None])
+    header = reading.option("header", lambda n: top < n <= first and time <= set(map(as_seen, sheet[n - 1])))
     if header is None:
-        header = _as_before(rows, reading.like) or _choose_header(rows[:first], body)
-    if not 0 <= header <= len(rows):
-        raise InputError(f"--header takes a row from 1 to {len(rows)}, or 0 for none, not {header}.")
+        header = _choose_header(sheet, range(top, first), body)
+    if not 0 <= header <= table.end:
+        raise InputError(f"--header takes a row from 1 to {table.end}, or 0 for none, not {header}.")
     reading.conclude(header=header)
-    if skipped := [row for row in rows[: header - 1 if header else first] if _width(row)]:
-        reading.note(
-            f"Skipped {count(len(skipped), 'row')} above the table, from {quote([_text(skipped[0])])}."
-        )
+    above = (sheet[index] for index in range(table.skipped_from, header - 1 if header else first))
+    if skipped := [" ".join(" ".join(row).split()) for row in above if _width(row)]:
+        reading.note(f"Skipped {count(len(skipped), 'row')} above the table, from {quote(skipped[:1])}.")
     if not header:
-        return [""] * max(map(len, [*body, *rows[first:]])), first
-    names = _names(rows, header - 1, first)
+        return [""] * max(map(len, [*body, sheet[min(first, table.end - 1)]])), first
+    names = _names(sheet, header - 1, range(top, first))
     usual_width, _ = Counter(map(_width, body)).most_common(1)[0]
-    if usual_width == len(names) + 1 and not vocabulary.is_named(names[0], vocabulary.TIME):
+    if usual_width == len(names) + 1 and not vocabulary.is_time(names[0]):
         names = ["", *names]  # R leaves its row names without a heading
     return names + [""] * (min(map(len, body)) - len(names) if usual_width <= len(names) else 0), header
 
 
-def _as_before(rows: list[Row], like: ReadOptions) -> int:
-    """The header row of an earlier file, if it names the same time columns here; else 0."""
-    if not like.header or not like.time or like.header > len(rows):
-        return 0
-    return like.header if set(like.time) <= {cell.strip() for cell in rows[like.header - 1]} else 0
+def _typical_rows(sheet: Sheet, table: Section) -> list[Row]:
+    """From the last two thirds; fewer of a wide table, and in pairs, as every other row may be blank."""
+    pairs = max(2, min(12, 1000 // len(sheet[table.middle])))
+    spots = (
+        np.linspace(table.first + (table.end - table.first) // 3, table.end - 1, pairs).astype(int).tolist()
+    )
+    indexes = sorted({max(table.start, spot - back) for spot in spots for back in (0, 1)})
+    if not (rows := [sheet[index] for index in indexes if _width(sheet[index])]):
+        rows = list(islice(filter(_width, map(sheet.__getitem__, range(table.start, table.end))), 100))
+    if not rows:
+        raise InputError("The file is empty.")
+    return [row for row in rows if has_values(row)] or rows
 
 
 def _width(row: Row) -> int:
     return next((index for index in range(len(row), 0, -1) if row[index - 1].strip()), 0)
-
-
-def _text(row: Row) -> str:
-    return " ".join(" ".join(row).split())
 
 
 def _kinds(row: Row) -> dict[int, Kind]:
@@ -80,7 +107,7 @@ def _kinds(row: Row) -> dict[int, Kind]:
     return {index: kind for index, kind in kinds if kind is not Kind.BLANK}
 
 
-def _first_data_row(rows: list[Row], body: list[Row]) -> int:
+def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
     """The first row that has dates, or else numbers, where the rows further down have them."""
     votes = Counter(pair for row in body for pair in _kinds(row).items())
     dates = [index for (index, kind), n in votes.items() if kind is Kind.DATE and 2 * n >= len(body)]
@@ -88,21 +115,32 @@ def _first_data_row(rows: list[Row], body: list[Row]) -> int:
         index for (index, kind), n in votes.items() if kind is Kind.NUMBER and n >= votes[index, Kind.WORD]
     ]
 
-    def is_data(row: Row) -> bool:
-        kinds = _kinds(row)
-        found = [kinds[index] for index in numbers if index in kinds]
+    def is_dated(row: Row) -> bool:
+        return is_date("".join(row[min(dates) : min(dates) + 1]).strip())
+
+    def is_data(index: int) -> bool:
+        kinds = _kinds(row := sheet[index])
+        found = [kinds[place] for place in numbers if place in kinds]
         if not kinds or row[0].startswith("#"):
             return False
-        if dates:  # a line such as "From, 2024-01-01" has a date too, but no number beside it
-            dated = min(dates) in kinds and is_date(row[min(dates)].strip())
-            return dated and (min(dates) == 0 or Kind.NUMBER in found or not numbers)
-        leads = not numbers or min(numbers) > 0 or kinds.get(0) is Kind.NUMBER
-        return leads and 2 * found.count(Kind.NUMBER) > len(found) and not _counts_up(row)
+        if (
+            dates
+        ):  # a line such as "From, 2024-01-01" has a date too, but no number beside it, and few like it
+            sure = min(dates) == 0 or Kind.NUMBER in found or not numbers
+            return all(
+                is_dated(sheet[each]) for each in range(index, min(index + (1 if sure else 5), rows.stop))
+            )
+        leads = min(numbers) > 0 or kinds.get(0) is Kind.NUMBER
+        return leads and 2 * found.count(Kind.NUMBER) > len(found) and not counts_up(row)
 
-    return next((index for index, row in enumerate(rows) if is_data(row)), min(1, len(rows)))
+    for index in rows if dates or numbers else ():
+        limits.check("rows above the table", index - rows.start)
+        if is_data(index):
+            return index
+    return min(rows.start + 1, rows.stop)
 
 
-def _counts_up(row: Row) -> bool:
+def counts_up(row: Row) -> bool:
     """Names can be numbers too: years across the top, or the 0, 1, 2 of unnamed columns."""
     numbers = [int(cell) for cell in map(str.strip, row) if cell.isdecimal() and len(cell) <= 6]
     years = [number for number in numbers if 1800 <= number <= 2200 or 180001 <= number <= 220012]
@@ -111,57 +149,58 @@ def _counts_up(row: Row) -> bool:
     return in_order or (len(numbers) >= max(2, len(row) - 1) and numbers == list(range(len(numbers))))
 
 
-def _choose_header(above: list[Row], body: list[Row]) -> int:
+def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
     """Of the rows just above the data, the number of the one that names most columns; 0 if none does."""
-    end = max((index + 1 for index, row in enumerate(above) if _width(row)), default=0)
-    block = list(takewhile(lambda index: _width(above[index]), range(end - 1, max(end - 13, -1), -1)))
-    used = sorted({index for row in body for index, cell in enumerate(row) if cell.strip()})
+    used = sorted({place for row in body for place, cell in enumerate(row) if cell.strip()})
 
-    def merit(index: int) -> tuple[bool, int, bool, int]:
-        row = above[index]
-        names = {row[i].strip() for i in used if i < len(row)} - vocabulary.MISSING - {""}
+    def merit(index: int) -> tuple[bool, bool, int, bool, int]:
+        row = sheet[index]
+        cells = [
+            row[i].strip() for i in used if i < len(row) and row[i].strip() not in {"", *vocabulary.MISSING}
+        ]
+        names, unnamed_index = set(cells), len(cells) == len(used) - 1 and not row[0].strip()
         values = sum(kind_of(name) is not Kind.WORD for name in row[:_JUDGED_COLUMNS] if name in names)
-        about_time = any(vocabulary.is_named(name, vocabulary.TIME) for name in row[:_JUDGED_COLUMNS])
+        about_time = any(map(vocabulary.is_time, row[:_JUDGED_COLUMNS])) and not values
         units = sum(bool(vocabulary.UNIT.fullmatch(name.lower())) for name in names)
-        unnamed_index = len(names) == len(used) - 1 and not row[0].strip()
-        return (
-            not row[0].startswith("#"),
-            len(names) + unnamed_index,
-            about_time and not values,
-            -units - values,
-        )
+        complete = len(cells) + unnamed_index == len(used) and not values
+        return not row[0].startswith("#"), complete, len(names) + unnamed_index, about_time, -units - values
 
     def is_title(row: Row) -> bool:
         if row[0].startswith("#"):
             return len(row) not in set(map(len, body))
-        return len(used) > 2 - (len(row) > 1 or not _is_word(row[0])) and _width(row) <= used[0] + 1
+        # Above two columns, a lone word can be the name of one: a series' index has none.
+        lone_word = len(row) == 1 and len(row[0].split()) == 1
+        return _width(row) <= used[0] + 1 and len(used) > (2 if lone_word else 1)
 
-    candidates = [index for index in block if not is_title(above[index])]
-    return max(candidates, key=merit) + 1 if candidates else 0
+    upwards = list(islice(dropwhile(lambda index: not _width(sheet[index]), reversed(above)), _HEADING_ROWS))
+    block = [
+        index
+        for index in takewhile(lambda index: _width(sheet[index]), upwards)
+        if not is_title(sheet[index])
+    ]
+    # Beyond a blank row, only a row that names every column is a rival to those that do not.
+    if block and not any(merit(index)[1] for index in block):
+        block += [index for index in upwards if len(used) > 2 and all(merit(index)[:2])]
+    return max(block, key=merit) + 1 if block else 0
 
 
-def _unless_blank(left: str, cell: str) -> str:
-    return cell or left
-
-
-def _is_word(cell: str) -> bool:
-    return len(cell.split()) == 1
-
-
-def _names(rows: list[Row], header: int, first: int) -> list[str]:
-    """The header's cells. Where they repeat, the neighbouring row of the heading tells them apart."""
-    names = [cell.strip() for cell in rows[header]] or [""]
-    if names[0].startswith("#"):
-        names = [names[0].lstrip("# "), *names[1:]]
+def _names(sheet: Sheet, header: int, heading: range) -> list[str]:
+    """The header's cells. Where they repeat, the row of the heading that tells them apart best is added."""
+    names = [cell.strip() for cell in sheet[header]]
+    names[0] = names[0].lstrip("# ") if names[0] != "#" else names[0]
     repeated = {name for name, n in Counter(names).items() if name and n > 1}
-    for other in (header - 1, header + 1):
-        if repeated and 0 <= other < first and len(rows[other]) == len(names) and _width(rows[other]) > 1:
-            groups = accumulate((cell.strip() for cell in rows[other]), _unless_blank)
-            pairs = [
-                (group, name) if other < header else (name, group)
-                for group, name in zip(groups, names, strict=True)
-            ]
-            return [
-                " ".join(pair) if name in repeated else name for pair, name in zip(pairs, names, strict=True)
-            ]
-    return names
+    choices = [names]
+    for other in range(header - 1, header + 4) if repeated else ():
+        if (
+            other != header
+            and other in heading
+            and len(sheet[other]) == len(names)
+            and _width(sheet[other]) > 1
+        ):
+            cells = [cell.strip() for cell in sheet[other]]
+            groups: Iterable[str] = accumulate(cells, lambda left, cell: cell or left)  # merged cells
+            pairs = zip(groups, names, strict=True) if other < header else zip(names, cells, strict=True)
+            choices.append(
+                [" ".join(p).strip() if n in repeated else n for p, n in zip(pairs, names, strict=True)]
+            )
+    return max(choices, key=lambda choice: len(set(choice)))

@@ -1,5 +1,8 @@
 """How large a table may be. Far above real use: beyond them lies a mistake, not a data set."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ssmcast.errors import InputError
 
 LIMITS = {
@@ -7,6 +10,7 @@ LIMITS = {
     "columns": 20_000,
     "series": 1_000_000,
     "cells": 200_000_000,  # rows times columns, also once gaps have become rows
+    "rows above the table": 10_000,
 }
 
 
@@ -20,3 +24,14 @@ def check(what: str, count: int) -> None:
 def check_shape(rows: int, columns: int) -> None:
     check("columns", columns)
     check("cells", rows * columns)
+
+
+@contextmanager
+def unless_damaged() -> Iterator[None]:
+    """For a library's work on a container. Each has its own kinds of error for a broken one."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"The file is damaged or cut short ({error}). Save or download it again.") from error

@@ -1,18 +1,21 @@
 """From cells to observations: each row's time and series, its numbers and its labels."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import panel, rows, vocabulary
 from ssmcast.data_provider.tables.across import turn_down
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, sample, unique_names
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, sample
+from ssmcast.data_provider.tables.ids import Keys, read_ids
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import columns as time_columns
 from ssmcast.data_provider.tables.time.columns import Names
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times
+from ssmcast.data_provider.tables.time.zones import in_zone
 from ssmcast.data_provider.tables.values.decimals import find_decimals
 from ssmcast.data_provider.tables.values.numbers import holds_numbers, read_numbers
 from ssmcast.errors import InputError
@@ -23,7 +26,7 @@ class Observations:
     times: Times
     series: Ints  # each row's index into `ids`; all 0 in a single series
     ids: list[str] | None
-    keys: panel.Keys
+    keys: Keys
     numbers: dict[str, Floats]
     labels: dict[str, Column]
     names: list[str]  # of numbers and labels together, in the file's order
@@ -31,8 +34,8 @@ class Observations:
     def take(self, indices: Ints) -> "Observations":
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
-        return Observations(
-            self.times.take(indices), self.series[indices], self.ids, self.keys, numbers, labels, self.names
+        return replace(
+            self, times=self.times.take(indices), series=self.series[indices], numbers=numbers, labels=labels
         )
 
 
@@ -49,7 +52,9 @@ def observe(cells: Cells, reading: Reading) -> Observations:
         re.match(r"\d+\.\d+\.\d", text) for name in time for text in sample(cells.columns[name], 2)
     )
     numeric = {
-        name: column for name, column in cells.without(calendar).columns.items() if holds_numbers(column)
+        name: column
+        for name, column in cells.without([*calendar, *reading.labels]).columns.items()
+        if holds_numbers(column)
     }
     # Before a total row goes: its large numbers are good evidence.
     decimals = find_decimals(
@@ -57,9 +62,8 @@ def observe(cells: Cells, reading: Reading) -> Observations:
     )
 
     cells, times, key = _index_by_time(cells, time, reading) or _index_by_row(cells, reading)
-    series, ids, keys = (
-        panel.read_key(cells, key, reading) if key else (np.zeros(len(cells.rows), np.int64), None, {})
-    )
+    single: tuple[Ints, None, Keys] = np.zeros(len(cells.rows), np.int64), None, {}
+    series, ids, keys = read_ids(cells, key, times.instants if times else None, reading) if key else single
     if times is None or not times.dated:
         time_columns.explain_lack_of_dates(cells, reading)
     marks = {name: decimals.get(name, ".") for name in numeric if name in cells.columns and name not in key}
@@ -70,9 +74,12 @@ def observe(cells: Cells, reading: Reading) -> Observations:
             f"No column holds numbers among {quote([*time, *cells.columns], 8)}. Check --sep and --header."
         )
     labels = {name: column for name, column in columns.items() if name not in numbers}
-    return Observations(
-        times or Times(_count_within(series), dated=False), series, ids, keys, numbers, labels, list(columns)
+    times = (
+        in_zone(times, series, reading)
+        if times
+        else Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
     )
+    return Observations(times, series, ids, keys, numbers, labels, list(columns))
 
 
 def _index_by_time(cells: Cells, time: Names, reading: Reading) -> tuple[Cells, Times, Names] | None:
@@ -102,7 +109,7 @@ def _index_by_row(cells: Cells, reading: Reading) -> tuple[Cells, None, Names]:
 def _read_columns(cells: Cells, decimals: dict[str, str], reading: Reading) -> dict[str, Floats | Column]:
     """Numbers for the columns that have a decimal mark and bear it out, and text for the others."""
     columns: dict[str, Floats | Column] = {}
-    public_names = unique_names(["ds", "unique_id", *cells.columns])[2:]
+    public_names = reading.unique(["ds", "unique_id", *cells.columns])[2:]
     for name, public in zip(cells.columns, public_names, strict=True):
         values = read_numbers(cells, name, decimals[name], reading) if name in decimals else None
         words = vocabulary.name_words(name) if len(decimals) > 1 else []
@@ -118,10 +125,3 @@ def _read_columns(cells: Cells, decimals: dict[str, str], reading: Reading) -> d
 def _counts_rows(words: list[str], values: Floats) -> bool:
     named = bool(words) and set(words) <= (vocabulary.COUNTER | {"id"}) - {"t"}
     return named and len(values) > 2 and values[0] in (0, 1) and bool((values[1:] == values[:-1] + 1).all())
-
-
-def _count_within(series: Ints) -> Ints:
-    order = np.argsort(series, kind="stable")
-    counts = np.empty_like(series)
-    counts[order] = np.arange(len(series)) - np.searchsorted(series[order], series[order])
-    return counts

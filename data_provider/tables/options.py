@@ -1,10 +1,14 @@
 """The reader's conclusions, each of which the user can override. Imports no pandas: `--help` needs it."""
 
 from dataclasses import dataclass, field, fields
+from functools import cache
 from numbers import Integral
 from typing import Any
+from zoneinfo import available_timezones
 
 from ssmcast.errors import InputError, unknown
+
+_time_zones = cache(available_timezones)
 
 
 def _option(meaning: str, metavar: str | None = None, **parsing: Any) -> Any:
@@ -34,10 +38,14 @@ class ReadOptions:
     sep: str | None = _option("the separator: one character, 'tab' or 'space'", "CHAR")
     encoding: str | None = _option("the text encoding, if not UTF-8, UTF-16 or Windows-1252", "NAME")
     header: int | None = _option("the row that holds the column names, from 1; 0 for none", "ROW", type=int)
-    sheet: str | None = _option("the sheet of a workbook", "NAME")
+    sheet: str | None = _option(
+        "a sheet of a workbook, a file in an archive, or the number of a table in a file", "NAME"
+    )
     layout: str | None = _option(
         "whether time runs down the rows or across the columns", choices=("down", "across")
     )
+
+    timezone: str | None = _option("the zone whose clock the data follows, such as Europe/London", "ZONE")
 
     def __post_init__(self) -> None:
         for option in fields(self):
@@ -53,3 +61,5 @@ class ReadOptions:
                 object.__setattr__(self, option.name, str(value))  # a sheet may be called 2024
             elif not isinstance(value, Integral):
                 raise InputError(f"{option.name}={value!r} is not valid. Give a whole number.")
+        if self.timezone is not None and self.timezone not in (zones := _time_zones()):
+            raise unknown("time zone", self.timezone, sorted(zones))

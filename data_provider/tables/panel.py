@@ -6,24 +6,24 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import limits, vocabulary
-from ssmcast.data_provider.tables.cells import Cells, sample, unique_names
-from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Cells, sample
+from ssmcast.data_provider.tables.ids import combine
+from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.data_provider.tables.time.parts import names_a_part
 from ssmcast.data_provider.tables.values.numbers import holds_numbers
 
-Keys = dict[str, list[str]]
 _MOST_CANDIDATES = 12
 
 
 def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str, ...]:
     """`cells` are the columns beside the time, and `ticks` is None in a table that has no time."""
-    if reading.options.id is not None:
-        return tuple(dict.fromkeys(map(cells.find, reading.options.id)))
-    earlier = reading.like.id
     # An earlier file without a key binds this one only if its rows were combined on purpose.
-    if earlier is not None and (earlier or reading.like.duplicates) and set(earlier) <= set(cells.columns):
-        return earlier
+    key = reading.option(
+        "id", lambda earlier: cells.match(earlier) if earlier else reading.option("duplicates")
+    )
+    if key is not None:
+        return tuple(dict.fromkeys(map(cells.find, key)))
     for name in cells.columns:
         if name.lower() in vocabulary.SERIES and _is_key(cells.coded(name)[0], ticks):
             return (name,)
@@ -41,35 +41,6 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
     return key or _smallest_key(cells, named + _like_codes(cells, others, moments), moments, repeats // 4)
 
 
-def read_key(cells: Cells, key: tuple[str, ...], reading: Reading) -> tuple[Ints, list[str], Keys]:
-    """Each row's series; the series' names in natural order, H2 before H10; and the parts of the names."""
-    combined = _combine(cells, key)
-    some_row = np.full(combined.max() + 1, -1)
-    some_row[combined] = np.arange(len(combined))
-    present = np.flatnonzero(some_row >= 0)
-    limits.check("series", len(present))
-    parts = [
-        [texts[c] or "(blank)" for c in codes[some_row[present]]] for codes, texts in map(cells.coded, key)
-    ]
-    names = unique_names(map("/".join, zip(*parts, strict=True)))
-    _report_lookalikes(names, reading)
-    order = sorted(range(len(names)), key=lambda i: re.sub(r"\d+", lambda run: run[0].zfill(20), names[i]))
-    ranks = np.empty_like(some_row)
-    ranks[present[order]] = np.arange(len(order))
-    keys = {name: [part[index] for index in order] for name, part in zip(key, parts, strict=True)}
-    return ranks[combined], [names[index] for index in order], keys
-
-
-def _report_lookalikes(names: list[str], reading: Reading) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if (twin := seen.setdefault(name.casefold().rstrip("."), name)) != name:
-            reading.note(
-                f"The series {quote([twin, name])} are named almost alike. If they are one, spell them alike."
-            )
-            return
-
-
 def _is_key(series: Ints, ticks: Ints | None) -> bool:
     """A column that is named as the key is one, unless it numbers the rows or leaves the times repeating."""
     if 0 < series.max() == len(series) - 1:
@@ -78,14 +49,8 @@ def _is_key(series: Ints, ticks: Ints | None) -> bool:
     return ticks is None or _repeats(series[head], pd.factorize(ticks[head])[0]) < len(ticks[head]) / 4
 
 
-def _combine(cells: Cells, key: tuple[str, ...] | list[str]) -> Ints:
-    """One number per combination of the columns' values, each below the number of rows."""
-    combined = cells.coded(key[0])[0]
-    for codes, texts in map(cells.coded, key[1:]):
-        combined = combined * len(texts) + codes
-        if combined.max() >= len(combined):
-            combined = pd.factorize(combined)[0]
-    return combined
+def _combine(cells: Cells, key: list[str]) -> Ints:
+    return combine(cells.coded(name)[0] for name in key)
 
 
 def _repeats(series: Ints, moments: Ints) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,16 +11,17 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from ssmcast.data_provider.clock import changes_of
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.cells import Column, Floats, distinct
 from ssmcast.data_provider.tables.formats.files import read_file
-from ssmcast.data_provider.tables.formats.frames import read_frame, remember_local_clock
+from ssmcast.data_provider.tables.formats.frames import read_frame
 from ssmcast.data_provider.tables.grid import regularise
 from ssmcast.data_provider.tables.observations import Observations, observe
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.time.axis import find_axis, keeps_local_clock
+from ssmcast.data_provider.tables.time.axis import find_axis
 from ssmcast.data_provider.tables.values.codes import mask_codes
 from ssmcast.errors import InputError, unknown
 
@@ -31,6 +33,7 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     """A file's or DataFrame's rows in time order: `ds`, `unique_id` in a panel, then its own columns.
 
     Numbers are float64 with NaN for missing, and no row is added. `options` are the fields of `ReadOptions`.
+    `attrs["findings"]` says what was mended.
     """
     known = [option.name for option in fields(ReadOptions)]
     for name in options.keys() - known:
@@ -40,14 +43,18 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
         found = _in_order(_observe(source, reading), reading, by_time=True)
         mask_codes(found.numbers, reading)
     times = found.times
-    stamps = times.instants.view("M8[us]") if times.dated else times.ticks
-    table: dict[str, Any] = {"ds": stamps if times.offsets is None else pd.DatetimeIndex(stamps, tz="UTC")}
+    stamps: Any = times.instants.view("M8[us]") if times.dated else times.ticks
+    if times.offsets is not None:
+        stamps = pd.DatetimeIndex(stamps, tz="UTC").tz_convert(times.zone or "UTC")
+    table = {"ds": stamps}
     if found.ids is not None:
-        table["unique_id"] = pd.array(found.ids, dtype="str").take(found.series)
+        table["unique_id"] = pd.Series(found.ids).array.take(found.series)
     columns = found.numbers | {name: column.to_pandas() for name, column in found.labels.items()}
     frame = pd.DataFrame(table | {name: columns[name] for name in found.names})
-    if keeps_local_clock(times):
-        remember_local_clock(frame, times)
+    frame.attrs = {"findings": reading.findings, "units": reading.units}
+    if times.offsets is not None and times.offsets.any() and not times.zone:
+        # In UTC, 1 March in Tokyo is in February. Each change of offset is kept, so that it is read as March.
+        frame.attrs["utc_offsets"] = changes_of(times.instants, times.offsets)
     return frame
 
 
@@ -57,6 +64,7 @@ def read_series(
     *,
     repair: bool = True,
     ahead: bool = False,
+    gaps: bool = True,
     like: ReadOptions | None = None,
     frequency: Frequency | None = None,
 ) -> SeriesSet:
@@ -65,7 +73,7 @@ def read_series(
     `repair` sorts the rows, merges duplicates, opens gaps as rows of NaN and masks missing-value codes;
     without it the rows stay as they are. `like` and `frequency` come from an earlier file of the same data,
     and settle what this one leaves open. `ahead` keeps last rows that hold only a time: in a column that is
-    known ahead, a blank can mean "no promotion".
+    known ahead, a blank can mean "no promotion". Without `gaps` those are reported, but not opened.
     """
     reading = Reading(options, like or _NO_OPTIONS, frequency)
     with _naming(source):
@@ -79,14 +87,15 @@ def read_series(
             labels={name: _as_objects(column) for name, column in found.labels.items()},
             ids=found.ids,
             keys=found.keys,
+            units=reading.units,
             bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
             positions=positions,
             frequency=frequency,
             findings=reading.findings,
             reading=options,
         )
-        _report_blanks(found, reading)
-        series = regularise(series, inside, reading, ahead) if repair else series
+        _report_blanks(series, reading, ahead)
+        series = regularise(series, inside, reading, ahead, gaps) if repair else series
         return replace(series, reading=reading.concluded())
 
 
@@ -105,12 +114,15 @@ def _observe(source: Source, reading: Reading) -> Observations:
     if isinstance(source, pd.Series):
         source = source.to_frame(source.name or "value")
     if isinstance(source, pd.DataFrame):
-        return observe(read_frame(source), reading)
+        return observe(read_frame(source, reading), reading)
     if not isinstance(source, str | PathLike):
         raise InputError(
             f"The table is of type {type(source).__name__}. Pass a path, or a pandas DataFrame or Series."
         )
-    return observe(read_file(Path(source), reading), reading)
+    cells = read_file(Path(source), reading)
+    if reading.options.sheet and "sheet" not in reading.conclusions:
+        reading.choose("table", {"1": ""}, "1")
+    return observe(cells, reading)
 
 
 def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:
@@ -148,9 +160,19 @@ def _as_objects(column: Column) -> np.ndarray:
     return np.array(texts, object)[codes]
 
 
-def _report_blanks(found: Observations, reading: Reading) -> None:
-    blanks = {name: n for name, values in found.numbers.items() if (n := np.count_nonzero(np.isnan(values)))}
-    if empty := [name for name, n in blanks.items() if n == len(found.series)]:
+def _report_blanks(series: SeriesSet, reading: Reading, ahead: bool) -> None:
+    """With columns that are known `ahead`, the blanks after a series' last value are its future."""
+    blank = np.isnan(series.values)
+    if not blank.any():
+        return
+    counts = blank.sum(axis=0)
+    if empty := list(compress(series.columns, counts == len(blank))):
         reading.note(f"No values in {quote(empty)}.")
-    if partial := {name: n for name, n in blanks.items() if n < len(found.series)}:
-        reading.note(f"{count(sum(partial.values()), 'missing value')} in {quote(partial)}.")
+    counts[counts == len(blank)] = 0
+    if ahead:
+        lasts = np.maximum.reduceat(~blank * np.arange(1, len(blank) + 1)[:, None], series.bounds[:-1])
+        counts -= (series.bounds[1:, None] - np.maximum(lasts, series.bounds[:-1, None])).sum(axis=0) * (
+            counts > 0
+        )
+    if counts.any():
+        reading.note(f"{count(counts.sum(), 'missing value')} in {quote(compress(series.columns, counts))}.")

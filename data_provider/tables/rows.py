@@ -7,9 +7,10 @@ import numpy as np
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Mask, as_text, filled, is_text
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.time.spellings import is_date
+from ssmcast.data_provider.tables.time.spellings import is_date, parse_day
 from ssmcast.errors import InputError
 
+_SPANS = {12: "yearly", 6: "half-yearly", 3: "quarterly", 1: "monthly"}
 _REMEDY = "pass --time, --date-order or --date-format"
 
 
@@ -19,11 +20,13 @@ def account_for_untimed(cells: Cells, time: tuple[str, ...], timed: Mask, readin
         return
     untimed = cells.take(np.flatnonzero(~timed))
     untimed = untimed.take(np.flatnonzero(_has_content(untimed)))
+    untimed = _without_summaries(untimed, time, reading) if timed.any() else untimed
     stamps = Cells({name: untimed.columns[name] for name in time}, untimed.rows)
     with_values = np.flatnonzero(_has_content(untimed.without(time)))
     for index in with_values[:1000]:
         parts = stamps.row(index)
-        if len(parts) == len(time) and (not timed.any() or _is_mistyped(parts)):
+        mistyped = re.fullmatch(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+[^\W\d]+\W+\d{4}", " ".join(parts))
+        if len(parts) == len(time) and (mistyped or not timed.any()):
             raise InputError(
                 f"{quote([' '.join(parts)])} in row {stamps.rows[index]:,} of {quote(time)} is not a date. "
                 f"Correct it, or {_REMEDY}."
@@ -35,12 +38,15 @@ def account_for_untimed(cells: Cells, time: tuple[str, ...], timed: Mask, readin
         reading.note(f"Left out {count(len(untimed.rows), 'row')} without a time: {', '.join(shown)}.")
 
 
-def _is_mistyped(parts: list[str]) -> bool:
-    """Shaped like a date, and not a whole year or month that sums up the rows around it."""
-    text = " ".join(parts)
-    if len(parts) == 1 and re.fullmatch(r"\d{4}(\W\d\d?)?", text) and is_date(text):
-        return False
-    return bool(re.fullmatch(r"[\d\W_TZ]{1,40}", text) and re.search(r"\d", text))
+def _without_summaries(untimed: Cells, time: tuple[str, ...], reading: Reading) -> Cells:
+    """Whole years, quarters or months among shorter steps sum up the rows around them."""
+    codes, texts = untimed.coded(time[0])
+    spans = np.array([parse_day(text).months * (len(time) == 1 and is_date(text)) for text in texts], int)[
+        codes
+    ]
+    if found := [count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))]:
+        reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
+    return untimed.take(np.flatnonzero(spans == 0))
 
 
 def drop_blanks_and_total(cells: Cells, reading: Reading) -> Cells:

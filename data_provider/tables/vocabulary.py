@@ -1,5 +1,6 @@
 """The words that people use in tables, in the main Western languages. All in lower case, without accents."""
 
+import calendar
 import re
 import unicodedata
 
@@ -23,6 +24,10 @@ def is_named(name: str, words: frozenset[str]) -> bool:
     return not words.isdisjoint(name_words(name))
 
 
+def is_time(name: str) -> bool:
+    return is_named(name, TIME)
+
+
 MISSING = _words(
     "- -- --- \u2013 \u2014 . .. ... : ? ** *** **** m "
     "na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
@@ -30,36 +35,16 @@ MISSING = _words(
 UNIT = re.compile(r"[\[(].*|\S*[/°%]\S*|deg ?\w*|[km]?wh?|[ck]m|kg|hpa|ppm|eur|usd|[$€£]|yyyy.*|dd\W.*")
 TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
 
-_MONTH_NAMES = (
-    "january januar janner janvier enero gennaio janeiro januari",
-    "february februar fevrier febrero febbraio fevereiro februari",
-    "march marz maerz mrz mars marzo marco maart mrt",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei maj",
-    "june juni juin junio giugno junho",
-    "july juli juillet julio luglio julho",
-    "august aout agosto augustus augusti",
-    "september septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember decembre diciembre dicembre dezembro",
-)
-MONTHS = {
-    name[:length]: number
-    for number, names in enumerate(_MONTH_NAMES, 1)
-    for name in names.split()
-    for length in (3, 4, 5, None)
-    if name[:length] != "jui"  # June or July
-}
+MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
+MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 4, None)}
+MONTHS |= {"mrz": 3, "maerz": 3}  # as German spreadsheets write it, and no locale
 # Weekdays, ordinal endings and the like, which add nothing to a date.
-DATE_FILLER = _words(
-    "mon tue tues wed thu thur thurs fri sat sun monday tuesday wednesday thursday friday saturday sunday "
-    "mo di mi do fr sa so montag dienstag mittwoch donnerstag freitag samstag sonntag "
-    "lundi mardi mercredi jeudi vendredi samedi dimanche "
-    "st nd rd th er de of at fy yr utc z 年 月 日 년 월 일"
-)
-ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3}
-ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z 년 월 일")) | {
+    name[:length].lower() for name in calendar.day_name for length in (3, 4, 5, None)
+}
+_ZONES = {0: "z utc gmt", 1: "bst cet mez", 2: "cest mesz eet", 3: "eest", -4: "edt", -5: "est cdt"}
+_ZONES |= {-6: "cst mdt", -7: "mst pdt", -8: "pst"}
+ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
 # Names of the columns over which a time can be split.
 PARTS = {

@@ -11,7 +11,7 @@ _LISTED_COLUMNS = 50
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", help="a CSV, TSV, Excel or Parquet file, compressed or not")
+    parser.add_argument("file", help="a CSV, TSV, Excel, Parquet, .tsf or JSON Lines file, compressed or not")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_read_options(parser)
 
@@ -20,7 +20,7 @@ def run(args: Namespace) -> None:
     from ssmcast.data_provider.tables import read_series
     from ssmcast.data_provider.tables.summary import describe, summarise
 
-    series = read_series(args.file, read_options(args))
+    series = read_series(args.file, read_options(args), gaps=False)
     summary = summarise(series)
     if args.json:
         print(json.dumps(summary, indent=2))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from ssmcast.data_provider.frequency import Frequency, parse_frequency
-from ssmcast.data_provider.tables import ReadOptions, read_series
+from ssmcast.data_provider.tables import ReadOptions, read_series, read_table
 from ssmcast.errors import InputError
 
 
@@ -93,11 +93,11 @@ def test_unknown_frequencies(text):
         parse_frequency(text)
 
 
-def test_a_disorderly_hourly_file_is_mended_and_each_mend_reported():
+def test_a_disorderly_hourly_file_is_mended_and_each_mend_reported(read):
     local = pd.date_range("2023-10-27", periods=120, freq="h", tz="Europe/Berlin").tz_localize(None)
     values = np.sin(np.arange(120.0)) + 20
     values[30] = -9999
-    series = read_series(table(local, values).drop(index=10)[::-1])
+    series = read(table(local, values).drop(index=10)[::-1].to_csv(index=False))
 
     assert stamps_of(series).tolist() == local.unique().tolist()
     assert np.flatnonzero(np.isnan(series.values[:, 0])).tolist() == [10, 30]
@@ -193,12 +193,12 @@ def test_rows_with_inputs_for_the_future_stay_and_blank_ones_go(read):
         (np.linspace(-5000, 5000, 50), -999, 1, False),
     ],
 )
-def test_only_evident_codes_are_masked(others, code, times, masked):
+def test_only_evident_codes_are_masked(save, others, code, times, masked):
     values = np.insert(others, [20] * times, code)
-    frame = table(pd.date_range("2024-01-01", periods=len(values)), values)
-    assert np.isnan(read_series(frame).values).sum() == times * masked
-    assert not np.isnan(read_series(frame, ReadOptions(missing="none")).values).any()
-    assert np.isnan(read_series(frame, ReadOptions(missing=code)).values).sum() == times
+    path = save(table(pd.date_range("2024-01-01", periods=len(values)), values).to_csv(index=False))
+    assert np.isnan(read_series(path).values).sum() == times * masked
+    assert not np.isnan(read_series(path, ReadOptions(missing="none")).values).any()
+    assert np.isnan(read_series(path, ReadOptions(missing=code)).values).sum() == times
 
 
 def test_an_earlier_file_settles_what_a_short_one_leaves_open(read):
@@ -244,9 +244,9 @@ def test_options_given_once_hold_for_later_files(read, text, options):
     np.testing.assert_array_equal(later.values, first.values)
 
 
-def test_a_code_is_not_masked_where_it_is_a_measurement():
+def test_a_code_is_not_masked_where_it_is_a_measurement(save):
     frame = table(pd.date_range("2024", periods=41), [*np.linspace(0, 360, 40), 999])
-    series = read_series(frame.assign(pressure=[999, *np.linspace(1005, 1030, 40)]))
+    series = read_series(save(frame.assign(pressure=[999, *np.linspace(1005, 1030, 40)]).to_csv(index=False)))
     assert np.isnan(series.values).sum(axis=0).tolist() == [1, 0]
 
 
@@ -286,3 +286,47 @@ def test_a_later_file_with_a_longer_step_is_refused_despite_a_gap():
 def test_last_rows_with_only_a_date_stay_when_asked_for(save):
     path = save("date,y,promo\n2024-01-01,,\n2024-01-02,5,\n2024-01-03,6,1\n2024-01-04,,\n2024-01-05,,\n")
     assert stamps_of(read_series(path, ahead=True)).day.tolist() == [2, 3, 4, 5]
+
+
+def next_stamps(series, steps):
+    return series.frequency.ahead(series.positions[-1:] + 1, steps)[1]
+
+
+@pytest.mark.parametrize(("weeks_before", "weeks_since"), [(3, 7), (100, 4), (100, 20)])
+def test_days_that_have_ceased_are_not_forecast(weeks_before, weeks_since):
+    days = pd.date_range(end="2024-03-08", periods=7 * (weeks_before + weeks_since))
+    gone = (days.day_of_week >= 5) & (np.arange(len(days)) >= 7 * weeks_before)
+    series = read_series(table(days[~gone]))
+    assert next_stamps(series, 5).day.tolist() == [11, 12, 13, 14, 15]
+    assert f"Left out {2 * weeks_before} rows" in series.findings[0]
+    assert len(read_series(table(days[~gone]), ReadOptions(freq="D")).values) == len(days)
+
+
+@pytest.mark.parametrize(("before", "now"), [(range(24), range(9, 17)), (range(9, 17), range(9, 21))])
+def test_opening_hours_follow_the_recent_rows(before, now):
+    hours = pd.date_range("2022-01-01", "2024-03-01", freq="h", inclusive="left")
+    is_open = np.where(hours < "2024-02-14", hours.hour.isin(before), hours.hour.isin(now))
+    assert next_stamps(read_series(table(hours[is_open])), len(now)).hour.tolist() == list(now)
+
+
+@pytest.mark.parametrize("share", [0.5, 0.7, 0.9])
+def test_rows_that_are_missing_at_random_close_no_day(share):
+    days, random = pd.date_range("2023", periods=300), np.random.default_rng(0)
+    assert not any(read_series(table(days[random.random(300) < share])).frequency.weekdays for _ in range(25))
+
+
+def test_blank_future_rows_are_no_missing_values(save):
+    text = "day,sales,promo\n2024-01-01,1,0\n2024-01-02,2,1\n2024-01-03,3,0\n2024-01-04,,1\n2024-01-05,,0\n"
+    assert read_series(save(text), ahead=True).findings == []
+    assert read_series(save(text.replace(",2,", ",,")), ahead=True).findings == [
+        "1 missing value in 'sales'."
+    ]
+
+
+def test_a_frame_is_taken_as_it_is(read):
+    frame = table(pd.date_range("2024", periods=41), [*np.linspace(100, 300, 40), 999])
+    kept, mended = read_table(frame), read_table(frame[::-1], missing=999)
+    assert kept.y.iloc[-1] == 999 and "999 is taken as a value" in kept.attrs["findings"][0]
+    assert mended.y.isna().sum() == 1 and len(mended.attrs["findings"]) == 2
+    run = read(frame.to_csv(index=False))  # a run that has met the code in a file still knows it
+    assert np.nanmax(read_series(frame, like=run.reading, frequency=run.frequency).values) == 300

@@ -1,8 +1,10 @@
 """Names come back as typed, and are matched loosely only where that merges nothing."""
 
+import pandas as pd
 import pytest
 
 from ssmcast.data_provider.names import match_names
+from ssmcast.data_provider.tables import read_table
 
 
 @pytest.mark.parametrize(
@@ -17,3 +19,67 @@ from ssmcast.data_provider.names import match_names
 )
 def test_names_are_matched_to_those_of_a_run(names, known, places):
     assert match_names(names, known) == places
+
+
+def two_series(first, second, days=6):
+    rows = [
+        f'2024-01-{day:02},"{name}",{value + day}\n'
+        for day in range(1, days + 1)
+        for name, value in ((first, 10), (second, 500))
+    ]
+    return "date,product,units\n" + "".join(rows)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Tile 5㎡ ½ pack™", "Tile m²"],
+        ["Box 102", "Box 10²"],
+        ["a  b", "a\u00a0c"],
+        ["Zoe\u0301", "Zoé"],
+        ["007", "7"],
+    ],
+)
+def test_ids_come_back_as_typed(read, save, names):
+    series = read(two_series(*names), id="product")
+    assert sorted(series.ids) == sorted(series.keys["product"]) == sorted(names)
+    assert series.values[series.bounds[series.ids.index(names[1])], 0] == 501
+    assert set(read_table(save(two_series(*names)), id="product").unique_id) == set(names)
+
+
+@pytest.mark.parametrize("stray", ["North\0", "North ", "\u200bNorth", "North\u00a0"])
+def test_a_stray_mark_in_a_file_makes_no_third_series(read, stray):
+    series = read(two_series("North", "South").replace('"North"', f'"{stray}"', 1))
+    assert (series.ids, series.bounds.tolist()) == (["North", "South"], [0, 6, 12])
+    assert repr(stray) in series.findings[0]
+
+
+def test_spellings_with_a_row_each_at_one_time_stay_two_series(read):
+    series = read(two_series("North", "North "), id="product")
+    assert (series.ids, series.values[[0, 6], 0].tolist()) == (["North", "North "], [11, 501])
+    assert "almost alike" in series.findings[0]
+
+
+def test_the_names_in_a_frame_are_not_even_trimmed():
+    days = pd.date_range("2024", periods=4)
+    table = read_table(pd.DataFrame({"ds": days, "unique_id": [" a", " a", "a ", "a "], " y ": 1.0}))
+    assert (list(table), table.unique_id.tolist()) == (["ds", "unique_id", " y "], [" a", " a", "a ", "a "])
+
+
+def test_column_names_come_back_as_typed_and_are_found_as_they_look(read):
+    text = '"Order\ndate",Area  m²,Zoe\u0301\n2024-01-01,1,2\n2024-01-02,3,4\n'
+    assert read(text, time="order date").columns == ["Area  m²", "Zoe\u0301"]
+
+
+def test_different_keys_never_share_an_id(read):
+    keys = [("a/b", "c"), ("a", "b/c"), ("", "x"), ("(blank)", "x"), ("d", "e")]
+    rows = [f"2024-01-0{day},{a},{b},{n}\n" for day in (1, 2) for n, (a, b) in enumerate(keys)]
+    series, backwards = (read("day,a,b,y\n" + "".join(each), id=["a", "b"]) for each in (rows, rows[::-1]))
+    assert len(set(series.ids)) == 5 and "d/e" in series.ids
+    assert (series.ids, series.keys) == (backwards.ids, backwards.keys)
+    assert list(zip(*series.keys.values(), strict=True)) == [keys[int(n)] for n in series.values[::2, 0]]
+
+
+def test_the_keys_of_a_series_without_values_go_with_it(read):
+    series = read("day,shop,y\n2024-01-01,a,\n2024-01-02,a,\n2024-01-01,b,1\n2024-01-02,b,2\n")
+    assert (series.ids, series.keys) == (["b"], {"shop": ["b"]})

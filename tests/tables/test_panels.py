@@ -83,6 +83,7 @@ def test_numbered_steps_and_no_time_at_all(read):
 def test_columns_with_reserved_or_repeated_names(save):
     path = save("date,ds,unique_id,v,v\n2024-01-01,0.5,r1,1,2\n2024-01-02,0.1,r2,3,4\n")
     assert list(read_table(path)) == ["ds", "ds.1", "unique_id.1", "v", "v.1"]
+    assert "'v.1'" in read_table(path).attrs["findings"][0]
 
 
 def test_a_short_series_beside_a_long_one():
@@ -101,4 +102,4 @@ def test_a_duration_is_no_time_of_day():
 def test_names_that_look_alike(read):
     series = read("shop,day,y\nZoé,2024-01-01,1\nZoe\u0301,2024-01-02,2\nzoé,2024-01-01,3\n", id="shop")
     assert series.ids == ["Zoé", "zoé"]
-    assert "named almost alike" in series.findings[0]
+    assert "named almost alike" in series.findings[-1]

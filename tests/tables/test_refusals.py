@@ -1,12 +1,15 @@
 """Ambiguous, broken and oversized files: a message that names the cause and the remedy."""
 
 import gzip
+import json
 import subprocess
 import sys
+import tracemalloc
 
 import pandas as pd
 import pytest
 
+from ssmcast.cli import main
 from ssmcast.data_provider.tables import limits, read_series, read_table
 from ssmcast.errors import InputError
 
@@ -46,8 +49,11 @@ MONTHS = "date,v\n" + "".join(
             {},
             "no year",
         ),
-        ("date,v\n5 stycznia 2024,1\n6 stycznia 2024,2\n", {}, "--date-format"),
+        ("date,v\n5 xyzzy 2024,1\n6 xyzzy 2024,2\n", {}, "--date-format"),
         ("date,v\n2024-01-01,1\n", {}, "--freq"),
+        ("date,v\n2024-01-01,1e150\n2024-01-02,2e150\n", {}, "limit of 1e100.*larger unit"),
+        pytest.param(JANUARY + "2024-01-29," + "9" * 2**22 + "\n", {}, "limit of 1 MiB", id="long row"),
+        pytest.param("note\n" * 10_050 + JANUARY, {}, "limit of 10,000 rows above", id="long preamble"),
         (JANUARY, {"time": "dat"}, "Did you mean 'date'"),
         (JANUARY, {"date_format": "%d.%m.%Y"}, "is not a date"),
         (JANUARY, {"encoding": "klingon"}, "--encoding"),
@@ -116,3 +122,17 @@ assert int(peak.split()[1]) < 2**20, peak
     assert result.returncode == 0, result.stderr
     for line, words in zip(result.stderr.splitlines(), files.values(), strict=True):
         assert words in line
+
+
+def test_a_wide_table_with_a_long_gap_is_inspected_without_opening_it(save, capsys):
+    minutes = pd.date_range("2024", periods=70_030, freq="min").delete(slice(15, -15))
+    path = save(pd.DataFrame(1, minutes, [f"c{n}" for n in range(2030)]).to_csv())
+    tracemalloc.start()
+    assert main(["inspect", str(path), "--json"]) == 0
+    with pytest.raises(InputError, match="the limit is 4,926; the longest gap is 70,000 steps"):
+        read_series(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["rows"], summary["columns"]["c7"]["missing"]) == (70_030, 70_000)
+    assert peak < 50e6

@@ -117,6 +117,11 @@ def test_local_dates_survive_the_trip_through_utc(save, zone, freq):
         assert series.frequency.stamps(series.positions).tolist() == dates[20:].tz_localize(None).tolist()
 
 
+def test_units_are_kept(save):
+    path = save("day,share,n\n2024-01-01,5%,1\n2024-01-02,6%,2\n")
+    assert read_series(path).units == read_series(read_table(path)).units == {"share": "%"}
+
+
 def test_a_sparse_column():
     pd.testing.assert_frame_equal(read_table(TABLE.astype({"Umsätze": "Sparse[float]"})), TABLE)
 

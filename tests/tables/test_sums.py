@@ -47,3 +47,38 @@ def test_the_outage_of_a_meter_stays_missing(freq, missing):
     hours = pd.date_range("2024-01-01", periods=240, freq="h")
     series = summed(hours[hours.day != 5].insert(3, hours[3]), freq)
     assert np.isnan(series.values).sum() == missing
+
+
+@pytest.mark.parametrize(
+    "freq", ["YS-JUL", "YE-JUN", "QS-FEB", "QE-JAN", "QE", "BQE-MAR", "W-SUN", "W-MON", "W-WED"]
+)
+@pytest.mark.parametrize("step", ["D", "6h"])
+def test_anchored_steps_are_summed_as_in_pandas(read, freq, step):
+    stamps = pd.date_range("2019-03-14", "2024-05-17", freq=step)
+    rows = pd.Series(np.random.default_rng(0).integers(1, 100, len(stamps)), stamps, name="y")
+    series = read_series(rows, ReadOptions(freq=freq, duplicates="sum"))
+    by_calendar = rows.resample(freq.removeprefix("B")).sum().iloc[1:-1]  # the ends are covered in part
+    expected = pd.date_range("2019-03-14", "2025-12-31", freq=freq)
+    whole = np.isin(
+        series.frequency.stamps(series.positions), expected[1 - ("S-" in freq) :][: len(by_calendar)]
+    )
+    assert series.values[whole, 0].tolist() == by_calendar.tolist()
+    assert whole.all() or freq == "W-WED"  # which begins on the first day
+
+    later = read_series(rows["2022-05":], like=series.reading, frequency=series.frequency)
+    assert (later.positions[-1], later.values[-1]) == (series.positions[-1], series.values[-1])
+
+
+def test_an_anchor_holds_against_that_of_the_file():
+    mondays = pd.date_range("2024-01-01", periods=8, freq="7D")
+    series = summed(mondays, "W-SUN")
+    assert series.frequency.stamps(series.positions).tolist() == (mondays + pd.Timedelta(days=6)).tolist()
+
+
+def test_plain_weeks_begin_on_their_stamp():
+    series = summed(pd.date_range("2024-01-01", periods=21), "W")
+    assert series.frequency.stamps(series.positions).day.tolist() == [1, 8, 15]
+
+
+def test_a_year_that_lacks_its_last_week_is_no_whole_one():
+    assert summed(pd.date_range("2021-01-01", "2023-12-24"), "YS").values[:, 0].tolist() == [365, 365]

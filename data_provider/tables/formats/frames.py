@@ -7,49 +7,35 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssmcast.data_provider.frequency import to_ticks
+from ssmcast.data_provider.clock import Clock
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, Column, text_column
-from ssmcast.data_provider.tables.time.dates import Times
-
-_OFFSETS = "utc_offsets"
+from ssmcast.data_provider.tables.reading import Reading
 
 
-def read_parquet(raw: bytes) -> Cells:
+def read_parquet(raw: bytes, reading: Reading) -> Cells:
     from pyarrow.parquet import ParquetFile
 
-    file = ParquetFile(pa.BufferReader(raw))
-    limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-    # Without pandas' metadata a stored index is a column like any other.
-    table = file.read().replace_schema_metadata()
-    names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in table.column_names]
-    return read_frame(table.to_pandas(date_as_object=False).set_axis(names, axis="columns"))
+    with limits.unless_damaged():
+        file = ParquetFile(pa.BufferReader(raw))
+        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
+        # Without pandas' metadata a stored index is a column like any other.
+        table = file.read().replace_schema_metadata()
+        names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in table.column_names]
+        frame = table.to_pandas(date_as_object=False).set_axis(names, axis="columns")
+    return read_frame(frame, reading)
 
 
-def read_frame(frame: pd.DataFrame) -> Cells:
+def read_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
     limits.check_shape(*frame.shape)
-    offsets = frame.attrs.get(_OFFSETS)
+    reading.typed, reading.units = True, dict(frame.attrs.get("units", {}))
+    if changes := frame.attrs.get("utc_offsets"):
+        reading.clock = Clock(changes=changes)
     if frame.index.name is not None or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
-    if offsets and isinstance(getattr(frame.get("ds"), "dtype", None), pd.DatetimeTZDtype):
-        frame = frame.assign(ds=_on_local_clock(frame["ds"], offsets))
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    return Cells.named(
-        names, [_to_arrow(column) for _, column in frame.items()], np.arange(1, len(frame) + 1)
-    )
-
-
-def remember_local_clock(table: pd.DataFrame, times: Times) -> None:
-    """In UTC, 1 March in Tokyo is in February. Each change of offset is kept, so that it is read as March."""
-    instants, rows = np.unique(times.instants, return_index=True)
-    offsets = times.ticks[rows] - instants
-    changes = np.r_[True, np.diff(offsets) != 0]
-    table.attrs[_OFFSETS] = {"from": instants[changes].tolist(), "offset": offsets[changes].tolist()}
-
-
-def _on_local_clock(stamps: pd.Series, offsets: dict[str, list[int]]) -> pd.Series:
-    period = np.searchsorted(offsets["from"][1:], to_ticks(stamps), side="right")
-    return stamps.dt.tz_convert(None) + np.array(offsets["offset"], "m8[us]")[period]
+    columns = [_to_arrow(column) for _, column in frame.items()]
+    return Cells.named(names, columns, np.arange(1, len(frame) + 1), reading)
 
 
 def _to_arrow(column: pd.Series) -> Column:
@@ -57,8 +43,8 @@ def _to_arrow(column: pd.Series) -> Column:
         column = column.astype(object).infer_objects()
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
-    if isinstance(column.dtype, pd.StringDtype):
-        return pa.chunked_array(pa.array(column).cast(pa.string()))
+    if pd.api.types.infer_dtype(column) == "string":
+        return pa.chunked_array(pa.array(column, from_pandas=True).cast(pa.string()))
     if column.dtype.kind in "iufM":
         return pa.chunked_array(pa.array(column))
     return text_column(

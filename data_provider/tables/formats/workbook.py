@@ -6,30 +6,30 @@ from datetime import date
 from io import BytesIO
 from typing import Any
 
-import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, text_column
 from ssmcast.data_provider.tables.formats.frames import spell
-from ssmcast.data_provider.tables.header import HEAD_ROWS, find_header
-from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.errors import InputError, unknown
+from ssmcast.data_provider.tables.reading import Reading
+from ssmcast.data_provider.tables.sections import read_sheet
+from ssmcast.data_provider.tables.sheet import Sheet
+from ssmcast.errors import InputError
 
 
 def read_workbook(raw: bytes, reading: Reading) -> Cells:
-    if zipfile.is_zipfile(BytesIO(raw)):
-        _check_size(zipfile.ZipFile(BytesIO(raw)))
+    with limits.unless_damaged():
+        if zipfile.is_zipfile(BytesIO(raw)):
+            _check_size(zipfile.ZipFile(BytesIO(raw)))
     try:
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(BytesIO(raw)), reading)
+        rows = _choose_sheet(CalamineWorkbook.from_filelike(BytesIO(raw)), reading)
     except CalamineError as error:
         raise InputError(
             f"The workbook cannot be read ({error}). Save it again, without a password."
         ) from error
-    rows = [[spell(cell) for cell in row] for row in sheet]
-    names, start = find_header(rows[:HEAD_ROWS], reading)
-    columns = [text_column(row[index] for row in rows[start:]) for index in range(len(names))]
-    return Cells.named(names, columns, np.arange(start, len(rows)) + 1)
+    return read_sheet(
+        Sheet([text_column(map(spell, cells)) for cells in zip(*rows, strict=True)], {}), reading
+    )
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
@@ -47,22 +47,19 @@ def _check_size(archive: zipfile.ZipFile) -> None:
 def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
     """The first sheet that is about as rich in numbers as any: notes come first as often as last."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    wanted = reading.options.sheet or (reading.like.sheet if reading.like.sheet in names else None)
-    if wanted is not None and wanted not in names:
-        raise unknown("sheet", wanted, names)
+    wanted = reading.option("sheet", names.__contains__)
     sheets = {
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-        for name in ([wanted] if wanted else names)
+        for name in ([wanted] if wanted in names else names)
     }
-    if not sheets:
-        raise InputError("The workbook has no sheet of cells.")
     sizes = {
-        name: sum(map(_is_value, (cell for row in rows for cell in row))) for name, rows in sheets.items()
+        name: sum(_is_value(cell) for row in rows for cell in row) for name, rows in sheets.items() if rows
     }
-    chosen, *others = (name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
-    if others:
-        reading.note(f"Read the sheet '{chosen}', not {quote(others)}. Choose another with --sheet.")
-    reading.conclude(sheet=chosen)
+    if not sizes:
+        raise InputError("The sheet is empty. Choose another with --sheet.")
+    default = next(name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
+    chosen = reading.choose("sheet", dict.fromkeys(sizes, ""), default)
+    reading.conclusions.setdefault("sheet", chosen)
     return sheets[chosen]
 
 

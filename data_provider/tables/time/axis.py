@@ -1,29 +1,34 @@
 """Settles the time axis of a set of observations, and each row's place on it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from ssmcast.data_provider.clock import Clock
 from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every, parse_frequency
 from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment
+from ssmcast.data_provider.tables.time.breaks import RECENT, with_breaks
 from ssmcast.data_provider.tables.time.dates import Times
 from ssmcast.data_provider.tables.time.spacing import anchor, infer_frequency
+from ssmcast.data_provider.tables.time.zones import choose_clock
 from ssmcast.errors import InputError
 
 _PROBE = 50_000
+_LONG_WEEKEND = 4 * DAY  # what may lack at a step's edge, where no other step shows what is usual
 
 
 def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tuple[Frequency, Ints, Mask]:
     """The frequency, each row's step number, and which rows lie on the axis at all."""
-    utc = _goes_by_utc(times, reading)
-    ticks = times.instants if utc else times.ticks
+    named = reading.option("freq", lambda _: reading.frequency)
+    asked = parse_frequency(named) if named else None
+    clock, ticks = choose_clock(times, asked, reading)
     moves = (series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])
     steps = np.abs(_some(np.diff(ticks)[moves]))
     if strict and times.dated:
         _refuse_stray_date(ticks)
-    asked = reading.options.freq or (reading.like.freq if reading.frequency else None)
     if reading.frequency and not reading.options.freq:
         frequency = reading.frequency
         _refuse_other_frequency(frequency, ticks, steps, times.dated)
@@ -31,10 +36,11 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         if asked:
             raise InputError("--freq needs dates, and the table has none. Name their column with --time.")
         frequency = infer_frequency(ticks, steps, dated=False) if len(steps) else ROWS
+    elif asked:
+        frequency = asked if re.search(r"-\w{3}$", named.strip()) else _fit(asked, ticks)
     else:
-        frequency = replace(
-            _fit(parse_frequency(asked), ticks) if asked else _infer(ticks, steps, strict), utc=utc
-        )
+        frequency = _infer(ticks, steps, strict)
+    frequency = replace(frequency, utc=clock.utc, zone=clock.zone, changes=clock.changes)
 
     # Finer data falls into the step that contains it; jittered data goes to the nearest.
     step = frequency.duration
@@ -46,25 +52,39 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     distances = ticks - frequency.ticks(positions)
     inside = np.ones(len(ticks), bool) if frequency.months else distances + shift < step
     if strict:
-        _report_misfits(
-            frequency, ticks, inside, moved=inside & (distances != 0) & (not asked), reading=reading
-        )
-        if asked and reading.duplicates == "sum":
+        _report_misfits(frequency, ticks, inside, inside & (distances != 0) & (not asked), reading)
+        if asked and reading.option("duplicates") == "sum":
             inside &= _in_whole_steps(frequency, ticks, positions, reading)
+        if frequency.clock and frequency.within_hours:
+            inside &= _on_the_clock(frequency.clock, ticks, times.instants, reading)
     return frequency, positions, inside
+
+
+def _on_the_clock(clock: Clock, ticks: Ints, instants: Ints, reading: Reading) -> Mask:
+    """Each hour of the local clock is one step. Of an hour that comes twice, the second counts."""
+    first, last = clock.passes(ticks)
+    for rows, what in ((instants < last, "repeats; its second pass counts"), (first > last, "skips")):
+        if rows.any():
+            found = f"{count(rows.sum(), 'row')} from {moment(ticks[rows][0])}"
+            reading.note(
+                f"Cycles follow the local clock, so models do not see {found}, an hour that it {what}."
+            )
+    return (instants >= last) & (first <= last)
 
 
 def _in_whole_steps(frequency: Frequency, ticks: Ints, positions: Ints, reading: Reading) -> Mask:
     """A file that stops on the 10th has a last monthly sum that would pass for a collapse."""
     spans = pd.Series(ticks).groupby(positions).agg(["min", "max"])
     steps, whole = spans.index.to_numpy(), np.ones(len(ticks), bool)
-    if len(steps) < 4 or len(frequency.days) > 1:
+    if len(frequency.days) > 1:
         return whole
-    starts = Frequency(frequency.unit, frequency.units_per_step) if frequency.months else frequency
-    ends = starts.ticks(steps + 1) if frequency.months else starts.ticks(steps) + frequency.duration
-    uncovered = {0: spans["min"].to_numpy() - starts.ticks(steps), -1: ends - spans["max"].to_numpy()}
+    starts = frequency.starts(steps)
+    ends = frequency.starts(steps + 1) if frequency.months else starts + frequency.duration
+    longest_pause = np.diff(np.sort(pd.unique(ticks))).max(initial=0) or frequency.duration
+    uncovered = {0: spans["min"].to_numpy() - starts + 1, -1: ends - spans["max"].to_numpy()}
     for edge, lengths in uncovered.items():
-        if lengths[edge] > np.quantile(lengths[1:-1], 0.95) + frequency.duration / 20:
+        usual = np.quantile(lengths[1:-1], 0.95) + frequency.duration / 20 if len(steps) > 2 else None
+        if lengths[edge] > (min(longest_pause, usual) if usual else max(longest_pause, _LONG_WEEKEND)):
             whole &= positions != steps[edge]
             reading.note(
                 f"Left out the {'last' if edge else 'first'} step, {moment(frequency.ticks(steps)[edge])}: "
@@ -80,38 +100,13 @@ def _some(values: Ints) -> Ints:
     return values[np.random.default_rng(0).integers(len(values), size=_PROBE)]
 
 
-def _goes_by_utc(times: Times, reading: Reading) -> bool:
-    """Stamps with offsets become UTC, unless they are calendar dates or keep to the local clock all year."""
-    if reading.frequency:
-        if reading.frequency.utc and times.offsets is None:
-            reading.note(
-                "The run's times are in UTC. This file names no time zone, so its times are read as UTC."
-            )
-        return reading.frequency.utc
-    if times.offsets is None or not times.offsets.any():
-        return times.offsets is not None
-    utc = not keeps_local_clock(times)
-    reading.note(
-        "Times are converted to UTC."
-        if utc
-        else "Times follow the local clock, so their offsets are dropped."
-    )
-    return utc
-
-
-def keeps_local_clock(times: Times) -> bool:
-    if times.offsets is None or not times.offsets.any():
-        return False
-    local, universal = (len(pd.unique(ticks % DAY)) for ticks in (times.ticks, times.instants))
-    return not (times.ticks % DAY).any() or local <= min(0.98 * universal, len(times.ticks) / 3)
-
-
 def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
     if not len(steps):
         raise InputError(
             "No series has two different times, so there is no step. Check --time and --id, or pass --freq."
         )
-    frequency = infer_frequency(_some(ticks), steps, dated=True)
+    some, recent = _some(ticks), _some(ticks[ticks > ticks.max() - RECENT])
+    frequency = with_breaks(infer_frequency(some, steps, dated=True), some, recent)
     probe = ticks[-10_000:]
     strides = np.diff(
         np.unique(frequency.positions(probe + frequency.duration // 2 * (not frequency.months)))
@@ -162,7 +157,7 @@ def _refuse_stray_date(ticks: Ints) -> None:
 def _report_misfits(frequency: Frequency, ticks: Ints, inside: Mask, moved: Mask, reading: Reading) -> None:
     if not inside.all():
         outside = f"{count(np.count_nonzero(~inside), 'row')} outside the time axis ({frequency})"
-        if inside.mean() < 0.5:
+        if inside.mean() < 0.5 and (reading.frequency or reading.options.freq):
             raise InputError(f"The file has {outside}, such as {moment(ticks[~inside][0])}. Check --freq.")
         reading.note(
             f"Left out {outside}, such as {moment(ticks[~inside][0])}. To keep such rows, pass --freq."

@@ -9,33 +9,37 @@ from ssmcast.data_provider.tables.cells import Cells, Column, sample
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import parts, serials
 from ssmcast.data_provider.tables.time.dates import Times, read_dates
-from ssmcast.data_provider.tables.time.spellings import is_date
+from ssmcast.data_provider.tables.time.months import in_english
+from ssmcast.data_provider.tables.time.spellings import day_part, is_date
 from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 Names = tuple[str, ...]
+# A year in any digits or era among other things, three numbers that are no time of day, or a day of a month.
+_LIKE_A_DATE = re.compile(
+    r"(?<![\d.,])(1[3-9]|2[05])\d\d(?![\d.,])|[^\W0-9](?<=\d)\d{3}|(?<![\d:])\d\d?[^\d:]+\d\d?[^\d:]+\d\d?(?![\d:])"
+    rf"|\d\W*({'|'.join(vocabulary.MONTHS)})\b|\b({'|'.join(vocabulary.MONTHS)})\W*\d"
+)
 
 
 def find_candidates(cells: Cells) -> list[Names]:
     """Each group of columns that spells a date, the likeliest kind first."""
-    written = [
-        (name, *parts.find_day_part(cells, name))
-        for name, column in cells.columns.items()
-        if _holds_dates(column)
-    ]
+    dates = [name for name, column in cells.columns.items() if _holds_dates(column, search=False)]
+    dates = dates or [name for name, column in cells.columns.items() if _holds_dates(column, search=True)]
+    written = [(name, *parts.find_day_part(cells, name)) for name in dates]
     numeric = [(name,) for name in cells.columns if serials.guess_form(cells, name) not in (None, "steps")]
-    split = [calendar] if (calendar := parts.find_calendar_parts(cells)) else []
+    split = [calendar] if (calendar := parts.find_calendar_parts(cells, [] if dates else numeric)) else []
     groups = sorted(written, key=lambda names: names != ("ds",)) + split + numeric
     return [names + parts.find_clock_parts(cells, names) for names in groups]
 
 
 def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Names:
-    if reading.options.time is not None:
-        return tuple(dict.fromkeys(map(cells.find, reading.options.time)))
-    if reading.like.time and set(reading.like.time) <= set(cells.columns):
-        return reading.like.time
-    if reading.like.time == ():
-        return ("ds",) if "ds" in cells.columns and serials.guess_form(cells, "ds") else ()
+    if time := reading.option("time", cells.match):
+        return tuple(dict.fromkeys(map(cells.find, time)))
+    if reading.option("time") == ():  # but `read_table` calls its row numbers ds
+        return (
+            ("ds",) if reading.frequency and "ds" in cells.columns and serials.guess_form(cells, "ds") else ()
+        )
     if len(candidates) > 1:  # a date of export or of opening hardly varies
         variety = [cells.variety(names) for names in candidates]
         candidates = [names for names, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
@@ -76,18 +80,22 @@ def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
     for name, column in cells.columns.items():
-        suspect = vocabulary.is_named(name, vocabulary.TIME) and not holds_numbers(column)
-        for text in sample(column)[:1] if suspect else []:
-            doubt = f"{quote([text])} in column {quote([name])} is no known form of date."
-            if re.search(r"(19|20)\d\d|\d+\D\d+[^\d:]\d", text):
-                raise InputError(
-                    f"{doubt} Pass --time with --date-format, or --time none to go by row numbers."
-                )
+        texts = [] if holds_numbers(column) and not vocabulary.is_time(name) else sample(column)
+        if not (texts := [text for text in texts if re.search(r"[^\d.,\s$€£%+-]|\d-\d", text)]):
+            continue
+        doubt = f"{quote(texts[:1])} in column {quote([name])} is no known form of date."
+        dates = sum(bool(_LIKE_A_DATE.search(vocabulary.fold(text))) for text in in_english(texts))
+        if 2 * dates > len(texts) and len(set(texts)) > 1 and name not in reading.conclusions["id"]:
+            raise InputError(
+                f"{doubt} Write the dates like 2024-01-31, or pass --time with --date-format, "
+                "or --time none to go by row numbers."
+            )
+        if vocabulary.is_time(name):
             reading.note(f"{doubt} If it is one, pass --time with --date-format.")
 
 
-def _holds_dates(column: Column) -> bool:
+def _holds_dates(column: Column, search: bool) -> bool:
     if pa.types.is_temporal(column.type):
         return column.null_count < len(column)
-    texts = [] if holds_numbers(column) else sample(column)
-    return 2 * sum(map(is_date, texts)) > len(texts)
+    texts = [] if holds_numbers(column) else [day_part(text) for text in sample(column)]
+    return 2 * sum(map(is_date, in_english(texts, search=search))) > len(texts)

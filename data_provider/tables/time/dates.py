@@ -1,7 +1,7 @@
 """One column of dates as ticks. What a single cell leaves open, the whole column decides."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,18 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Floats, as_text, distinct, filled, is_text, sample
+from ssmcast.data_provider.tables.cells import (
+    Column,
+    Floats,
+    as_text,
+    distinct,
+    filled,
+    is_text,
+    sample,
+    text_column,
+)
 from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import STAMP, Day, parse_clock, parse_day
 from ssmcast.errors import InputError
 
@@ -26,29 +36,34 @@ class Times:
     ticks: Ints  # as on the wall clock; NO_TIME where a row has none
     offsets: Ints | None = None  # of the wall clock from UTC, where the file gives them
     dated: bool = True
+    zone: str | None = None
 
     @property
     def instants(self) -> Ints:
         return self.ticks if self.offsets is None else self.ticks - self.offsets
 
     def take(self, indices: Ints) -> "Times":
-        return Times(self.ticks[indices], None if self.offsets is None else self.offsets[indices], self.dated)
+        offsets = None if self.offsets is None else self.offsets[indices]
+        return replace(self, ticks=self.ticks[indices], offsets=offsets)
 
 
 def read_dates(column: Column, name: str, reading: Reading) -> Times:
     if not pa.types.is_temporal(column.type):
-        if reading.options.date_format:
-            return _with_format(as_text(column), reading.options.date_format)
-        if "%" in (earlier := reading.like.date_format or ""):
-            times = _with_format(as_text(column), earlier)
-            if np.mean(times.ticks == NO_TIME) < 0.5:
-                return times
+        if form := reading.option("date_format", lambda earlier: "%" in earlier and _fits(column, earlier)):
+            return _with_format(as_text(column), form)
         column = _cast_iso(column)
     if not pa.types.is_temporal(column.type):
         return _from_text(as_text(column), name, reading)
     stamps = pd.DatetimeIndex(column.to_pandas(date_as_object=False))
     ticks = to_ticks(stamps.tz_localize(None))
-    return Times(ticks, None if stamps.tz is None else ticks - to_ticks(stamps))
+    if stamps.tz is None:
+        return Times(ticks)
+    if reading.clock and column.type.tz == "UTC":
+        offsets = reading.clock.offsets(ticks) * (ticks != NO_TIME)
+        return Times(ticks + offsets, offsets)
+    return Times(
+        ticks, ticks - to_ticks(stamps), zone=None if re.match("UTC|[-+]", column.type.tz) else column.type.tz
+    )
 
 
 def whole_ticks(values: Floats) -> Ints:
@@ -88,6 +103,10 @@ def _cast_iso(column: Column) -> Column:
         return column
 
 
+def _fits(column: Column, date_format: str) -> bool:
+    return bool(np.mean(_with_format(text_column(sample(column)), date_format).ticks == NO_TIME) < 0.5)
+
+
 def _with_format(text: Column, date_format: str) -> Times:
     zoned = "%z" in date_format.lower()
     try:
@@ -105,7 +124,7 @@ def _from_text(text: Column, name: str, reading: Reading) -> Times:
     day, clock, year = (pc.struct_field(parts, field) for field in range(3))
     codes, texts = distinct(pc.if_else(filled(day), pc.binary_join_element_wise(day, year, ""), text))
     clocks = read_clocks(clock)
-    days = _finest([parse_day(text or "") for text in texts])
+    days = _finest([parse_day(text) for text in in_english([text or "" for text in texts])])
     conventions = [key for key in _CONVENTIONS if any(day.meanings.get(key) is not None for day in days)]
     if (order := reading.options.date_order) and not set(conventions).isdisjoint(_ORDERS):
         conventions = [order]
@@ -151,8 +170,8 @@ def _choose(
     if reading.frequency and len(steps[tied[0]]):
         expected = reading.frequency.duration
         tied = [key for key in tied if len(steps[key]) and 0.8 < steps[key].min() / expected < 1.2] or tied
-    if reading.like.date_order in tied:
-        return reading.like.date_order
+    if (order := reading.option("date_order")) in tied:
+        return order
     dotted = re.search(r"\d\.\d+\.", example)  # nobody writes month.day.year
     if tied[:2] == ["dmy", "mdy"] and not dotted and not np.array_equal(rivals["dmy"], rivals["mdy"]):
         raise InputError(
@@ -174,7 +193,12 @@ def _refuse_days_without_year(texts: list[str | None], ticks: Ints, name: str) -
     ticks = ticks[ticks != NO_TIME]
     if len(ticks) < 3 or not re.fullmatch(r"\D*\d\d?\D*", texts[len(texts) // 2] or ""):
         return
-    if np.median(np.abs(np.diff(ticks))) > 11 * MONTH > np.median(np.diff(np.sort(ticks))):
+    day_first = re.match(r"\d\d?\W", texts[0] or "")
+    if (
+        np.median(np.abs(np.diff(ticks)))
+        > 11 * MONTH
+        > (0 if day_first else np.median(np.diff(np.sort(ticks))))
+    ):
         raise InputError(
-            f"Dates like {quote(texts[:1])} in {quote([name])} have no year. Add it, or pass --time none."
+            f"{quote(texts[:1])} in column {quote([name])} has no year. Add it, or pass --time none."
         )

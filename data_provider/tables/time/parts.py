@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ import pyarrow as pa
 
 from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample, text_column
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, add, read_clocks, whole_ticks
+from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import CENTURY_PIVOT, parse_clock, parse_day, week_start
+from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 _RANGES = {
@@ -33,13 +36,23 @@ _LAST_CLOCK = 240_000  # 24:00:00 as one number
 _CLOCK_UNITS = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
 
 
-def find_calendar_parts(cells: Cells) -> tuple[str, ...]:
-    return tuple(calendar_roles(cells, list(cells.columns)).values())
+def find_calendar_parts(cells: Cells, years: list[tuple[str]]) -> tuple[str, ...]:
+    """By the columns' names, or else a column of the twelve months beside one that may hold `years`."""
+    texts = [name for name in cells.columns if years and not holds_numbers(cells.columns[name])]
+    pairs = ([*years[0], name] for name in texts if len(cells.coded(name)[1]) in (12, 13))
+    found = (calendar_roles(cells, names) for names in chain([list(cells.columns)], pairs))
+    return next((tuple(roles.values()) for roles in found if roles), ())
 
 
 def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
     """The columns among `names` that spell a date together, by role; empty if there are none."""
     roles = _roles(cells, names)
+    if len(names) == 2 > len(roles) and not any(re.search(r"\d", t) for t in sample(cells.columns[names[1]])):
+        roles = {
+            role: name
+            for role, name in zip(("year", "month"), names, strict=True)
+            if _holds(cells, name, role)
+        }
     parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(roles)), None)
     return {role: roles[role] for role in ("year", *parts)} if parts else {}
 
@@ -165,13 +178,18 @@ def _roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
     roles: dict[str, str] = {}
     for name in names:
         for role in _roles_by_name(name, cells.columns[name]):
-            low, high = _RANGES[role]
-            numbers = [_number(text) for text in sample(cells.columns[name])]
-            fits = [low <= n <= high and (role != "year" or not 100 <= n < 1500) for n in numbers]
-            if role not in roles and fits and np.mean(fits) > 0.6:
+            if role not in roles and _holds(cells, name, role):
                 roles[role] = name
                 break
     return roles
+
+
+def _holds(cells: Cells, name: str, role: str) -> bool:
+    numbers = _numbers(text_column(sample(cells.columns[name], 25)), *_RANGES[role])
+    return bool(
+        len(numbers)
+        and np.mean((numbers < 100) | (numbers >= 1500) | (numbers >= 0) & (role != "year")) > 0.6
+    )
 
 
 def _roles_by_name(name: str, column: Column) -> list[str]:
@@ -180,7 +198,7 @@ def _roles_by_name(name: str, column: Column) -> list[str]:
     if words == ["day", "of", "year"]:
         return ["yearday"]
     if words and set(words) <= vocabulary.PERIOD | {"column"}:  # M01, Q1 or Jan say themselves what they are
-        first = vocabulary.fold("".join(sample(column, 1)[:1]))
+        first = vocabulary.fold("".join(in_english(sample(column), bare=True, search=False)[:1])).rstrip(".")
         letter = "m" if first in vocabulary.MONTHS else first.rstrip("0123456789")
         return {"m": ["month"], "q": ["quarter"], "w": ["week"]}.get(letter, [])
     if not words or words[1:] not in ([], ["of", "year"], ["of", "month"], ["of", "day"]):
@@ -197,5 +215,6 @@ def _number(text: str) -> float:
 
 def _numbers(column: Column, low: int, high: int) -> Floats:
     codes, texts = distinct(column.cast(pa.string()))
-    numbers = np.array([_number((text or "").strip()) for text in texts], np.float64)
+    words = [(text or "").strip() for text in texts]
+    numbers = np.array(list(map(_number, in_english(words, bare=True) if high == 12 else words)), np.float64)
     return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)[codes]

@@ -64,13 +64,14 @@ def read(cells: Cells, name: str, reading: Reading) -> Times:
     undated = reading.frequency is not None and not reading.frequency.dated
     if not reading.options.date_format and (undated or guess_form(cells, name) == "steps"):
         form = "steps"
-    if form == "steps" and reading.like.date_format in _SERIALS:
-        form = str(reading.like.date_format)
+    if form == "steps":
+        form = reading.option("date_format", _SERIALS.__contains__) or form
     if form in _SERIALS:
         reading.conclude(date_format=form)
         length, origin, *_ = _SERIALS[form]
         grain = {"excel": 1e6, "unix-s": 1e3}.get(form, 1)  # a float holds no more
-        return Times(whole_ticks(np.round((values - origin) * (length / grain)) * grain))
+        ticks = whole_ticks(np.round((values - origin) * (length / grain)) * grain)
+        return Times(ticks, np.zeros_like(ticks) if reading.zone and form != "excel" else None)
     if form == "fraction":
         return _fractional_years(values, finite)
     if form == "digits":

@@ -25,7 +25,6 @@ _ROUND_STEPS = np.array(
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12)]
     + [DAY, WEEK, 2 * WEEK]
 )
-_NEVER = 0.03  # of the busiest weekday or time of day
 
 
 def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
@@ -36,7 +35,7 @@ def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
         return Frequency("rows", step, int(ticks[0] % step))
     if by_month := _by_month(ticks, steps):
         return by_month
-    typical = _rounded(int(np.quantile(steps, 0.4, method="lower")))
+    typical = rounded(int(np.quantile(steps, 0.4, method="lower")))
     on_grid = np.mean(steps % usual == 0) >= 0.8 or np.mean(ticks % usual == mode(ticks % usual)) >= 0.6
     if on_grid and np.mean(steps == usual) >= (0.2 if usual in (typical, finest) else 0.5):
         step = usual
@@ -44,9 +43,9 @@ def infer_frequency(ticks: Ints, steps: Ints, dated: bool) -> Frequency:
         multiples = steps / typical
         jittered = np.mean((np.abs(multiples - np.round(multiples)) < 0.3) & (multiples > 0.5)) >= 0.8
         if not jittered and finest < DAY and 0.7 < np.median(steps) / DAY < 1.4:
-            return _with_breaks(every(DAY, offset=12 * HOUR), ticks)  # one entry a day, at any hour
+            return every(DAY, offset=12 * HOUR)  # one entry a day, at any hour
         step = typical if jittered else finest
-    return _with_breaks(anchor(every(step), ticks), ticks)
+    return anchor(every(step), ticks)
 
 
 def anchor(frequency: Frequency, ticks: Ints) -> Frequency:
@@ -71,7 +70,7 @@ def mode(values: Ints) -> int:
     return int(found[counts.argmax()])
 
 
-def _rounded(step: int) -> int:
+def rounded(step: int) -> int:
     nearest = int(_ROUND_STEPS[np.abs(np.log(_ROUND_STEPS / step)).argmin()])
     return nearest if abs(nearest / step - 1) < 0.1 else step
 
@@ -105,47 +104,4 @@ def _anchor_in_month(frequency: Frequency, ticks: Ints) -> Frequency:
     return max(
         rules,
         key=lambda rule: np.sum(rule.ticks(rule.positions(ticks[-2000:])) // DAY == ticks[-2000:] // DAY),
-    )
-
-
-def _with_breaks(frequency: Frequency, ticks: Ints) -> Frequency:
-    """Takes out the weekdays and the hours in which there is next to never a stamp."""
-    step = frequency.duration
-    if DAY % step or step % SECOND:
-        return frequency
-    days, clock = np.divmod(frequency.ticks(frequency.positions(ticks + step // 2)), DAY)
-    weekdays = _open_weekdays(days)
-    if step == DAY:
-        return replace(frequency, weekdays=weekdays)
-    slots = np.arange(DAY // step)
-    if days.max() - days.min() >= 2:
-        slots = _open_slots(np.bincount(clock // step, minlength=len(slots)), step)
-    if not weekdays and len(slots) == DAY // step:
-        return frequency
-    seconds, offset = np.divmod(slots * step + frequency.offset, SECOND)
-    return replace(frequency, offset=int(offset[0]), weekdays=weekdays, times=tuple(seconds.tolist()))
-
-
-def _open_weekdays(days: Ints) -> tuple[int, ...]:
-    """Empty if every day counts. One empty weekend is proof enough; another day must be empty three times."""
-    first, last = days.min(), days.max()
-    rows, recent, passed = (
-        np.bincount((some + 3) % 7, minlength=7)
-        for some in (days, np.unique(days[days > last - 28]), np.arange(first, min(last, first + 21)))
-    )
-    unused = (rows <= _NEVER * rows.max()) & (recent <= 1)
-    closed = unused & (passed >= 3)
-    closed[5:] |= unused[5:].all() and passed[5:].all()
-    return tuple(np.flatnonzero(~closed).tolist()) if closed.any() else ()
-
-
-def _open_slots(rows: Ints, step: int) -> Ints:
-    """The steps of the day that count, from the number of rows at each. A short pause is missing data."""
-    used = np.flatnonzero(rows > _NEVER * rows.max())
-    if np.median(rows[used]) < 3:
-        return np.arange(len(rows))
-    pauses = np.diff(used, append=used[0] + len(rows))
-    lengths = np.where(pauses <= HOUR // step, pauses, 1)
-    return np.unique(
-        (np.repeat(used - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())) % len(rows)
     )

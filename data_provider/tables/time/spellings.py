@@ -1,29 +1,27 @@
 """The ways of writing one date or one time of day."""
 
 import re
-from datetime import date
+from datetime import date, time, timedelta
 from typing import Any, NamedTuple
 
 from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND, WEEK
 from ssmcast.data_provider.tables.vocabulary import DATE_FILLER, MONTHS, ZONES, fold
 
-_ZONE = r"(?: ?(?:[Zz]|[A-Z]{3,4}))?(?: ?[-+]\d\d?(?::?\d\d)?)?"
 _HALF = "[ \u202f]?[AaPp](?:\\. ?)?[Mm]\\.?"
 _CLOCK = rf"\d\d?(?:[:.h]\d\d(?:[:.]\d\d(?:[.,:]\d+)?)?(?:{_HALF})?|{_HALF})"
+_NAME, _OFFSET = " ?(?:z|Z|[A-Z]{3,4})", r" ?[-+]\d\d?(?::?\d\d)?"
 # What may follow a time: the end of a range, or the name of its zone.
 _TAIL = "(?:(?: [-\u2013] | to |/)[\\w .:/+-]+)?(?: ?[(\\[][\\w /]+[)\\]]| [A-Za-z]+/\\w+| Uhr| h)?"
+_ZONED = f"{_CLOCK}(?:{_NAME})?(?:{_OFFSET})?"
 STAMP = re.compile(
-    rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_CLOCK}{_ZONE})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
+    rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_ZONED})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
 )
-_CLOCK_PARTS = re.compile(
-    r"(\d\d?)(?:[:.h](\d\d)(?:[:.](\d\d)(?:[.,:](\d+))?)?)? ?(?:([ap])(?:\. ?)?m\.?)? ?"
-    rf"([a-z]{{1,4}})? ?(?:([-+])(\d\d?):?(\d\d)?)?{_TAIL}",
-    re.ASCII,
-)
+_TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
 FOOTNOTE = r" ?(?:\*+|[(\[][a-zA-Z][)\]])$"  # 2024*, 2024 (p)
 _RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
 _WEEK_WORDS = ("w", "wk", "week", "kw")
+KNOWN_WORDS = DATE_FILLER.union(MONTHS, _MONTHS_IN, _WEEK_WORDS)
 _EPOCH = date(1970, 1, 1).toordinal()
 CENTURY_PIVOT = 45  # 44 is 2044, 45 is 1945
 
@@ -35,35 +33,42 @@ class Day(NamedTuple):
     months: int = 0  # that a year, a quarter or a month spans
 
 
+def day_part(text: str) -> str:
+    stamp = STAMP.match(text[:80])
+    return stamp["day"] + (stamp["year"] or "") if stamp else text
+
+
 def is_date(text: str) -> bool:
-    if len(text) > 80:
-        return False
-    stamp = STAMP.match(text)
-    day = parse_day(stamp["day"] + (stamp["year"] or "") if stamp else text)
-    return any(tick is not None for tick in day.meanings.values())
+    return len(text) <= 80 and any(tick is not None for tick in parse_day(day_part(text)).meanings.values())
 
 
 def parse_clock(text: str) -> tuple[int, int | None] | None:
     """The time since midnight and the offset from UTC, if one is given. 24:00 is the next midnight."""
-    parts = _CLOCK_PARTS.fullmatch(fold(text))
-    if not parts or not (parts[2] or parts[5]):
+    if not (found := _TIME_OF_DAY.fullmatch(text)):
         return None
-    hour, minute, second, fraction, half, zone, sign, zone_hour, zone_minute = parts.groups("")
-    hours = int(hour) % 12 + 12 * (half == "p") if half and int(hour) <= 12 else int(hour)
-    clock = (
-        hours * HOUR + int(minute or 0) * MINUTE + int(second or 0) * SECOND + int(fraction[:6].ljust(6, "0"))
+    clock, zone, offset = found.groups("")
+    hour, minute, second, fraction = [*re.findall(r"\d+", clock), "00", "00", "0"][:4]
+    hours = (
+        int(hour) % 12 + 12 * ("p" in clock.lower())
+        if "m" in clock.lower() and int(hour) <= 12
+        else int(hour)
     )
-    if clock > DAY or int(minute or 0) > 59 or int(second or 0) > 60:
+    offset = re.sub(r"(?<=[-+])(?=\d(:?\d\d)?$)", "0", offset.strip()) or ZONES.get(zone.strip().lower(), "")
+    try:
+        parsed = time.fromisoformat(
+            f"{hours % 24:02}:{minute}:{second.replace('60', '59')}.{fraction}{offset}"
+        )
+    except ValueError:
         return None
-    if sign:
-        return clock, int(f"{sign}1") * (int(zone_hour) * HOUR + int(zone_minute or 0) * MINUTE)
-    return clock, ZONES[zone] * HOUR if zone in ZONES else None
+    ticks = hours * HOUR + parsed.minute * MINUTE + parsed.second * SECOND + parsed.microsecond
+    shift = parsed.utcoffset()
+    return None if ticks > DAY else (ticks, None if shift is None else shift // timedelta.resolution)
 
 
 def parse_day(text: str) -> Day:
     start = _RANGE.split(re.sub(FOOTNOTE, "", fold(text[:80])))[0]
     numbers = re.findall(r"[0-9]+", start)
-    words = [word for word in re.findall(r"[^\W\d_]+", start) if word not in DATE_FILLER]
+    words = [word for word in re.findall(r"[^\W\d_年月日]+", start) if word not in DATE_FILLER]
     if not numbers or re.search(r"[%$€;|\t]|^\d+:\d\d?(:|$)", start):
         return Day({})
     if not words or (words == ["t"] and len("".join(numbers)) > 8):

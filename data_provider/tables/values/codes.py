@@ -33,11 +33,16 @@ def mask_codes(columns: dict[str, Floats], reading: Reading) -> None:
 
 def _codes(columns: dict[str, Floats], reading: Reading) -> tuple[set[float], set[float]]:
     """The codes that the user named, for this file or an earlier one, and those that were found."""
-    if reading.options.missing is not None or reading.like.missing == ():
-        return _as_numbers(reading.options.missing or ()), set()
-    earlier = _as_numbers(reading.like.missing or ())
-    named = {code for code in earlier if not _USUAL.fullmatch(_spell(code))}
-    return named, earlier.union(*map(_evident_codes, columns.values()))
+    known = _as_numbers((codes := reading.option("missing")) or ())
+    if reading.options.missing is not None or codes == ():
+        return known, set()
+    evident = set().union(*map(_evident_codes, columns.values()))
+    if reading.typed and (kept := sorted(evident - known)):
+        reading.note(
+            f"{_spell(kept[0])} is taken as a value. If it stands for 'missing', pass --missing with it."
+        )
+    named = {code for code in known if not _USUAL.fullmatch(_spell(code))}
+    return named, known if reading.typed else known | evident
 
 
 def _spell(code: float) -> str:

@@ -20,7 +20,7 @@ def find_decimals(columns: dict[str, Column], dotted_dates: bool, reading: Readi
         return dict.fromkeys(columns, reading.options.decimal)
     found = {name: _decimal_of(column) for name, column in columns.items() if is_text(column)}
     proven = {name: mark for name, mark in found.items() if mark in _MARKS}
-    decimal = max(_MARKS, key=list(proven.values()).count) if proven else reading.like.decimal
+    decimal = max(_MARKS, key=list(proven.values()).count) if proven else reading.option("decimal")
     doubtful = next(((name, cell) for name, cell in found.items() if cell and name not in proven), None)
     if decimal is None and doubtful:
         decimal = _by_convention(*doubtful, reading.conclusions.get("sep"), dotted_dates)

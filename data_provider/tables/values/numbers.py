@@ -108,8 +108,10 @@ def read_numbers(cells: Cells, name: str, decimal: str, reading: Reading) -> Flo
     if values is None:
         values = _dressed_numbers(cells, name, decimal, reading)
     if values is not None and (infinite := (values > _LARGEST) | (values < -_LARGEST)).any():
-        found = count(infinite.sum(), "infinite value")
-        reading.note(f"{quote([name])} has {found} (beyond {_LARGEST:g}), read as missing.")
+        found = count(infinite.sum(), "value")
+        reading.note(
+            f"{quote([name])} has {found} beyond the limit of 1e100, read as missing. Use a larger unit."
+        )
         values = np.where(infinite, np.nan, values)
     return values
 
@@ -135,6 +137,7 @@ def _dressed_numbers(cells: Cells, name: str, decimal: str, reading: Reading) ->
     if len(units := sorted({affix.unit for affix in affixes} - {""})) > 1:
         reading.note(f"{quote([name])} mixes the units {quote(units)}, so it is read as text.")
         return None
+    reading.units |= dict.fromkeys([name] if units else [], "".join(units))
     if any(dress and dress[0] in "<>" for dress in dresses):
         reading.note(f"{quote([name])} has bounds such as '<1', each read as the number itself.")
     _report_other_mark(digits, name, decimal, reading)
@@ -159,7 +162,7 @@ def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, re
     """Reports the cells that are neither numbers nor missing. False if they make the column one of text."""
     unread = np.flatnonzero(np.isnan(values) & filled(text))
     codes, words = distinct(text.take(unread))
-    declared = reading.options.missing or reading.like.missing or ()
+    declared = reading.option("missing") or ()
     odd = [not _is_missing(word) and word not in declared for word in words]
     strays = unread[np.array(odd, bool)[codes]]
     if not len(strays):

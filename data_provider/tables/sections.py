@@ -1,0 +1,124 @@
+"""Tables that stand one below the other in a sheet, and the cells of the one that is meant."""
+
+from itertools import groupby, pairwise
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.tables.cells import Cells, as_text, filled, sample
+from ssmcast.data_provider.tables.header import Kind, Section, counts_up, find_header, has_values, kind_of
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.sheet import Row, Sheet
+from ssmcast.errors import InputError
+
+_MOST_HEADING_ROWS = 1000  # looked at one by one
+_PREAMBLE_RATIO = 100  # a table so many times shorter than a later one only describes that
+_KEYS = vocabulary.KEY | vocabulary.TIME
+
+
+def read_sheet(sheet: Sheet, reading: Reading) -> Cells:
+    tables = {str(number): table for number, table in enumerate(_find_tables(sheet), 1)}
+    header = reading.options.header or 0
+    table = next((table for table in tables.values() if header <= table.end), tables["1"])
+    if len(tables) > 1:
+        titles = {number: table.title for number, table in tables.items()}
+        table = tables[reading.choose("table", titles, default=str(list(tables.values()).index(table) + 1))]
+    names, start = find_header(sheet, table, reading)
+    _refuse_long_rows(sheet, range(start, table.end), len(names))
+    return Cells.named(
+        names, sheet.columns(start, table.end, len(names)), np.arange(start, table.end) + 1, reading
+    )
+
+
+def _find_tables(sheet: Sheet) -> list[Section]:
+    """From the first table of times on. What stands above that is its preamble."""
+    sections = _find_sections(sheet)
+    sizes = [(section.end - section.first) * _has_times(sheet, section) for section in sections]
+    if max(sizes) < 2:
+        return [Section(0, 0, len(sheet), [], "")]
+    first = next(n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / _PREAMBLE_RATIO))
+    tables = [sections[first]._replace(skipped_from=0)]
+    for before, section in pairwise(sections[first:]):
+        if _goes_on(sheet, before._replace(names=tables[-1].names), section):
+            section = tables.pop()._replace(end=section.end)
+        tables.append(section)
+    return tables
+
+
+def _find_sections(sheet: Sheet) -> list[Section]:
+    """A section begins with each run of rows without values in which one row could name columns."""
+    heads = {0: (0, [], "")} if not _names_times(sheet[0]) else {0: (1, sheet[0], "")}
+    wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not has_values(sheet[index])]
+    for _, pairs in groupby(enumerate(wordy), lambda pair: pair[1] - pair[0]):
+        run = [index for _, index in pairs]
+        if run[-1] + 1 < len(sheet) and _names_times(sheet[run[-1] + 1]):
+            run.append(run[-1] + 1)
+        rows = [_filled(sheet[index]) for index in run if not sheet[index][0].startswith("#")]
+        if run[-1] + 1 < len(sheet) and len(names := max(rows, key=len, default=[])) > 1:
+            title = next((row[0] for row in reversed(rows) if len(row) == 1), ", ".join(names))
+            heads[run[0]] = run[-1] + 1, next(sheet[i] for i in run if _filled(sheet[i]) == names), title
+    bounds = pairwise([*heads, len(sheet)])
+    return [Section(start, heads[start][0], end, *heads[start][1:], start) for start, end in bounds]
+
+
+def _without_digits(sheet: Sheet) -> list[int]:
+    """The rows that lack a number or date in the first column of such. In ASCII, digits precede ':'."""
+    for place, column in enumerate(sheet.usual):
+        if 2 * sum(cell < ":" for cell in sample(column, 8)) > len(sample(column, 8)):
+            lacking = pc.or_(pc.greater_equal(column, ":"), pc.starts_with(column, "#")).fill_null(True)
+            return sheet.where(lacking.to_numpy(), lambda row, at=place: not "".join(row[at:])[:1].isdigit())  # type: ignore[misc]
+    return []
+
+
+def _filled(row: Row) -> Row:
+    return [cell.strip() for cell in row if cell.strip()]
+
+
+def _names_times(row: Row) -> bool:
+    kinds = [kind_of(cell) for cell in row[:12]]
+    return (kinds[0] is not Kind.NUMBER and counts_up(row)) or (
+        kinds.count(Kind.DATE) > 2 and Kind.NUMBER not in kinds and kinds[0] is not Kind.DATE
+    )
+
+
+def _has_times(sheet: Sheet, section: Section) -> bool:
+    kinds = [kind_of(cell) for cell in sheet[section.middle][:40]]
+    named = (kind for name, kind in zip(section.names, kinds, strict=False) if vocabulary.is_time(name))
+    return (
+        any(kind is not Kind.WORD for kind in named)
+        or Kind.DATE in kinds[: None if section.end - section.first > 12 else 1]
+        or (bool(section.names) and _names_times(section.names))
+    )
+
+
+def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
+    """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
+    same_names = _filled(section.names) == _filled(before.names)
+    if same_names and section.first == section.start + 1:
+        return True
+    rows = sheet[before.middle], sheet[section.middle]
+    alike = len({(len(row), kind_of(row[0])) for row in rows}) == 1
+    if not same_names and (not alike or any(map(vocabulary.is_time, section.names))):
+        return False
+    keys = [
+        place
+        for place, (name, cell) in enumerate(zip(before.names or [""], rows[0], strict=False))
+        if not place or kind_of(cell) in (Kind.WORD, Kind.DATE) or vocabulary.is_named(name, _KEYS)
+    ]
+    old, new = (
+        set(zip(*(columns[place].to_pylist() for place in keys), strict=True))
+        for columns in (sheet.columns(part.first, part.end, keys[-1] + 1) for part in (before, section))
+    )
+    return 2 * len(old & new) <= min(len(old), len(new))
+
+
+def _refuse_long_rows(sheet: Sheet, rows: range, width: int) -> None:
+    spilled = np.any([filled(as_text(column)) for column in sheet.usual[width:]], axis=0)
+    for index in sheet.where(spilled, lambda row: bool(_filled(row[width:]))):
+        if index in rows and has_values(sheet[index][:width]):
+            raise InputError(
+                f"Row {index + 1:,} has {len(sheet[index])} cells where the header has {width}: "
+                f"{quote(sheet[index], 6)}. Put quotes around cells that hold the separator, "
+                "or pass --sep or --header."
+            )

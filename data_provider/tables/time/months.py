@@ -1,0 +1,71 @@
+"""Names of months and weekdays in any language, from Unicode's locale data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import date
+from functools import cache
+from itertools import product
+
+from ssmcast.data_provider.tables.reading import quote
+from ssmcast.data_provider.tables.time.spellings import KNOWN_WORDS
+from ssmcast.data_provider.tables.vocabulary import MONTH_NAMES, MONTHS, TOTAL, fold
+from ssmcast.errors import InputError
+
+_WORD = re.compile(r"[^\d\s!-@\[-`{-~\u2013\u2019\u060c年月日]+")  # \w would split words at Indic vowel signs
+_DATE = re.compile(r"\D*(\d\d?\D+)?(\d\d?\D+)?(\d\d|\d{4})(\D+\d\d?){0,2}\D*")
+_TRIED_FIRST = ("de", "de_AT", "fr", "es", "it", "pt", "nl")  # loading all languages takes half a second
+_MOST_WORDS = 30  # twelve months, seven weekdays and some more
+
+
+def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True) -> Sequence[str]:
+    """The texts, translated from the language that explains most of their words, if there is one.
+
+    `bare` texts are names alone, without a day or year. `search` goes beyond the languages tried first.
+    """
+    dates = [text for text in texts if _WORD.search(text) and (bare or _DATE.fullmatch(text))]
+    words = set(_WORD.findall(fold(" ".join(dates)))) - TOTAL
+    whole = any(re.search(r"\d\D+\d{4}|\d{4}\D+\d|\d\D+\d\d$", text) for text in dates[:10])
+    if words <= KNOWN_WORDS or len(words) > _MOST_WORDS or not (whole or bare or len(words) > 1):
+        return texts
+    found = [_explain(words, language) for language in _TRIED_FIRST]
+    explained = any(words <= KNOWN_WORDS | each.keys() or len(set(each.values())) > 11 for each in found)
+    if search and not explained and any(len(word.encode()) > 2 for word in words):
+        from babel.localedata import locale_identifiers
+
+        languages = (name for name in locale_identifiers() if re.fullmatch(r"[a-z]+(_Latn|_Cyrl)?", name))
+        found = [_explain(words, language) for language in languages]
+    most = max(map(len, found))
+    best, *rivals = (each for each in found if len(each) == most)
+    if most <= len(words & MONTHS.keys()) or 2 * len(words & (KNOWN_WORDS | best.keys())) <= len(words):
+        return texts
+    if doubt := [
+        word for word in best for each in rivals if "" != best[word] != each.get(word, best[word]) != ""
+    ]:
+        raise InputError(f"{quote(doubt[:1])} is not the same month in all languages. Write it as a number.")
+    # A weekday comes first and can be spelled like a month: mar, 5 mar.
+    translated = (_WORD.sub(lambda word: best.get(word[0], word[0]), fold(text)) for text in texts)
+    return [re.sub(r"^march\b(?=.*[a-z]{3})", "", text).strip() for text in translated]
+
+
+def _explain(words: set[str], language: str) -> dict[str, str]:
+    return {word: meaning for word, meaning in _dictionary(language).items() if word in words}
+
+
+@cache
+def _dictionary(language: str) -> dict[str, str]:
+    """The English month for each name or beginning of one, and '' for the other words of a date."""
+    from babel.dates import Locale, format_date
+
+    locale, meanings = Locale.parse(language), defaultdict(set)
+    names = [(month, format_date(date(2001, month, 1), "long", locale)) for month in range(1, 13)]
+    for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
+        names += [*locale.months[context][width].items(), (0, " ".join(locale.days[context][width].values()))]
+    for month, name in names:
+        for word in _WORD.findall(fold(name)):
+            for length in range(3, len(word)) if month else ():
+                meanings[word[:length]].add(month)
+            meanings[word].add(month)
+    # A word that many months share is none of their names, like 'de' in 'de maig'.
+    months = {word: meant - {0} for word, meant in meanings.items() if len(meant - {0}) != 2}
+    return {word: MONTH_NAMES[min(meant) - 1] if len(meant) == 1 else "" for word, meant in months.items()}

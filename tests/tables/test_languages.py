@@ -1,0 +1,76 @@
+"""Dates in any language are read, or refused by name."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from babel.dates import format_date
+
+from ssmcast.errors import InputError
+
+DAYS = pd.date_range("2023-12-20", periods=40, freq="10D")
+LANGUAGES = "de fr es pt ru pl cs hr fi hu tr el lt vi hi he ar ja ko zh ca"
+
+
+def stamps_of(series):
+    return series.frequency.stamps(series.positions).tolist()
+
+
+@pytest.mark.parametrize("language", LANGUAGES.split())
+@pytest.mark.parametrize("form", ["full", "d MMM y"])
+def test_days_newest_first(read, language, form):
+    if form == "d MMM y" and language in ("ja", "ko", "zh"):
+        form = "medium"
+    rows = [f'"{format_date(day, form, language)}";{n}\n' for n, day in enumerate(DAYS)]
+    series = read("x;y\n" + "".join(rows[::-1]))
+    assert (stamps_of(series), series.values[:, 0].tolist()) == (DAYS.tolist(), list(range(40)))
+
+
+@pytest.mark.parametrize("language", ["de", "ru", "tr", "fi"])
+@pytest.mark.parametrize("shape", ["with the year", "beside the year", "across", "across with the year"])
+def test_months(read, language, shape):
+    months = pd.date_range("2020", periods=48, freq="MS")
+    names, with_year = (
+        [format_date(month, form, language) for month in months] for form in ("LLLL", "LLL y")
+    )
+    table = {
+        "with the year": pd.DataFrame({"a": with_year, "y": range(48)}),
+        "beside the year": pd.DataFrame({"a": months.year, "b": names, "y": range(48)}),
+        "across": pd.DataFrame(np.arange(48).reshape(4, 12), range(2020, 2024), names[:12]).reset_index(
+            names="a"
+        ),
+        "across with the year": pd.DataFrame([["Ulm", *range(100, 148)]], columns=["a", *with_year]),
+    }[shape]
+    series = read(table.to_csv(index=False))
+    assert (stamps_of(series), np.diff(series.values[:, 0]).tolist()) == (months.tolist(), [1] * 47)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} xyzzy 2024",
+        "{}/1/2567",
+        "令和6年1月{}日",
+        "\u0662\u0660\u0662\u0664/\u0661/{}",
+        "1445-07-{}",
+        "{} Jan",
+        "2024 day {}",
+    ],
+)
+def test_what_looks_like_dates_is_not_passed_over(read, form):
+    text = "x,y\n" + "".join(f"{form.format(day)},{day * 3}\n" for day in range(24, 10, -1))
+    with pytest.raises(InputError, match=r"in column 'x'.*--time none"):
+        read(text)
+    assert read(text, time="none").values[0, -1] == 72
+
+
+def test_a_month_that_differs_between_languages(read):
+    with pytest.raises(InputError, match="'listopada' is not the same month"):
+        read("x,y\n1 listopada 2024,1\n2 listopada 2024,2\n")
+
+
+@pytest.mark.parametrize("name", ["Set {}", "Lot 20{}", "item_{}"])
+def test_codes_are_no_months(read, name):
+    series = read(
+        "date,item,y\n" + "".join(f"2024-01-0{d},{name.format(n)},1\n" for d in (1, 2) for n in (11, 12, 13))
+    )
+    assert series.ids == [name.format(n) for n in (11, 12, 13)]
