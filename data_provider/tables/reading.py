@@ -44,7 +44,7 @@ class Reading:
         wanted = None if f"{self.options.sheet}/" == outer else self.option("sheet", named)
         chosen = named(wanted) if wanted else default
         if chosen is None:
-            raise unknown(kind, wanted, [outer + name for name in titles])
+            raise unknown(kind, str(wanted), [outer + name for name in titles])
         if len(titles) > 1 or wanted:
             self.conclude(sheet=outer + chosen)
         if len(titles) > 1 and not wanted:
