@@ -2,7 +2,9 @@
 
 from torch import Tensor, nn
 
-from ssmcast.ops.dense import dropout, linear, normalise
+from ssmcast.ops.dense import dropout, linear, rms_norm
+
+LayerNorm = nn.LayerNorm  # no kernel of ours is faster
 
 
 class Linear(nn.Linear):
@@ -17,15 +19,7 @@ class RMSNorm(nn.RMSNorm):
         super().__init__(width, eps)
 
     def forward(self, x: Tensor) -> Tensor:
-        return normalise(x, self.weight, None, self.eps, centred=False)
-
-
-class LayerNorm(nn.LayerNorm):
-    def __init__(self, width: int, eps: float = 1e-5) -> None:
-        super().__init__(width, eps)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return normalise(x, self.weight, self.bias, self.eps, centred=True)
+        return rms_norm(x, self.weight, self.eps)
 
 
 class Dropout(nn.Dropout):

@@ -102,9 +102,13 @@ class ResidualBlock(nn.Module):
         self.mixer, self.norm = mixer, norm
 
     def forward(self, x: Tensor, *, initial_state: Any = None, return_state: bool = False) -> Any:
-        if type(self.mixer) is MambaBlock and type(self.norm) in (RMSNorm, LayerNorm):
+        if type(self.mixer) is MambaBlock and _joins_the_kernel(self.norm):
             return self.mixer(
                 x, initial_state=initial_state, return_state=return_state, residual_norm=self.norm
             )
         out = self.mixer(self.norm(x), initial_state=initial_state, return_state=return_state)
         return (x + out[0], out[1]) if return_state else x + out
+
+
+def _joins_the_kernel(norm: Any) -> bool:
+    return type(norm) in (RMSNorm, LayerNorm) and norm.weight is not None and norm.weight.dim() == 1

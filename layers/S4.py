@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.layers.Fast import Dropout
+from ssmcast.layers.Fast import Dropout, Linear
 from ssmcast.ops.linear_ssm import hippo_legs
 from ssmcast.ops.modal import ModalSystem, bilinear_modes, hippo_modes, zero_order_hold_modes
-from ssmcast.ops.s4 import convolve_channels, impulse_response, mix_channels
+from ssmcast.ops.s4 import convolve_channels, impulse_response
 
 KERNELS = ("dplr", "diag")
 
@@ -93,7 +93,7 @@ class S4Layer(nn.Module):
         self.kernel = S4Kernel(d_model, d_state, kernel, step_range)
         self.D = nn.Parameter(torch.randn(d_model))
         self.dropout = Dropout(dropout)
-        self.out_proj = nn.Linear(d_model, 2 * d_model)
+        self.out_proj = Linear(d_model, 2 * d_model)
 
     def forward(
         self, x: Tensor, *, initial_state: Tensor | None = None, return_state: bool = False
@@ -121,7 +121,7 @@ class S4Layer(nn.Module):
         return (y + self.D * x).to(x.dtype), state
 
     def _mix_channels(self, y: Tensor) -> Tensor:
-        return self.dropout(mix_channels(y, self.out_proj.weight, self.out_proj.bias))
+        return self.dropout(F.glu(self.out_proj(F.gelu(y))))
 
 
 def _without_autocast(device: torch.device) -> AbstractContextManager:

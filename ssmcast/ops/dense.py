@@ -4,15 +4,17 @@ Each function is torch's own wherever the faster form does not apply.
 """
 
 import platform
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ssmcast.ops.agreement import require_close
+from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, workspace
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 
-_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _ONEDNN_WORK = 1_000_000  # multiply-adds, below which the call costs more than it saves
 _ELEMENT_WORK = 30  # the multiply-adds that take as long as moving a number in and out
 
@@ -20,14 +22,28 @@ _ELEMENT_WORK = 30  # the multiply-adds that take as long as moving a number in 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear` by oneDNN, which has twice the speed of torch's default on AMD processors."""
     if (
-        _ONEDNN
-        and suits_cpu_kernels(x, weight, bias)
+        suits_cpu_kernels(x, weight, bias)
         and x.numel() * weight.shape[0] >= _ONEDNN_WORK
         and x.shape[-1:] == weight.shape[1:]
         and not torch.is_autocast_enabled("cpu")
+        and onednn_works()
     ):
         return _LINEAR((x.reshape(-1, x.shape[-1]), weight, bias))[0].view(*x.shape[:-1], -1)
     return F.linear(x, weight, bias)
+
+
+@cache
+def onednn_works() -> bool:
+    """The operator is private to torch, and any release may drop or change it."""
+    if platform.machine() not in ("x86_64", "AMD64"):
+        return False
+    x = torch.arange(70 * 70, dtype=torch.float32, device="cpu").sin().view(70, 70)
+    try:
+        for left, weight in (x, x), (x, x.T), (x.T, x.T):  # the layouts of both passes
+            require_close(_onednn_linear(left, weight, x[0]), F.linear(left, weight, x[0]))
+    except (ArithmeticError, AttributeError, RuntimeError, TypeError):
+        return False
+    return True
 
 
 def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -49,47 +65,48 @@ def _linear_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tens
 _LINEAR = Fused(lambda x: [F.linear(*x)], lambda x, training: ([_onednn_linear(*x)], []), _linear_backward)
 
 
-def normalise(x: Tensor, weight: Tensor, bias: Tensor | None, eps: float, centred: bool) -> Tensor:
-    """LayerNorm over the last axis if `centred`, else RMSNorm."""
-    fits = x.shape[-1:] == weight.shape and suits_cpu_kernels(x, weight, bias)
-    return (_NORM if fits else _plain_norm)((x, weight, bias), eps, centred)[0]
+def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    """RMSNorm over the last axis."""
+    return (_NORM if x.shape[-1:] == weight.shape else _plain_norm)((x, weight), float(eps))[0]
 
 
-def _plain_norm(inputs: Tensors, eps: float, centred: bool) -> Tensors:
-    x, weight, bias = inputs
-    if centred:
-        return [F.layer_norm(x, weight.shape, weight, bias, eps)]
+def _plain_norm(inputs: Tensors, eps: float) -> Tensors:
+    x, weight = inputs
     return [F.rms_norm(x, weight.shape, weight, eps)]
 
 
-def _run_norm(kernel: str, inputs: Tensors, eps: float, centred: bool, **tensors: Tensor) -> Workspace:
-    x, weight, bias = inputs
+def _run_norm(kernel: str, inputs: Tensors, eps: float, **tensors: Tensor) -> Workspace:
+    x, weight = inputs
     rows = {name: tensor.contiguous().view(-1, x.shape[-1]) for name, tensor in (tensors | {"x": x}).items()}
     tasks, row = count_tasks(rows["x"].shape[0], _ELEMENT_WORK * x.numel()), (1, x.shape[-1])
     scratch = workspace(tasks, norm_weight=row, norm_bias=row, d_norm_weight=row, d_norm_bias=row)
-    launch(kernel, scratch, **rows, given_norm_weight=weight, given_norm_bias=bias, eps=eps, centred=centred)
+    launch(kernel, scratch, **rows, given_norm_weight=weight, given_norm_bias=None, eps=eps, centred=False)
     return scratch
 
 
-def _norm_forward(inputs: Tensors, training: bool, eps: float, centred: bool) -> tuple[Tensors, Tensors]:
+def _norm_forward(inputs: Tensors, training: bool, eps: float) -> tuple[Tensors, Tensors]:
     y = inputs[0].new_empty(inputs[0].shape)
-    _run_norm("norm.forward", inputs, eps, centred, y=y)
+    _run_norm("norm.forward", inputs, eps, y=y)
     return [y], []
 
 
-def _norm_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, eps: float, centred: bool) -> Tensors:
+def _norm_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, eps: float) -> Tensors:
     d_x = inputs[0].new_empty(inputs[0].shape)
-    scratch = _run_norm("norm.backward", inputs, eps, centred, d_x=d_x, d_y=d_outputs[0])
-    return d_x, scratch.total("d_norm_weight")[0], scratch.total("d_norm_bias")[0]
+    scratch = _run_norm("norm.backward", inputs, eps, d_x=d_x, d_y=d_outputs[0])
+    return d_x, scratch.total("d_norm_weight")[0]
 
 
-_NORM = Fused(_plain_norm, _norm_forward, _norm_backward)
+def _norm_example() -> Example:
+    return [torch.randn(2000, 75), torch.randn(75)], 1e-5
+
+
+_NORM = CpuKernel(_plain_norm, _norm_forward, _norm_backward, _norm_example)
 
 
 def dropout(x: Tensor, share: float) -> Tensor:
     """Zeroes a random `share` of the elements and scales up the rest. torch's seed decides which."""
     dropped = int(share * 2**24)
-    if 0 < dropped < 2**24 and suits_cpu_kernels(x) and x.numel() < 2**31:
+    if 0 < dropped < 2**24 and _DROPOUT.takes(x) and x.numel() < 2**31:
         return _DROPOUT([x], int(torch.randint(2**63 - 1, (), device="cpu")), dropped)[0]
     return F.dropout(x, share)
 
@@ -100,8 +117,23 @@ def _drop(x: Tensor, seed: int, dropped: int) -> Tensor:
     return y
 
 
-_DROPOUT = Fused(
-    lambda x, *mask: [x[0] * _drop(torch.ones_like(x[0]), *mask)],
+def _plain_drop(inputs: Tensors, seed: int, dropped: int) -> Tensors:
+    """The mask of `kernels.dropout`, in torch."""
+    (x,), word = inputs, 2**32 - 1
+    bits = torch.arange(x.numel(), device=x.device).view(x.shape)
+    for half, shift, factor in (seed & word, 16, 0x85EBCA6B), (seed >> 32, 13, 0xC2B2AE35):
+        bits = (bits + half) & word
+        bits = ((bits ^ (bits >> shift)) * factor) & word
+    return [x * (bits >> 8 >= dropped) * (2**24 / (2**24 - dropped))]
+
+
+def _dropout_example() -> Example:
+    return [torch.randn(2000, 75)], 3**39, 2**22
+
+
+_DROPOUT = CpuKernel(
+    _plain_drop,
     lambda x, training, *mask: ([_drop(x[0], *mask)], []),
     lambda x, kept, d_outputs, *mask: [_drop(d_outputs[0], *mask)],
+    _dropout_example,
 )

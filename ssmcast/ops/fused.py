@@ -1,5 +1,6 @@
 """Joins a pair of hand-written kernels to autograd, and says when kernels cannot be used."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 
+from ssmcast.errors import unknown
+
 Tensors = Sequence[Any]  # each a tensor or None
+
+
+def kernels_wanted() -> bool:
+    """`SSMCAST_KERNELS=off` asks for plain torch on every device."""
+    setting = os.environ.get("SSMCAST_KERNELS", "").lower() or "on"
+    if setting not in ("on", "off"):
+        raise unknown("value of SSMCAST_KERNELS", setting, ("on", "off"))
+    return setting == "on"
 
 
 def needs_torch_form(*tensors: Tensor | None) -> bool:
@@ -32,9 +43,15 @@ def _is_plain_memory(tensor: Tensor | None) -> bool:
 
 
 def suits_cpu_kernels(*tensors: Tensor | None) -> bool:
-    return not needs_torch_form(*tensors) and all(
-        t is None or (t.dtype is torch.float32 and t.is_cpu and t.numel() > 0) for t in tensors
+    return (
+        not needs_torch_form(*tensors)
+        and all(t is None or (t.dtype is torch.float32 and t.is_cpu and t.numel() > 0) for t in tensors)
+        and kernels_wanted()
     )
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 
 
 @dataclass(frozen=True)
@@ -43,12 +60,21 @@ class Fused:
 
     plain: Callable[..., Tensors]  # (inputs) -> outputs, in torch
     forward: Callable[..., tuple[Tensors, Tensors]]  # (inputs, training) -> outputs, what backward needs
-    backward: Callable[..., Tensors]  # (inputs, what it needs, the outputs' gradients) -> the inputs'
+    # (inputs, what it needs, the outputs' gradients) -> the inputs'. Without it, `plain` does the training.
+    backward: Callable[..., Tensors] | None
 
     def __call__(self, inputs: Tensors, *options: Any) -> Tensors:
-        if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in inputs):
-            return _Differentiable.apply(self, options, *inputs)
-        return self.forward(inputs, False, *options)[0]
+        if not needs_gradient(*inputs):
+            return self.forward(inputs, False, *options)[0]
+        return (
+            _Differentiable.apply(self, options, *inputs) if self.backward else self.plain(inputs, *options)
+        )
+
+    def gradients(self, inputs: Tensors, kept: Tensors, d_outputs: Tensors, *options: Any) -> Tensors | None:
+        """The backward kernel's, or None where torch must work them out."""
+        if not self.backward or torch.is_grad_enabled() or needs_torch_form(*d_outputs):
+            return None
+        return self.backward(inputs, kept, d_outputs, *options)
 
 
 class _Differentiable(torch.autograd.Function):
@@ -63,12 +89,9 @@ class _Differentiable(torch.autograd.Function):
     def backward(ctx: Any, *d_outputs: Tensor | None) -> Tensors:
         saved, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
         inputs, kept = saved[: ctx.count], saved[ctx.count :]
-        if torch.is_grad_enabled() or needs_torch_form(*d_outputs):
-            d_inputs = _differentiate(
-                lambda *x: ctx.operation.plain(x, *ctx.options), inputs, needed, d_outputs
-            )
-        else:
-            d_inputs = ctx.operation.backward(inputs, kept, d_outputs, *ctx.options)
+        d_inputs = ctx.operation.gradients(inputs, kept, d_outputs, *ctx.options) or _differentiate(
+            lambda *x: ctx.operation.plain(x, *ctx.options), inputs, needed, d_outputs
+        )
         return None, None, *(d if need else None for d, need in zip(d_inputs, needed, strict=True))
 
 

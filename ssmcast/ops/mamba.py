@@ -10,9 +10,10 @@ from torch.nn import functional as F
 
 from ssmcast.errors import InputError
 from ssmcast.ops.cpu import mamba as kernels
+from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
-from ssmcast.ops.dense import normalise
-from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
+from ssmcast.ops.dense import rms_norm
+from ssmcast.ops.fused import Tensors
 from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
 
@@ -31,7 +32,7 @@ def mamba_block(
     _check(x, weights, state)
     packed = None if state is None else torch.cat([state[1].mT, state[0]], dim=1)
     inputs = x, packed, *weights
-    if backend in ("auto", "numba") and suits_cpu_kernels(*inputs):
+    if backend in ("auto", "numba") and _FUSED.takes(*inputs):
         y, packed = _FUSED(inputs, options)
     else:
         y, packed = _plain(inputs, options, backend)
@@ -46,8 +47,10 @@ def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") ->
     (b, l, _), (inner, n) = x.shape, w.A_log.shape
     on_triton = choose_backend(backend, *inputs) == "triton" and x.numel() > 0
     convolve, scan = _triton_stages() if on_triton else (_convolve, partial(_gated_scan, backend=backend))
-    if w.norm_weight is not None:
-        x = normalise(x, w.norm_weight, w.norm_bias, options.eps, options.centred)
+    if options.centred:
+        x = F.layer_norm(x, x.shape[-1:], w.norm_weight, w.norm_bias, options.eps)
+    elif w.norm_weight is not None:
+        x = rms_norm(x, w.norm_weight, options.eps)
     x, z = F.linear(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
     past = x.new_zeros(b, w.taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
     window = torch.cat([past, x], dim=1)
@@ -98,4 +101,13 @@ def _check(x: Tensor, weights: MambaWeights, state: MambaState | None) -> None:
             )
 
 
-_FUSED = Fused(_plain, kernels.forward, kernels.backward)
+def _example() -> Example:
+    b, l, d, inner, n, rank, taps = 3, 50, 35, 70, 16, 3, 4
+    into = [(2 * inner, d), (2 * inner,), (inner, 1, taps), (inner,)]
+    scan = [(rank + 2 * n, inner), (inner, rank), (inner,), (inner, n), (inner,)]
+    weights = [0.2 * torch.randn(shape) for shape in [*into, *scan, (d, inner), (d,), (d,), (d,)]]
+    inputs = [torch.randn(b, l, d), torch.randn(b, n + taps - 1, inner), *weights]
+    return inputs, MambaOptions("multiply", return_state=True, eps=1e-5, centred=True)
+
+
+_FUSED = CpuKernel(_plain, kernels.forward, kernels.backward, _example)

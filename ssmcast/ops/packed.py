@@ -6,9 +6,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ssmcast.ops.cpu.machine_code import processor
-from ssmcast.ops.dense import _ONEDNN, linear
+from ssmcast.ops.dense import linear, onednn_works
 from ssmcast.ops.fused import suits_cpu_kernels
+from ssmcast.ops.kernels.target import processor
 
 _USUAL_ROWS = 256  # oneDNN chooses the layout for some number of rows, and then takes any
 
@@ -34,7 +34,7 @@ class Product:
     dtype: torch.dtype = torch.float32
 
     def __call__(self, x: Tensor) -> Tensor:
-        if not (_ONEDNN and infers_on_cpu(self.weight)):
+        if not (infers_on_cpu(self.weight) and onednn_works()):
             return linear(x, self.weight, self.bias)
         return torch.ops.mkldnn._linear_pointwise(x.to(self.dtype), self._packed, self.bias, "none", [], "")
 

@@ -1,11 +1,11 @@
-"""The three parts of an S4 layer, each as a CPU kernel where that is possible, and otherwise in torch."""
+"""An S4 layer's response and convolution: as CPU kernels where that is possible, and otherwise in torch."""
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from ssmcast.ops.cpu import s4 as kernels
-from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
+from ssmcast.ops.cpu.kernel import CpuKernel, Example
+from ssmcast.ops.fused import Tensors
 from ssmcast.ops.linear_ssm import causal_convolution
 from ssmcast.ops.modal import ModalSystem
 
@@ -15,20 +15,14 @@ LONGEST_FOR_KERNELS = 8192
 
 def impulse_response(system: ModalSystem, length: int) -> Tensor:
     """Each channel's convolution kernel, `[d,length]`."""
-    if suits_cpu_kernels(*system) and 0 < length <= LONGEST_FOR_KERNELS:
+    if 0 < length <= LONGEST_FOR_KERNELS and _RESPONSE.takes(*system):
         return _RESPONSE([torch.cat(system, dim=1)], length)[0]
     return system.dense_kernel(length)
 
 
 def convolve_channels(u: Tensor, kernel: Tensor) -> Tensor:
     """The causal convolution of each channel of `[b,l,d]` with its own row of `[d,l]`."""
-    fits = suits_cpu_kernels(u, kernel) and u.shape[1] <= LONGEST_FOR_KERNELS
-    return (_CONVOLUTION if fits else _plain_convolution)([u, kernel])[0]
-
-
-def mix_channels(y: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """GLU(linear(GELU(y))), with a weight `[2d,d]`."""
-    return (_MIX if suits_cpu_kernels(y, weight, bias) else _plain_mix)([y, weight, bias])[0]
+    return (_CONVOLUTION if u.shape[1] <= LONGEST_FOR_KERNELS else _plain_convolution)([u, kernel])[0]
 
 
 def _plain_response(inputs: Tensors, length: int) -> Tensors:
@@ -41,11 +35,15 @@ def _plain_convolution(inputs: Tensors) -> Tensors:
     return [causal_convolution(u, kernel, "direct" if torch.compiler.is_exporting() else "fft")]
 
 
-def _plain_mix(inputs: Tensors) -> Tensors:
-    y, weight, bias = inputs
-    return [F.glu(F.linear(F.gelu(y), weight, bias))]
+def _response_example() -> Example:
+    return [0.2 * torch.randn(70, 8 * len(ModalSystem._fields)).tanh()], 400
 
 
-_RESPONSE = Fused(_plain_response, kernels.respond, kernels.respond_backward)
-_CONVOLUTION = Fused(_plain_convolution, kernels.convolve, kernels.convolve_backward)
-_MIX = Fused(_plain_mix, kernels.mix, kernels.mix_backward)
+def _convolution_example() -> Example:
+    return ([torch.randn(5, 100, 70), torch.randn(70, 100)],)
+
+
+_RESPONSE = CpuKernel(_plain_response, kernels.respond, kernels.respond_backward, _response_example)
+_CONVOLUTION = CpuKernel(
+    _plain_convolution, kernels.convolve, kernels.convolve_backward, _convolution_example
+)

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
-from ssmcast.ops.fused import needs_torch_form
+from ssmcast.ops.cpu.kernel import cpu_kernels_failed
+from ssmcast.ops.fused import kernels_wanted, needs_torch_form
 from ssmcast.ops.gpu.check import triton_works
 from ssmcast.ops.scan_torch import loop_scan, parallel_scan
 
@@ -29,8 +30,10 @@ def default_backend(device: torch.device | str) -> str:
     device = torch.device(device)
     if device.type == "cuda":
         index = torch.cuda.current_device() if device.index is None else device.index
-        return "triton" if triton_works(torch.device("cuda", index)) else "parallel"
-    return "numba" if device.type == "cpu" else "parallel"
+        return "triton" if kernels_wanted() and triton_works(torch.device("cuda", index)) else "parallel"
+    if device.type == "cpu":
+        return "numba" if kernels_wanted() and not cpu_kernels_failed() else "loop"
+    return "parallel"
 
 
 def choose_backend(name: str, *tensors: Tensor | None) -> str:
@@ -43,7 +46,7 @@ def choose_backend(name: str, *tensors: Tensor | None) -> str:
         return "parallel"
     given = [tensor for tensor in tensors if tensor is not None]
     device, double = given[0].device, torch.float64 in [tensor.dtype for tensor in given]
-    if name == "auto":
+    if name == "auto" or not kernels_wanted():
         return "parallel" if double else default_backend(device)
     if name == "triton" and find_spec("triton") is None:
         raise InputError("The triton back end needs the package triton. Install it, or use backend=auto.")

@@ -153,7 +153,7 @@ def test_auto_says_so_and_falls_back_but_a_named_back_end_does_not(fault, monkey
     monkeypatch.setattr(logging.getLogger("ssmcast"), "propagate", True)
     assert default_backend("cuda:0") == "parallel"
     assert "parallel form" in caplog.text
-    assert ("no compiler" if fault == "no compiler" else "differ from the sequential loop") in caplog.text
+    assert ("no compiler" if fault == "no compiler" else "differ from plain torch") in caplog.text
     if fault == "no compiler":
         with pytest.raises(RuntimeError, match=fault):
             selective_scan(*scan_inputs(1, 2, 2, 2)[:6], backend="triton")

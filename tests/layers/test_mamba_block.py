@@ -54,8 +54,9 @@ def test_the_kernel_agrees_on_several_threads_and_scales(three_threads, scale):
 @pytest.mark.parametrize("norm", ["RMSNorm", "LayerNorm"])
 def test_a_fused_norm_and_residual_equal_separate_ones(three_threads, norm, backend):
     torch.manual_seed(0)
+    own_norm = type("OwnNorm", (getattr(torch.nn, norm),), {})  # a subclass is never fused
     fused, separate = (
-        ResidualBlock(MambaBlock(37), getattr(home, norm)(37, 0.1)) for home in (Fast, torch.nn)
+        ResidualBlock(MambaBlock(37), kind(37, 0.1)) for kind in (getattr(Fast, norm), own_norm)
     )
     for parameter in fused.norm.parameters():
         parameter.data.normal_()

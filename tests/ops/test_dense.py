@@ -21,8 +21,6 @@ def results(layer, x):
         ("Linear", (1100, 1000), (1100,)),
         ("RMSNorm", (1, 1.0), (3, 1)),
         ("RMSNorm", (75, 1e-5), (40, 96, 75)),
-        ("LayerNorm", (7, 1e-5), (7,)),
-        ("LayerNorm", (75, 1e-5), (40, 96, 75)),
     ],
 )
 @pytest.mark.parametrize("transposed", [False, True])

@@ -14,6 +14,11 @@ from ssmcast.layers.Mamba import MambaBlock
 from ssmcast.ops.cpu import threads
 from ssmcast.ops.dense import dropout
 
+# These tests are about the machine code. tests/ops/test_fallback.py has the trial.
+NO_TRIAL = """
+import ssmcast.ops.cpu.kernel
+ssmcast.ops.cpu.kernel.trial_fault = lambda module: ""
+"""
 DROPOUT = """
 import sys, torch
 from ssmcast.ops.dense import dropout
@@ -31,7 +36,7 @@ def results(backend):
     return y, *torch.autograd.grad(y.square().sum(), list(block.parameters()))
 print(max(((a - b).abs().max() / b.abs().max()).item() for a, b in zip(results("numba"), results("loop"))))
 x[0, 0, 0] = torch.nan
-print(results("numba")[0].isnan().sum().item())
+print(results("numba")[0].isnan().sum().item(), ssmcast.ops.default_backend("cpu"))
 """
 FORK = """
 import os, signal, sys, threading, time, torch
@@ -59,21 +64,21 @@ import resource, sys
 sys.dont_write_bytecode = True
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 """
-NO_GLIBC_OR_OPENMP = """
-import ctypes, os, platform, torch, llvmlite.binding
+NO_OPENMP = """
+import ctypes, os, torch, llvmlite.binding
 def missing(*arguments):
     raise OSError("no such library")
-ctypes.CDLL, platform.libc_ver = missing, lambda: ("", "")
+ctypes.CDLL = missing
 del os.register_at_fork
 torch.set_num_threads(3)
 from ssmcast.ops.dense import dropout
-print(dropout(torch.ones(10**6), 0.5).mean().item())
+print(dropout(torch.ones(10**6), 0.5).mean().item(), ssmcast.ops.default_backend("cpu"))
 """
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and POSIX files")
 
 
 def run(script, **environment):
-    command, root = [sys.executable, "-c", script], Path(__file__).parents[2]
+    command, root = [sys.executable, "-c", NO_TRIAL + script], Path(__file__).parents[2]
     return subprocess.check_output(command, cwd=root, env=os.environ | environment, text=True).split()
 
 
@@ -114,14 +119,16 @@ def test_a_child_forked_during_compilation_or_after_use_runs_kernels(tmp_path):
     assert run(FORK, NUMBA_CACHE_DIR=str(tmp_path)) == ["0", "0", "True"]
 
 
-def test_runs_without_glibc_or_an_openmp_library():
+def test_runs_without_an_openmp_library():
     dropout(torch.ones(9), 0.5)  # compiles it, which numba cannot do without libraries
-    assert float(*run(NO_GLIBC_OR_OPENMP)) == pytest.approx(1, abs=0.01)
+    mean, backend = run(NO_OPENMP)
+    assert (float(mean), backend) == (pytest.approx(1, abs=0.01), "numba")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_is_right_without_avx512():
-    error, nans = run(BLOCK, NUMBA_CPU_NAME="haswell")
+    error, nans, backend = run(BLOCK, NUMBA_CPU_NAME="haswell")
+    assert backend == "numba"
     assert float(error) < 1e-4
     assert int(nans) == 40 * 21
 

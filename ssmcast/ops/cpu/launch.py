@@ -13,8 +13,7 @@ from threading import get_ident
 import torch
 from torch import Tensor
 
-from ssmcast.ops.cpu.heap import keep_freed_memory
-from ssmcast.ops.cpu.machine_code import kernel_address
+from ssmcast.ops.cpu.kernel import LoadError
 from ssmcast.ops.cpu.threads import run_together
 
 PADDING = 32  # scratch rows are whole vectors of this many floats, the widest that a kernel uses
@@ -35,7 +34,6 @@ class Workspace:
     """Padded scratch matrices, by name, for each task. They keep whatever the last kernel left in them."""
 
     def __init__(self, tasks: int, shapes: dict[str, tuple[int, int]]) -> None:
-        keep_freed_memory()
         self.tasks = tasks
         # Rows an odd number of vectors apart spread a column over all sets of the cache.
         steps = [padded(width) | PADDING for _, width in shapes.values()]
@@ -79,7 +77,16 @@ def launch(kernel: str, scratch: Workspace, /, **arguments: Tensor | float | Non
             fields.append((name, "matrix"))
             words += _describe(argument)
     frame = array("q", words) + scratch.words
-    run_together(kernel_address(kernel, (*fields, *scratch.fields)), frame.buffer_info()[0], scratch.tasks)
+    run_together(_load(kernel, (*fields, *scratch.fields)), frame.buffer_info()[0], scratch.tasks)
+
+
+def _load(kernel: str, fields: tuple[tuple[str, str], ...]) -> int:
+    try:
+        from ssmcast.ops.cpu.machine_code import kernel_address
+
+        return kernel_address(kernel, fields)
+    except Exception as error:  # of llvmlite or numba, or of a system that forbids new machine code
+        raise LoadError(f"{type(error).__name__}: {error}") from error
 
 
 def _describe(matrix: Tensor | None) -> tuple[int, ...]:

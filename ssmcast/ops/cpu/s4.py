@@ -1,4 +1,4 @@
-"""The three parts of an S4 layer on their kernels, forward and backward, in the form that `Fused` takes."""
+"""An S4 layer's response and convolution on their kernels, in the form that `Fused` takes."""
 
 from functools import cache
 
@@ -7,8 +7,6 @@ from torch import Tensor
 
 from ssmcast.ops.cpu.launch import PADDING, Workspace, count_tasks, launch, padded, workspace
 from ssmcast.ops.fused import Tensors
-
-_TILE_ROWS = 96
 
 
 def _response_scratch(systems: Tensor, length: int, **rows: int) -> Workspace:
@@ -76,32 +74,3 @@ def convolve_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Ten
     all_d_y, all_d_u = d_outputs[0].flatten(0, 1), d_u.flatten(0, 1)
     transform.run("fourier.convolve_backward", all_d_y=all_d_y, all_d_u=all_d_u, d_kernels=d_kernels)
     return d_u, d_kernels.sum(0).T / transform.size
-
-
-def _rows(**tensors: Tensor | None) -> dict[str, Tensor | None]:
-    return {name: None if x is None else x.flatten(0, -2).contiguous() for name, x in tensors.items()}
-
-
-def _mix_scratch(y: Tensor, tiles: tuple[str, ...], **rows: int) -> Workspace:
-    d = y.shape[-1]
-    tasks = count_tasks(-(-y.numel() // (d * _TILE_ROWS)), 2 * y.numel() * d)
-    rows |= dict.fromkeys(tiles, _TILE_ROWS)
-    return workspace(tasks, **{name: (count, d) for name, count in rows.items()})
-
-
-def mix(inputs: Tensors, training: bool) -> tuple[Tensors, Tensors]:
-    (y, weight, bias), d = inputs, inputs[0].shape[-1]
-    out, gates = y.new_empty(y.shape), y.new_empty(y.shape) if training else None
-    scratch = _mix_scratch(y, ("hidden", "value", "gate"), value_weight=d, gate_weight=d, biases=2)
-    rows = _rows(all_y=y, all_out=out, gates=gates)
-    launch("gated.forward", scratch, weight=weight, bias=bias.reshape(2, d), **rows)
-    return (out,), (out, gates)
-
-
-def mix_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
-    (y, weight, _), (out, gates) = inputs, kept
-    d_y, tiles = y.new_empty(y.shape), ("hidden", "slope", "d_value", "d_gate", "d_hidden")
-    scratch = _mix_scratch(y, tiles, weights=len(weight), d_weight=len(weight), d_bias=2)
-    rows = _rows(all_y=y, all_out=out, gates=gates, all_d_out=d_outputs[0], all_d_y=d_y)
-    launch("gated.backward", scratch, weight=weight, **rows)
-    return d_y, scratch.total("d_weight"), scratch.total("d_bias").flatten()

@@ -5,15 +5,18 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.launch import PADDING, count_tasks, launch, workspace
 from ssmcast.ops.cpu.tiling import Shapes, Tiling
-from ssmcast.ops.fused import Fused, Tensors
-from ssmcast.ops.scan_torch import parallel_scan
+from ssmcast.ops.fused import Tensors
+from ssmcast.ops.scan_torch import loop_scan, parallel_scan
 
 
 def numba_scan(
     u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, state: Tensor | None
 ) -> tuple[Tensor, Tensor]:
+    if not _SCAN.takes(u):
+        return loop_scan(u, delta, A, B, C, D, state)
     y, final = _SCAN((u, delta, A, B, C, D, None if state is None else state.mT))
     return y, final.mT
 
@@ -91,4 +94,10 @@ def _backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
     return d_u, d_delta, layout.total("d_A").T, d_B, d_C, layout.total("d_D")[0], d_initial
 
 
-_SCAN = Fused(_plain, _forward, _backward)
+def _example() -> Example:
+    b, l, d, n = 3, 70, 75, 16
+    u, B, C, D, state = (torch.randn(shape) for shape in [(b, l, d), (b, l, n), (b, l, n), (d,), (b, n, d)])
+    return ([u, torch.rand(b, l, d), -torch.rand(d, n), B, C, D, state],)
+
+
+_SCAN = CpuKernel(_plain, _forward, _backward, _example)

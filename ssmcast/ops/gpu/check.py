@@ -1,13 +1,12 @@
 """The trial that the Triton kernels must pass on a device before `auto` takes them."""
 
 import logging
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import torch
 
-from ssmcast.ops.fused import Tensors
+from ssmcast.ops.agreement import require_agreement
 from ssmcast.ops.scan_torch import loop_scan
 
 logger = logging.getLogger(__name__)
@@ -39,24 +38,7 @@ def _compare_with_oracle(device: torch.device) -> None:
 
     b, l, d, n = 2, 11, 32, 16
     window, taps, bias = draw(b, l + 3, d) - 0.5, draw(d, 1, 4), draw(d)
-    _compare(CONVOLUTION, CONVOLUTION.plain, [window, taps, bias])
+    require_agreement(CONVOLUTION, CONVOLUTION.plain, [window, taps, bias])
     u, delta, z, B, C = (draw(b, l, width) for width in (d, d, d, n, n))
     inputs = [u, delta, -draw(d, n), B, C, draw(d), draw(b, n, d), z]
-    _compare(SCAN, partial(plain_scan, scan=loop_scan), inputs, "multiply")
-
-
-def _compare(
-    kernel: Callable[..., Tensors], oracle: Callable[..., Tensors], inputs: Tensors, *options: str
-) -> None:
-    def results(operation: Callable[..., Tensors], device: torch.device) -> list[torch.Tensor]:
-        leaves = [x.detach().to(device).requires_grad_() for x in inputs]
-        outputs = operation(leaves, *options)
-        gradients = torch.autograd.grad([y.square().sum() for y in outputs], leaves)
-        return [x.detach().cpu() for x in (*outputs, *gradients)]
-
-    # The oracle runs on the CPU, where the user's choice of TF32 cannot blur it.
-    pairs = zip(results(kernel, inputs[0].device), results(oracle, torch.device("cpu")), strict=True)
-    for found, expected in pairs:
-        error = ((found - expected).abs().max() / expected.abs().max()).item()
-        if not error < 1e-4:
-            raise ArithmeticError(f"they differ from the sequential loop by {error:.1e}")
+    require_agreement(SCAN, partial(plain_scan, scan=loop_scan), inputs, "multiply")

@@ -11,9 +11,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_getattr_generic, models, register_model
 
-from ssmcast.ops.cpu.machine_code import ENTRY, Fields, target_machine
 from ssmcast.ops.kernels.matrix import MATRIX, WORD
 from ssmcast.ops.kernels.routines import translate
+from ssmcast.ops.kernels.target import ENTRY, Fields, target_machine
 from ssmcast.ops.kernels.vector import INT, call, instruction
 
 Job = Any  # the arguments of `ops.cpu.launch` as attributes, and `task` and `tasks`

@@ -15,8 +15,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from ssmcast.ops.cpu.machine_code import processor
 from ssmcast.ops.kernels.routines import inlined, variadic
+from ssmcast.ops.kernels.target import processor
 
 _AVX512 = "+avx512dq" in processor()[1]
 LANES = 32 if _AVX512 else 16
