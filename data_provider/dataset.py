@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ssmcast.data_provider.layout import Layout, last_observed
-from ssmcast.data_provider.scaling import Floats, Scaler
+from ssmcast.data_provider.names import match_names
+from ssmcast.data_provider.scaling import Floats, Scaler, left_its_scale
 from ssmcast.data_provider.series import SeriesSet
-
-FAR = 20  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -25,8 +24,7 @@ class Dataset:
     def arrange(cls, series: SeriesSet, layout: Layout) -> "Dataset":
         raw = layout.arrange(series)
         ends = last_observed(~np.isnan(raw[:, layout.target_columns]), series.bounds)
-        place = {name: index for index, name in enumerate(layout.ids or [""])}
-        slots = np.array([place.get(name, -1) for name in series.ids or [""]])
+        slots = np.array(match_names(series.ids or [""], layout.ids or [""]))
         return cls(series, layout, raw, ends.max(axis=1), slots)
 
     @property
@@ -42,6 +40,11 @@ class Dataset:
     def observations(self) -> NDArray[np.int64]:
         """Each series' number of rows with an observed target."""
         return np.diff(self.seen_before[self.bounds])
+
+    @property
+    def ends(self) -> NDArray[np.int64]:
+        """The position after each series' last observed target."""
+        return self.series.positions[self.bounds[:-1]] + self.lengths
 
     @property
     def varies(self) -> NDArray[np.bool_]:
@@ -60,8 +63,7 @@ class Dataset:
     def rescaled_as_new(self, stored: Scaler) -> "Dataset":
         """Counts a series as new if a target has left its scale of training, as after a change of units."""
         own, columns = self.fit_scaler(self.lengths), self.layout.target_columns
-        mean, std = stored.mean[self.slots], stored.std[self.slots]
-        differs = (np.abs(own.mean - mean) > FAR * std) | (own.std > FAR * std) | (own.std < std / FAR**2)
+        differs = left_its_scale(own.mean, own.std, stored.mean[self.slots], stored.std[self.slots])
         return replace(self, slots=np.where((differs[:, columns] & self.varies).any(axis=1), -1, self.slots))
 
     def adapt_scaler(self, stored: Scaler) -> Scaler:

@@ -1,7 +1,8 @@
 """What each column is for. A run stores this, and arranges any later table by it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from ssmcast.config.schema import Config, Count
 from ssmcast.data_provider.cycles import find_cycles
 from ssmcast.data_provider.frequency import Frequency
+from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions
 from ssmcast.errors import InputError, listed, unknown
@@ -47,6 +49,7 @@ class Layout:
 
     def arrange(self, series: SeriesSet) -> NDArray[np.float64]:
         """`[rows, c + f]`: past inputs, targets, then known-future columns, with text as one-hot columns."""
+        series = spelled_as(series, [*self.inputs, *self.future])
         place = {name: index for index, name in enumerate(series.columns)}
         for name in (*self.inputs, *self.future):
             if name not in place and not (name in series.labels and self.future.get(name)):
@@ -63,9 +66,22 @@ class Layout:
         return np.hstack(parts, dtype=np.float64)
 
 
-def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]:
-    """The layout that a config asks for, and a note on the columns that it skips."""
-    data = config.data
+def choose_layout(
+    series: SeriesSet, config: Config, describing: Sequence[str] = ()
+) -> tuple[Layout, list[str]]:
+    """The layout that a config asks for, and notes on the columns that it skips.
+
+    Columns `describing` the series are neither inputs nor targets.
+    """
+    names = [*series.columns, *series.labels]
+    target, future = (
+        [
+            name if place < 0 else names[place]
+            for name, place in zip(given, match_names(given, names), strict=True)
+        ]
+        for given in (config.data.target, config.data.future)
+    )
+    data = replace(config.data, target=target, future=future)
     for name in (*data.target, *data.future):
         if name not in (*series.columns, *series.labels):
             raise unknown("column", name, (*series.columns, *series.labels))
@@ -75,7 +91,9 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
         if name in data.future:
             raise InputError(f"The column '{name}' cannot be both a target and known ahead. Choose one.")
     numeric = [name for name in series.columns if name not in data.future]
-    live = _live_columns(series, numeric, keep=data.target)
+    numeric = [name for name in numeric if name in data.target or name not in describing]
+    alive = _live_columns(series, numeric, keep=data.target)
+    live = _without_attributes(series, alive, keep=data.target)
     if not live:
         raise InputError(
             "No column of numbers is left to forecast. See `ssmcast inspect` for how it was read."
@@ -83,7 +101,7 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
     named = list(dict.fromkeys(data.target)) or ["OT" if "OT" in live else live[-1]]
     targets = sorted(live, key=data.target.__contains__) if config.features == "M" else named  # named last
     marks = data.marks or series.frequency.letter
-    searched = config.task == "rolling_forecast" or not series.frequency.cycles
+    searched = config.protocol.searches_cycles or not series.frequency.cycles
     layout = Layout(
         past=[name for name in live if name not in targets] if config.features == "MS" else [],
         targets=targets,
@@ -95,8 +113,23 @@ def choose_layout(series: SeriesSet, config: Config) -> tuple[Layout, list[str]]
         marks=marks if series.frequency.dated and "none" not in (marks, config.embed) else None,
         reading=series.reading,
     )
-    skipped = ", ".join(f"'{name}'" for name in numeric if name not in live)
-    return layout, [f"Skipped as empty or long dead: {skipped}."] if skipped else []
+    skipped = {
+        "Skipped as empty or long dead": [name for name in numeric if name not in alive],
+        "Not forecast, as constant within every series": [name for name in alive if name not in live],
+    }
+    return layout, [f"{why}: {listed(map(repr, names))}." for why, names in skipped.items() if names]
+
+
+def spelled_as(series: SeriesSet, wanted: list[str]) -> SeriesSet:
+    """With each column that only looks like one of `wanted` under that name."""
+    names = [*series.columns, *series.labels]
+    new = {
+        names[place]: name
+        for name, place in zip(wanted, match_names(wanted, names), strict=True)
+        if place >= 0
+    }
+    labels = {new.get(name, name): cells for name, cells in series.labels.items()}
+    return replace(series, columns=[new.get(name, name) for name in series.columns], labels=labels)
 
 
 def last_observed(observed: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -116,6 +149,15 @@ def _live_columns(series: SeriesSet, names: list[str], keep: list[str]) -> list[
         if name in keep and not filled:
             raise InputError(f"The column '{name}' is empty. Choose another target.")
     return [name for name, is_alive in zip(names, alive, strict=True) if is_alive or name in keep]
+
+
+def _without_attributes(series: SeriesSet, names: list[str], keep: list[str]) -> list[str]:
+    """A number that never changes within a panel's series, such as a shop's area, only describes them."""
+    if len(series.ids or ()) < 2 or len(names) < 2:
+        return names
+    values, starts = series.values[:, [series.columns.index(name) for name in names]], series.bounds[:-1]
+    varies = np.any(np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts), axis=0)
+    return [name for name, does in zip(names, np.ravel(varies), strict=True) if does or name in keep] or names
 
 
 def _categories(series: SeriesSet, name: str) -> list[str] | None:

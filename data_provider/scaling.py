@@ -1,11 +1,13 @@
 """Standardisation per series and column, in float64 so that 1e9 plus or minus 1 keeps its signal."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+FAR = 20  # standard deviations
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,12 @@ class Scaler:
 
     def standardise(self, values: Floats, bounds: NDArray[np.int64]) -> Floats:
         return (values - per_row(self.mean, bounds)) / per_row(self.std, bounds)
+
+
+def left_its_scale(mean: Any, std: Any, trained_mean: Any, trained_std: Any) -> Any:
+    """Whether a column is far from its scale in training, as after a change of units. Arrays or tensors."""
+    moved = abs(mean - trained_mean) > FAR * trained_std
+    return moved | (std > FAR * trained_std) | (std < trained_std / FAR**2)
 
 
 def per_row(per_series: np.ndarray, bounds: NDArray[np.int64]) -> np.ndarray:

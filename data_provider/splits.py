@@ -22,6 +22,7 @@ class Span:
     stop: Ints
     end: Ints  # targets from this row on are masked
     skip: tuple[Ints, Ints] | None = None  # a range of rows that are neither origins nor targets
+    at_most: int | None = None  # windows, over all series
 
     @property
     def counts(self) -> Ints:
@@ -34,11 +35,36 @@ class Span:
         ends = self.end[series]
         if self.skip:
             ends = np.where(origins < self.skip[1][series], self.skip[0][series], ends)
-        kept = origins < ends
+        kept = np.flatnonzero(origins < ends)
+        if self.at_most and self.at_most < len(kept):
+            # One at random from each equal stretch: an even stride could fall in step with a cycle.
+            edges = np.arange(self.at_most + 1) * len(kept) // self.at_most
+            kept = kept[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
         return series[kept], origins[kept], (ends - origins)[kept]
 
     def latest(self, origins: int | None) -> "Span":
         return replace(self, first=np.maximum(self.first, self.stop - origins)) if origins else self
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """Origins that are listed one by one, ordered by series and then by row."""
+
+    series: Ints
+    seen: Ints
+    end: Ints  # [series]: targets from this row on are masked
+
+    @classmethod
+    def joined(cls, parts: list["Cutoffs"]) -> "Cutoffs":
+        keys = np.unique(np.concatenate([part.series << 32 | part.seen for part in parts]))
+        return cls(keys >> 32, keys & 0xFFFFFFFF, parts[0].end)
+
+    def holds(self, series: Ints, seen: Ints) -> NDArray[np.bool_]:
+        return np.isin(series << 32 | seen, self.series << 32 | self.seen)
+
+    def origins(self) -> tuple[Ints, Ints, Ints]:
+        """As a Span's."""
+        return self.series, self.seen, self.end[self.series] - self.seen
 
 
 @dataclass(frozen=True)

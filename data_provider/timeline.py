@@ -8,6 +8,7 @@ from torch import Tensor
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.marks import time_marks
 from ssmcast.data_provider.scaling import Scaler, per_row, series_mean, within
+from ssmcast.filling import carried_forward
 
 
 class Timeline:
@@ -16,7 +17,7 @@ class Timeline:
     def __init__(
         self, data: Dataset, scaler: Scaler, before: int, after: int, embed: str, device: torch.device
     ) -> None:
-        self.data, self.scaler, self.device = data, scaler, device
+        self.data, self.scaler, self.device, self.before = data, scaler, device, before
         layout, bounds = data.layout, data.bounds
         padded_bounds = bounds + (before + after) * np.arange(len(bounds))
         self.starts = padded_bounds[:-1] + before
@@ -35,7 +36,7 @@ class Timeline:
         self.positions = self.tensor(positions)
         self.marks: Tensor | None = None
         if layout.marks:
-            stamps = pd.DatetimeIndex(data.series.frequency.stamps(positions))
+            stamps = pd.DatetimeIndex(data.series.frequency.local_stamps(positions))
             self.marks = self.tensor(time_marks(stamps, layout.marks, embed))
 
         # The rest is [series, targets].
@@ -44,6 +45,11 @@ class Timeline:
         self.mean = scaler.mean[:, layout.target_columns]
         self.std = scaler.std[:, layout.target_columns]
         self.zero = self.tensor((-self.mean / self.std).astype(np.float32))
+
+    def history(self, series: int, column: int, start: int, stop: int) -> Tensor:
+        """The rows `start` to `stop` of one column of a series, with NaN for blanks."""
+        rows = slice(self.starts[series] + start, self.starts[series] + stop)
+        return self.values[column, rows].where(self.observed[column, rows], torch.nan)
 
     def naive_error(self, rows: np.ndarray) -> Tensor:
         """`[series, targets]`: the mean absolute seasonal difference in the first `rows` of each series."""
@@ -60,6 +66,8 @@ class Timeline:
 
 def _filled_from_the_past(values: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """Blanks take the series' last value before them, or the mean (zero) if there is none."""
-    row = np.arange(len(values), dtype=np.int32)[:, None]
-    latest = np.maximum.accumulate(np.where(np.isnan(values), -1, row), axis=0)
-    return np.where(latest >= per_row(bounds[:-1], bounds)[:, None], np.take_along_axis(values, latest, 0), 0)
+    known = ~np.isnan(values)
+    known[bounds[:-1]] = True  # nothing is carried from one series into the next
+    return carried_forward(torch.from_numpy(np.nan_to_num(values))[None], torch.from_numpy(known)[None])[
+        0
+    ].numpy()

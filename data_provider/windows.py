@@ -1,5 +1,6 @@
 """Batches of windows, gathered from a timeline with a few index operations."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,8 +9,12 @@ from torch import Tensor
 
 from ssmcast.contract import Batch
 from ssmcast.data_provider.layout import Layout
-from ssmcast.data_provider.splits import Span
+from ssmcast.data_provider.splits import Cutoffs, Span
 from ssmcast.data_provider.timeline import Timeline
+
+# These copy just the runs that are asked for. MPS first copies every possible run, and past 2**31 elements
+# silently returns zeros.
+INDEXES_VIEWS = ("cpu", "cuda")
 
 
 def sample_columns(layout: Layout, by_channel: bool) -> Tensor:
@@ -27,7 +32,7 @@ class Windows:
     def __init__(
         self,
         timeline: Timeline,
-        span: Span,
+        span: Span | Cutoffs,
         lookback: int,
         horizon: int,
         by_channel: bool,
@@ -56,12 +61,35 @@ class Windows:
     def targets_per_sample(self) -> int:
         return self._columns.shape[1] - self._n_past
 
+    @property
+    def samples_per_window(self) -> int:
+        return len(self._columns)
+
+    def looking_back(self, steps: int) -> "Windows":
+        """The same samples with another look-back, as far as the timeline's padding allows."""
+        other = copy.copy(self)
+        other.lookback = min(steps, self.timeline.before)
+        return other
+
+    def rows_seen(self, samples: Tensor) -> Tensor:
+        """`[b]`: how many rows of its series lie before each sample's first forecast step."""
+        window = samples // len(self._columns)
+        return self._origins[window] - self.timeline.tensor(self.timeline.starts)[self.series[window]]
+
     def spread(self, at_most: int | None = None) -> Tensor:
         """Every sample, or a fixed random choice: an even stride could fall in step with a cycle."""
         if at_most is None or at_most >= len(self):
             return torch.arange(len(self), device=self.timeline.device)
         chosen = np.random.default_rng(0).choice(len(self), at_most, replace=False)
         return self.timeline.tensor(np.sort(chosen))
+
+    def spread_by_series(self, each: int) -> Tensor:
+        """The samples of up to `each` windows of every series, one at random from each equal stretch."""
+        counts = self.series.bincount().cpu().numpy()[:, None]
+        within = (np.arange(each) + np.random.default_rng(0).random((len(counts), each))) * counts // each
+        chosen = np.unique((counts.cumsum()[:, None] - counts + within.astype(np.int64))[counts[:, 0] > 0])
+        parts = len(self._columns)
+        return self.timeline.tensor((chosen[:, None] * parts + np.arange(parts)).ravel())
 
     def batches(self, size: int, at_most: int | None = None) -> Iterator[Batch]:
         return map(self.gather, self.spread(at_most).split(size))
@@ -86,21 +114,23 @@ class Windows:
             observed=observed[:, :lookback],
             y=values[horizon].where(y_observed, 0),
             y_observed=y_observed,
-            marks=None if line.marks is None else _rows(line.marks, starts, length),
+            marks=None if line.marks is None else _runs(line.marks, starts, length),
             position=line.positions[origins],
             ids=line.ids[where],
-            future=_rows(line.future, starts, length),
+            future=_runs(line.future, starts, length),
             zero=line.zero[where][:, None],
             naive_error=self._naive_error[where][:, None],
         )
 
 
 def _channels(table: Tensor, flat_starts: Tensor, length: int) -> Tensor:
-    """`[b,length,c]` from `[columns, rows]`, copying one run of memory per channel."""
-    runs = table.flatten().unfold(0, length, 1).index_select(0, flat_starts.flatten())
-    return runs.unflatten(0, flat_starts.shape).mT
+    """`[b,length,c]` from `[columns, rows]`."""
+    return _runs(table.flatten(), flat_starts.flatten(), length).unflatten(0, flat_starts.shape).mT
 
 
-def _rows(table: Tensor, starts: Tensor, length: int) -> Tensor:
-    """`[b,length,columns]` from `[rows, columns]`."""
-    return table.unfold(0, length, 1).mT[starts].contiguous()
+def _runs(table: Tensor, starts: Tensor, length: int) -> Tensor:
+    """`[b,length,...]`: the rows from each start on."""
+    if table.device.type in INDEXES_VIEWS:
+        every_run = table.unfold(0, length, 1).movedim(-1, 1)
+        return every_run.index_select(0, starts) if table.ndim == 1 else every_run[starts].contiguous()
+    return table[starts[:, None] + torch.arange(length, device=table.device)]

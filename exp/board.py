@@ -10,9 +10,11 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from ssmcast.config.schema import Config
+from ssmcast.contract import LayerHooks
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp import plots
 from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.network import Network
 from ssmcast.exp.engine.scoring import Scores
 from ssmcast.exp.engine.task import Task
@@ -40,14 +42,19 @@ class Board:
         for name in ("lr", "gradient_norm", "samples_per_second"):
             self._scalar(f"training/{name}", getattr(report, name), report.step)
 
-    def epoch(self, epoch: Epoch, network: Network) -> None:
+    def epoch(self, epoch: Epoch, network: Network | Blend) -> None:
         self._scalar(f"loss/val_{self.task.config.train.monitor}", epoch.val_score, epoch.step)
         for layer, scales in self._time_scales(network).items():
             histogram = summary.histogram(f"memory_log10_{self._unit}/{layer}", np.log10(scales), bins=30)
             self._write(step=epoch.step, summary=histogram)
 
     def results(
-        self, metrics: dict[str, Any], scores: dict[str, Scores], test: Backtest, network: Network, step: int
+        self,
+        metrics: dict[str, Any],
+        scores: dict[str, Scores],
+        test: Backtest,
+        network: Network | Blend,
+        step: int,
     ) -> None:
         title = f"{self.task.config.model_name} on {data_title(self.task.config.data)}"
         figures = {
@@ -76,14 +83,17 @@ class Board:
     def _unit(self) -> str:
         return self.task.data.layout.frequency.unit
 
-    def _time_scales(self, network: Network) -> dict[str, np.ndarray]:
+    def _time_scales(self, network: Network | Blend) -> dict[str, np.ndarray]:
         """Each state-space layer's memory, in the data's own unit of time."""
-        per_token = getattr(network.model, "token_steps", 1) * self.task.data.layout.frequency.units_per_step
-        return {
-            name: (layer.time_scales().detach().flatten().cpu().numpy() * per_token).clip(1e-6, 1e12)
-            for name, layer in network.model.named_modules()
-            if hasattr(layer, "time_scales")
-        }
+        steps, scales = self.task.data.layout.frequency.units_per_step, {}
+        for member in network.members.values():
+            per_token = member.hooks.token_steps * steps
+            for name, layer in member.model.named_modules(prefix="" if member is network else member.name):
+                if time_scales := LayerHooks.of(layer).time_scales:
+                    scales[name] = (time_scales().detach().flatten().cpu().numpy() * per_token).clip(
+                        1e-6, 1e12
+                    )
+        return scales
 
 
 def _hyperparameters(config: Config) -> dict[str, Any]:
@@ -92,6 +102,7 @@ def _hyperparameters(config: Config) -> dict[str, Any]:
         "data": data_title(config.data),
         **{key: getattr(config, key) for key in ("seq_len", "pred_len", "features", "seed")},
         **{f"model.{key}": value for key, value in config.model.items() if key != "name"},
+        **({"model.members": "+".join(one.model_name for one in config.members)} if config.members else {}),
         **{f"train.{key}": value for key, value in vars(config.train).items() if value is not None},
     }
     return {key: value if isinstance(value, int | float) else str(value) for key, value in keys.items()}

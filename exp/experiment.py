@@ -1,38 +1,42 @@
 """One run from its config to its metrics, stored so that it can be taken up again after any interruption."""
 
-import json
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 import torch
 
+from ssmcast.config.presets import options
 from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import choose_layout
+from ssmcast.data_provider.layout import Layout, choose_layout
 from ssmcast.data_provider.sources import data_title, fingerprint, load_series
-from ssmcast.errors import InputError
+from ssmcast.errors import InputError, listed
 from ssmcast.exp.board import Board
+from ssmcast.exp.engine.blend_trainer import BlendTrainer
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.engine.distributed import from_first_process, process_group, rank
 from ssmcast.exp.engine.evaluation import evaluate
-from ssmcast.exp.engine.lookback import choose_lookback
-from ssmcast.exp.engine.network import Network, unused_future
+from ssmcast.exp.engine.isolation import isolated
+from ssmcast.exp.engine.lookback import settled
+from ssmcast.exp.engine.network import Network
+from ssmcast.exp.engine.progress import progress_bar
 from ssmcast.exp.engine.task import Task
-from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer
-from ssmcast.exp.runs import folder
+from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer, history_table
 from ssmcast.exp.runs.atomic import writing_to
-from ssmcast.exp.runs.folder import Run
-from ssmcast.exp.runs.meta import Meta
-from ssmcast.exp.runs.summary import progress_bar, scores_table
+from ssmcast.exp.runs.fitted import Fitted, split
+from ssmcast.exp.runs.folder import CHECKPOINT, HISTORY, META, METRICS, WEIGHTS, Run
+from ssmcast.exp.runs.meta import FORMAT, Meta
+from ssmcast.exp.runs.summary import choice, scores_table
 from ssmcast.models.registry import passed_over
 from ssmcast.validation import parse, plain
 
 logger = logging.getLogger(__name__)
 EpochHook = Callable[[Epoch], None]
+Training = Trainer | BlendTrainer
 
 
 def start(
@@ -43,9 +47,12 @@ def start(
     `trained` takes the place of training: it gives the network weights that were trained elsewhere.
     """
     run = Run.for_config(config)
-    with process_group(choose_device(config.device)) as device:
+    with process_group(choose_device(config.device)) as device, isolated(device):
+        if rank() == 0:
+            run.require_writable()
         trainer, findings = prepare(config, device)
         if trained:
+            trainer = single(trainer)
             trained(trainer.judged)
             trainer.steps = 0
         return _carry_out(from_first_process(run), trainer, findings, on_epoch, fresh=True)
@@ -53,7 +60,7 @@ def start(
 
 def resume(run: Run, device_name: str | None = None, table: str | None = None) -> Run:
     """Goes on from the last finished epoch, if need be on another device or with the table in a new place."""
-    if run.has(folder.METRICS):
+    if run.has(METRICS):
         logger.info("%s has already finished.", run.path)
         return run
     config = run.config
@@ -61,40 +68,55 @@ def resume(run: Run, device_name: str | None = None, table: str | None = None) -
         raise InputError(f"The run's table {config.data.path} is gone. Name its new place with --data.")
     data = replace(config.data, path=table or config.data.path)
     config = replace(config, data=data, device=device_name or config.device)
-    with process_group(choose_device(config.device)) as device:
+    with process_group(choose_device(config.device)) as device, isolated(device):
         trainer, findings = prepare(config, device)
-        if run.has(folder.META) and run.meta.data_hash != fingerprint(trainer.task.data.series):
+        if run.has(META) and run.meta.data_hash != fingerprint(trainer.task.data.series):
             raise InputError(
                 f"The data has changed since {run.path} was started. Restore it, or start a new run."
             )
         return _carry_out(run, trainer, findings, lambda epoch: None, fresh=False)
 
 
-def prepare(config: Config, device: torch.device) -> tuple[Trainer, list[str]]:
+def prepare(config: Config, device: torch.device) -> tuple[Training, list[str]]:
     """A trainer for the config, and what was found in its data."""
     series = load_series(config.data)
     layout, notes = choose_layout(series, config)
     data, findings = Dataset.arrange(series, layout), series.findings + notes
-    if config.seq_len == "auto":
-        config = replace(config, seq_len=choose_lookback(config, data, device))
-    task = Task(config, data, device)
+    task = Task(settled(config, data, device), data, device)
     task.require_observations()
-    trainer = Trainer(task)
+    trainer = BlendTrainer(task) if config.members else Trainer(task)
     findings += passed_over(config.model_name, config.model_dirs)
-    return trainer, findings + unused_future(config.model_name, trainer.network.extra_inputs, layout)
+    return trainer, findings + _unused_future(config.model_name, trainer.judged.extra_inputs, layout)
 
 
-def _carry_out(run: Run, trainer: Trainer, findings: list[str], on_epoch: EpochHook, fresh: bool) -> Run:
+def single(trainer: Training) -> Trainer:
+    if isinstance(trainer, BlendTrainer):
+        raise InputError("TSLib's checkpoints hold one model, not a blend. Choose another --model.")
+    return trainer
+
+
+def _unused_future(name: str, extra_inputs: list[str], layout: Layout) -> list[str]:
+    if not layout.future or "future" in extra_inputs:
+        return []
+    able = listed(other for other in options("model") if "future" in traits_of(other).reads)
+    return [
+        f"{name} cannot use the columns that are known ahead ({listed(layout.future)}). These can: {able}."
+    ]
+
+
+def _carry_out(run: Run, trainer: Training, findings: list[str], on_epoch: EpochHook, fresh: bool) -> Run:
     with ExitStack() as stack:
         writes = rank() == 0  # under torchrun all processes compute, and the first keeps the record
         if writes:
             stack.enter_context(run.locked())
             if fresh:
                 run.require_unused()
-        if run.has(folder.CHECKPOINT):
-            state, notes = run.tensors(folder.CHECKPOINT)
-            with run.reading(folder.CHECKPOINT):
-                trainer.restore(state, parse(list[Epoch], json.loads(notes["history"])))
+        if run.has(CHECKPOINT):
+            state, notes = run.tensors(CHECKPOINT)
+            with run.reading(CHECKPOINT):
+                trainer.restore(state, parse(list[Epoch], notes["history"]))
+            if writes and run.format < FORMAT:  # before meta.json says so
+                _write_checkpoint(run, trainer)
         if not writes:
             evaluate(trainer.fit(), trainer.task)
             return run
@@ -111,15 +133,15 @@ def _carry_out(run: Run, trainer: Trainer, findings: list[str], on_epoch: EpochH
     return run
 
 
-def _open_record(run: Run, trainer: Trainer, findings: list[str]) -> None:
+def _open_record(run: Run, trainer: Training, findings: list[str]) -> None:
     task, config = trainer.task, trainer.task.config
     # Absolute, so that `resume` and `evaluate` find the data from any working directory.
     path, root = (
         place and str(Path(place).expanduser().resolve()) for place in (config.data.path, config.data.root)
     )
     run.write_config(replace(config, data=replace(config.data, path=path, root=root)))
-    run.write_json(folder.META, Meta.of(config, task.data, task.scaler, task.device, findings))
-    layout, size = task.data.layout, sum(value.numel() for value in trainer.network.parameters())
+    run.write_json(META, Meta.of(config, task.data, task.device, findings))
+    layout, size = task.data.layout, sum(value.numel() for value in trainer.judged.parameters())
     logger.info(
         "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters, on %s",
         *(config.model_name, data_title(config.data), layout.frequency, config.lookback, config.pred_len),
@@ -129,7 +151,7 @@ def _open_record(run: Run, trainer: Trainer, findings: list[str]) -> None:
         logger.info("%s", line)
 
 
-def _train(run: Run, trainer: Trainer, board: Board, on_epoch: EpochHook) -> None:
+def _train(run: Run, trainer: Training, board: Board, on_epoch: EpochHook) -> None:
     with progress_bar() as show:
 
         def report(step: StepReport) -> None:
@@ -139,31 +161,36 @@ def _train(run: Run, trainer: Trainer, board: Board, on_epoch: EpochHook) -> Non
         for epoch in trainer.epochs(report):
             is_best = epoch is trainer.best
             if is_best:
-                weights = {name.removeprefix("model."): value for name, value in trainer.best_weights.items()}
-                run.write_tensors(folder.WEIGHTS, weights)
-            history = [plain(row) for row in trainer.history]
-            run.write(folder.HISTORY, pd.DataFrame(history).to_csv(index=False))
+                run.write_tensors(WEIGHTS, split(trainer.judged.model, trainer.task.data.layout)[0])
+            run.write(HISTORY, history_table(trainer.history).to_csv(index=False))
             # Last, so that whatever a kill leaves unwritten above is written again on resuming.
-            run.write_tensors(folder.CHECKPOINT, trainer.state(), history=json.dumps(history))
+            _write_checkpoint(run, trainer)
             board.epoch(epoch, trainer.judged)
             loss = "" if epoch.train_loss is None else f"train loss {epoch.train_loss:.4f}, "
             logger.info(
                 "epoch %d: %sval %s %.4f, %.1f s%s",
                 *(epoch.epoch, loss, trainer.settings.monitor, epoch.val_score, epoch.seconds),
-                " (best)" if is_best else "",
+                " (best)" if is_best and not epoch.model else "",
             )
             on_epoch(epoch)
 
 
-def _test(run: Run, trainer: Trainer, board: Board) -> None:
+def _write_checkpoint(run: Run, trainer: Training) -> None:
+    run.write_tensors(CHECKPOINT, trainer.state(), history=[plain(epoch) for epoch in trainer.history])
+
+
+def _test(run: Run, trainer: Training, board: Board) -> None:
     network = trainer.best_network()
     result = evaluate(network, trainer.task)
     seconds = sum(epoch.seconds for epoch in trainer.history)
     metrics = result.metrics | {"best_epoch": trainer.best.epoch, "train_seconds": seconds}
-    run.write_tensors(folder.INTERVALS, vars(result.intervals))
+    task = trainer.task
+    Fitted(task.config, task.data.layout, task.scaler, network, result.intervals, task.device).save(run)
     board.results(metrics, result.test_scores, result.test, network, trainer.history[-1].step)
-    run.write_json(folder.METRICS, metrics)
-    (run.path / folder.CHECKPOINT).unlink()
+    run.write_json(METRICS, metrics)
+    (run.path / CHECKPOINT).unlink()
     logger.info("")
-    for line in scores_table(trainer.task.config.model_name, metrics).splitlines():
+    for line in scores_table(task.config.model_name, metrics).splitlines():
         logger.info("%s", line)
+    if "weights" in metrics:
+        logger.info("%s", choice(metrics))

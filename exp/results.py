@@ -1,5 +1,7 @@
 """The scores of many runs, gathered for a paper's table: over seeds, and then over horizons."""
 
+import hashlib
+import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
 from ssmcast.exp.runs.folder import CONFIG, META, METRICS, Run
@@ -55,6 +59,8 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
     config, meta, metrics = run.config, run.meta, run.metrics
     flat = pd.json_normalize(plain(config)).iloc[0]
     settings = {key: str(value) for key, value in flat.items() if str(key).startswith(SETTINGS)}
+    if members := config.members:
+        settings["model.members"] = _described(members)
     if config.horizons:  # one model for several horizons is another entry than one model for each
         settings["pred_len"] = str(config.pred_len)
     protocol = {
@@ -64,7 +70,10 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
         "split": ",".join(f"{part:g}" for part in config.data.split),
         "content": meta.data_hash[:6],
     }
-    common = {"data": data_title(config.data), "model": config.model_name, "seed": config.seed}
+    # Neither a thinned score nor the help of other data may pass unmarked into a table.
+    data = data_title(config.data) + (f" ({config.eval_windows} windows)" if config.eval_windows else "")
+    pretrained = any(traits_of(one.model_name).pretrained for one in config.members or [config])
+    common = {"data": data, "model": config.model_name + " (pretrained)" * pretrained, "seed": config.seed}
     with run.reading(METRICS):
         by_horizon = (metrics.get("horizons", {}) if split == "test" else {}) | {
             config.pred_len: metrics[split]
@@ -74,6 +83,14 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
                 if metric in scores:
                     cell = {"horizon": int(horizon), "metric": metric, "score": float(scores[metric])}
                     yield common | cell | {"protocol": protocol, "settings": settings}
+
+
+def _described(members: list[Config]) -> str:
+    """Their names, and a short hash of their settings."""
+    digest = hashlib.sha256(
+        json.dumps([[one.model, plain(one.train), one.seq_len] for one in members]).encode()
+    )
+    return f"{'+'.join(one.model_name for one in members)}#{digest.hexdigest()[:4]}"
 
 
 def _model_labels(scores: pd.DataFrame) -> pd.Series:

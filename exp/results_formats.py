@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ssmcast.exp.results import DIGITS
-from ssmcast.forecast.tables import FORMULA
+from ssmcast.exp.runs.spreadsheet import as_text
 
 METRICS = {"mse": "MSE", "mae": "MAE", "smape": "sMAPE", "mase": "MASE", "owa": "OWA"}
 LATEX_WORDS = {
@@ -61,10 +61,7 @@ def latex(results: pd.DataFrame) -> str:
 
 
 def csv(results: pd.DataFrame) -> str:
-    names = {
-        column: results[column].map(lambda name: re.sub(FORMULA, "'", name)) for column in ("data", "model")
-    }
-    return results.assign(**names).to_csv(index=False, lineterminator="\n")
+    return as_text(results).to_csv(index=False, lineterminator="\n")
 
 
 FORMATS = {"terminal": terminal, "markdown": markdown, "latex": latex, "csv": csv}

@@ -10,8 +10,9 @@ from einops import rearrange
 from torch import Tensor
 
 from ssmcast.errors import InputError
+from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.inference import forecasts
 from ssmcast.exp.engine.network import Network
-from ssmcast.exp.engine.scoring import forecasts
 from ssmcast.exp.engine.task import TEST, Task
 from ssmcast.exp.runs.atomic import replacing, write_atomically, writing_to
 
@@ -50,7 +51,7 @@ def load_weights(network: Network, weights: dict[str, Tensor], source: Path) -> 
     network.model.load_state_dict(weights)
 
 
-def write_long_term(network: Network, task: Task, setting: str, inverse: bool) -> str:
+def write_long_term(network: Network | Blend, task: Task, setting: str, inverse: bool) -> str:
     """Writes results/SETTING/ and adds to result_long_term_forecast.txt. Returns the line of scores."""
     folder = Path("results") / setting
     shape = (task.windows(TEST).count, task.config.pred_len, len(task.data.layout.targets))
@@ -83,22 +84,24 @@ def write_long_term(network: Network, task: Task, setting: str, inverse: bool) -
     return line
 
 
-def write_m4(network: Network, task: Task) -> None:
+def write_m4(network: Network | Blend, task: Task) -> None:
     """Writes m4_results/MODEL/FREQUENCY_forecast.csv, one series a row."""
     rows = np.concatenate([forecast[..., 0] for forecast, _ in _test_windows(network, task, inverse=True)])
     table = pd.DataFrame(rows.astype(np.float32), columns=[f"V{step + 1}" for step in range(rows.shape[1])])
     frequency = task.config.data.name.removeprefix("m4_").title()
     write_atomically(
-        Path("m4_results") / network.name / f"{frequency}_forecast.csv", table.to_csv(index=False)
+        Path("m4_results") / task.config.model_name / f"{frequency}_forecast.csv", table.to_csv(index=False)
     )
 
 
-def _test_windows(network: Network, task: Task, inverse: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _test_windows(
+    network: Network | Blend, task: Task, inverse: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The forecast and the truth, `[windows,h,targets]`, a few windows at a time."""
     windows, line = task.windows(TEST, network), task.timeline
-    parts = len(windows) // windows.count  # the samples of one window
-    size = max(task.config.train.batch_size // parts, 1) * parts
-    for samples, batch, forecast in forecasts(network, windows, windows.spread(), size):
+    parts = windows.samples_per_window
+    for samples, prediction in forecasts(network, windows, windows.spread(), task.config.train.batch_size):
+        batch, forecast = windows.looking_back(1).gather(samples), prediction.point
         pair = torch.stack([forecast, batch.y.where(batch.y_observed, torch.nan)]).cpu().double().numpy()
         if inverse:
             where = tuple(index.cpu().numpy() for index in windows.locate(samples))

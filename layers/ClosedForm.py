@@ -9,9 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from ssmcast.contract import ModelConfig, WindowSource
+from ssmcast.filling import carried_forward
 from ssmcast.layers.Profiles import CycleProfile, KnownEffects
 from ssmcast.layers.Ridge import fit_ridge
-from ssmcast.layers.Rows import Examples, Rows, carried_forward, centred, examples, whole_windows
+from ssmcast.layers.Rows import Examples, Rows, centred, examples, whole_windows
 from ssmcast.ops.dense import linear
 
 MAX_LAGS, MAX_PAST_LAGS = 2048, 1024  # a solve costs their cube; the past inputs share theirs
@@ -42,6 +43,7 @@ class Regression(nn.Module):
 
 class ClosedForm(nn.Module):
     profiled: Tensor  # [n_ids + 1] bool: which series have a cycle profile
+    per_series = ("profiled",)
 
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()

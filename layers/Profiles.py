@@ -18,6 +18,7 @@ class CycleProfile(nn.Module):
     """The usual value at each phase of one cycle."""
 
     table: Tensor
+    per_series = ("table",)
 
     def __init__(self, n_ids: int, period: int) -> None:
         super().__init__()
@@ -53,6 +54,7 @@ class KnownEffects(nn.Module):
     """A regression of each step's value on that step's known-future columns."""
 
     weight: Tensor
+    per_series = ("weight",)
 
     def __init__(self, n_ids: int, n_future: int) -> None:
         super().__init__()

@@ -53,13 +53,6 @@ def whole_windows(windows: WindowSource) -> Iterator[tuple[Rows, Tensor, Tensor]
         yield rows, torch.cat([rows.x, y], dim=1), torch.cat([rows.observed, y_observed], dim=1)
 
 
-def carried_forward(values: Tensor, observed: Tensor) -> Tensor:
-    """Blanks take the value observed before them, else the first. An all-blank row keeps its last filling."""
-    rank = observed.long().cumsum(dim=1)
-    packed = values[:, -1:].repeat(1, values.shape[1] + 1).scatter(1, rank * observed, values)
-    return packed.gather(1, rank.clamp(min=1))
-
-
 def centred(values: Tensor, observed: Tensor) -> Tensor:
     """Less the mean of the observed steps along dimension 1, and zero at the others."""
     total = torch.where(observed, values, 0).sum(dim=1, keepdim=True)

@@ -18,6 +18,7 @@ class StatisticsGate(nn.Module):
     """
 
     shown: Tensor  # [n_ids + 1, 2]
+    per_series = ("shown",)
 
     def __init__(self, n_ids: int) -> None:
         super().__init__()

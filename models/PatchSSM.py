@@ -27,6 +27,7 @@ class Model(nn.Module):
     """All channels share the network, so the cost is linear in their number."""
 
     capturable = True
+    per_series = ("id_embedding",)
 
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()

@@ -27,6 +27,7 @@ FITTED_VALUES, FITTED_PER_SERIES = 200_000, 500
 
 class Model(nn.Module):
     weights: Tensor  # [n_ids + 1, candidates]
+    per_series = ("weights",)
 
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()

@@ -1,15 +1,21 @@
 """Finds a model by name: ours have a preset in configs/model/, and any other is a file in a given folder."""
 
+import traceback
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from pydantic import NonNegativeInt
 from torch import nn
 
-from ssmcast.config.presets import OUR_MODELS, model_files, options
+from ssmcast.config.presets import OUR_MODELS, model_files, model_preset, options
+from ssmcast.config.schema import Count, Share
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import InputError
 from ssmcast.model_import import Checkout
+from ssmcast.validation import parse
 
 
 class ModelFileError(InputError):
@@ -28,8 +34,43 @@ def passed_over(name: str, folders: Sequence[Path]) -> list[str]:
 
 def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> nn.Module:
     """The name may come from a run that someone else made, so `folders` must come from the user."""
-    kind = import_module(f"ssmcast.models.{name}").Model if is_built_in(name) else _from_file(name, folders)
-    return kind(configs)
+    if is_built_in(name):
+        _require_valid_keys(name, configs)
+        return import_module(f"ssmcast.models.{name}").Model(configs)
+    kind = _from_file(name, folders)
+    try:
+        return kind(configs)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the user's own code may raise anything
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [frame for frame in frames if Path(frame.filename).stem == name] or frames
+        cause = f"{type(error).__name__}: {error}".partition("\n")[0]
+        raise ModelFileError(
+            f"{name} cannot be built: {own[-1].filename}, line {own[-1].lineno}, raised {cause:.200}. "
+            "Mend the file, or the keys that it reads there."
+        ) from error
+
+
+def _require_valid_keys(name: str, configs: ModelConfig) -> None:
+    """A key takes values of its default's kind: a count, a share, a switch or a word."""
+    defaults = _default_keys(name)
+    if "members" in defaults:
+        raise InputError(f"{name} is made of other models. Build those, or train it with model={name}.")
+    for key, default in defaults.items():
+        kinds: dict[type, Any] = {
+            int: Count if default else NonNegativeInt,
+            float: Share,
+            bool: bool,
+            str: str,
+        }
+        if kind := kinds.get(type(default)):
+            setattr(configs, key, parse(kind, getattr(configs, key, default), f"model.{key}"))
+
+
+@cache
+def _default_keys(name: str) -> dict[str, Any]:
+    return model_preset(name)["model"]
 
 
 def _from_file(name: str, folders: Sequence[Path]) -> Callable[[ModelConfig], nn.Module]:

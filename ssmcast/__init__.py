@@ -11,16 +11,17 @@ from ssmcast.errors import InputError
 
 if TYPE_CHECKING:
     from ssmcast import ops
-    from ssmcast.api import build_model, train
+    from ssmcast.api import build_model, evaluate, train
     from ssmcast.data_provider.tables import read_table
     from ssmcast.forecast.forecaster import Forecaster
 
 __version__ = "0.1.0"
-__all__ = ["Forecaster", "InputError", "build_model", "ops", "read_table", "train"]
+__all__ = ["Forecaster", "InputError", "build_model", "evaluate", "ops", "read_table", "train"]
 
 _HOMES = {
     "Forecaster": "ssmcast.forecast.forecaster",
     "build_model": "ssmcast.api",
+    "evaluate": "ssmcast.api",
     "read_table": "ssmcast.data_provider.tables",
     "train": "ssmcast.api",
 }

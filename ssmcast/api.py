@@ -1,13 +1,19 @@
-"""`ssmcast.train` and `ssmcast.build_model`."""
+"""`ssmcast.train`, `ssmcast.evaluate` and `ssmcast.build_model`."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from torch import nn
 
 from ssmcast.config.presets import model_preset, new_run_folders
 from ssmcast.contract import ModelConfig
+from ssmcast.data_provider.sources import read_options
 from ssmcast.errors import unknown
+from ssmcast.exp.engine.isolation import isolated
 from ssmcast.exp.runs.folder import Run
+from ssmcast.memory import FOR_TRAINING, memory_errors
 from ssmcast.models.registry import create_model
 
 
@@ -16,7 +22,31 @@ def train(*overrides: str) -> Run:
     from ssmcast.config.compose import compose
     from ssmcast.exp.experiment import start
 
-    return start(compose(overrides))
+    with memory_errors(FOR_TRAINING):
+        return start(compose(overrides))
+
+
+def evaluate(
+    run: str | Path,
+    data: str | Path | pd.DataFrame | None = None,
+    *,
+    split: Sequence[float] | None = None,
+    device: str = "auto",
+    model_dir: str | Path | None = None,
+    **reading: Any,
+) -> dict[str, Any]:
+    """The scores that `ssmcast evaluate RUN --json` prints. The keywords are its options."""
+    from ssmcast.exp.rescoring import chosen_data, is_benchmark, rescore
+    from ssmcast.forecast.predictor import Predictor
+    from ssmcast.forecast.rescoring import score_newer_rows
+
+    stored = Run.open(run, model_dir)
+    predictor = Predictor.load(stored, device)
+    series, source = chosen_data(stored, predictor.fitted, data, split, read_options(reading))
+    with memory_errors(FOR_TRAINING), isolated(predictor.fitted.device):
+        if predictor.fitted.config.protocol.ends_on_all_rows:
+            return score_newer_rows(predictor, series)
+        return rescore(predictor.fitted, series, source, rescale=is_benchmark(data))
 
 
 def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96, **keys: Any) -> nn.Module:
@@ -36,6 +66,7 @@ def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96
         "cycles": (24, 168),
         "n_ids": keys.get("c_out", enc_in),
         "n_future": 0,
+        "fine_tuned": False,
     }
     for key in keys.keys() - defaults.keys():
         raise unknown(f"key of {name}", key, defaults)

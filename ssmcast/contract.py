@@ -39,6 +39,7 @@ class ModelConfig(SimpleNamespace):
     cycles: tuple[int, ...]  # the data's cycles in steps, shortest first: (24, 168) for hourly data
     n_ids: int
     n_future: int
+    fine_tuned: bool  # a pretrained model is to learn, or has learned, from the data at hand
 
 
 @dataclass(frozen=True)

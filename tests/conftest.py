@@ -16,6 +16,25 @@ if not shutil.which("nvidia-smi"):
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_generate_tests(metafunc):
+    """A test that takes `own_model` runs for each built-in model that needs no published weights."""
+    if "own_model" in metafunc.fixturenames:
+        metafunc.parametrize("own_model", _own_models())
+
+
+def _own_models():
+    from ssmcast.config.presets import model_preset, options
+    from ssmcast.config.traits import traits_of
+
+    alone = [name for name in options("model") if "members" not in model_preset(name)["model"]]
+    return [name for name in alone if not traits_of(name).pretrained]
+
+
+@pytest.fixture(scope="session")
+def own_models():
+    return _own_models()
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch
@@ -82,8 +101,10 @@ def table(tmp_path):
 def small(tmp_path):
     """The overrides for a run of a fraction of a second on a table."""
 
+    from ssmcast.config.presets import model_preset
+
     def overrides(path, model="MambaSimple"):
-        width = [] if model in ("Linear", "Naive", "SeasonalNaive", "Smoothing") else ["model.d_model=8"]
+        width = ["model.d_model=8"] * ("d_model" in model_preset(model)["model"])
         sizes = ["seq_len=24", "pred_len=12", "train.epochs=2", "train.epoch_steps=4", "train.lr=1e-2"]
         return [
             f"model={model}",

@@ -8,3 +8,15 @@ embed: none
 train:
   by_channel: true
   batch_size: 8
+  epochs: 0  # more fine-tune it
+  loss: pinball
+traits:
+  trained: false
+  pretrained: true
+  context: own
+  reads: []
+  extrapolates: true
+  cost: 80
+  exports: false
+  forecast_keys:
+    point: median

@@ -9,3 +9,6 @@ model:
   dropout: 0.1
   head: auto # tail, linear, or auto: tail unless pred_len exceeds seq_len
   backend: auto # of the scan: auto, numba, triton, parallel or loop
+traits:
+  context: window
+  reads: [past]

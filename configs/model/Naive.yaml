@@ -4,3 +4,7 @@ model:
 embed: none
 train:
   batch_size: 128
+traits:
+  trained: false
+  context: own
+  reads: []

@@ -25,3 +25,6 @@ train:
   schedule: cosine
   warmup: 0.03
   average: 0.99
+traits:
+  context: window
+  reads: [past, future]

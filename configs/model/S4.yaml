@@ -19,3 +19,6 @@ train:
   loss: mae
   average: 0.99
   val_samples: 8192
+traits:
+  context: window
+  reads: [past]

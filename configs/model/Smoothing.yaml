@@ -5,3 +5,7 @@ embed: none
 train:
   by_channel: true
   batch_size: 512
+traits:
+  context: history
+  reads: []
+  extrapolates: true

@@ -7,10 +7,13 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from ssmcast.contract import Prediction
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.engine.scoring import Forecast, forecasts
+from ssmcast.exp.engine.blend import MEDIAN
+from ssmcast.exp.engine.inference import Model, forecasts
 
 KEPT_VALUES, KEPT_ROWS = 500_000, 20_000  # bound the memory, whatever the number of windows
+LEAST_PER_SERIES = 3  # windows, so that every series of a large panel has errors of its own
 RECENT_STEPS = 48  # or two horizons, if that is more
 
 
@@ -19,49 +22,73 @@ class Backtest:
     """On the CPU and the standardised scale."""
 
     forecast: Tensor  # [rows,h]
+    spread: Tensor  # [rows,h,2]: from the model's median to its outer quantiles; NaN if it gives none
     y: Tensor  # [rows,h]
     observed: Tensor  # [rows,h]
     recent: Tensor  # [rows,steps]: the end of the look-back, NaN where it was not observed
     position: Tensor  # [rows]: of the first forecast step
+    seen: Tensor  # [rows]: how many rows of the series lie before that step
     series: Tensor  # [rows]
     target: Tensor  # [rows]
     ids: Tensor  # [rows]
 
-    @property
-    def errors(self) -> Tensor:
-        """Absolute, and NaN where nothing was observed."""
-        return (self.forecast - self.y).abs().where(self.observed, torch.nan)
-
-    @property
-    def independent_windows(self) -> int:
-        """Overlapping windows tell little more than those that do not overlap."""
-        return len(torch.stack([self.ids, self.position // self.y.shape[1]]).unique(dim=1).T)
+    @classmethod
+    def of(cls, prediction: Prediction, windows: Windows, samples: Tensor) -> "Backtest":
+        batch = windows.looking_back(max(RECENT_STEPS, 2 * windows.horizon)).gather(samples)
+        own = np.s_[..., -windows.targets_per_sample :]
+        recent = batch.x[own].where(batch.observed[own], torch.nan)
+        forecast, y, observed, recent = map(_by_row, (prediction.point, batch.y, batch.y_observed, recent))
+        spread = torch.tensor(torch.nan).expand(*forecast.shape, 2)
+        if (quantiles := prediction.quantiles) is not None:
+            spread = _by_row((quantiles[..., [0, -1]] - quantiles[..., MEDIAN, None]).abs())
+        labels = (
+            batch.position[:, None],
+            windows.rows_seen(samples)[:, None],
+            *windows.locate(samples),
+            batch.ids,
+        )
+        return cls(
+            forecast,
+            spread,
+            y,
+            observed,
+            recent,
+            *(one.expand_as(batch.ids).flatten().cpu() for one in labels),
+        )
 
     @classmethod
     def joined(cls, parts: list["Backtest"]) -> "Backtest":
         return cls(*map(torch.cat, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def select(self, rows: Tensor) -> "Backtest":
+    @property
+    def errors(self) -> Tensor:
+        """Positive where the forecast was too low, and NaN where nothing was observed."""
+        return (self.y - self.forecast).where(self.observed, torch.nan)
+
+    @property
+    def independent_windows(self) -> int:
+        """Overlapping windows tell little more than those that do not overlap."""
+        stretch = self.position // self.y.shape[1]
+        return len((stretch * (self.ids.max() + 1) + self.ids).unique())
+
+    def select(self, rows: Tensor | slice) -> "Backtest":
         return Backtest(*(values[rows] for values in vars(self).values()))
 
 
-def run_backtest(
-    model: Forecast, windows: Windows, batch_size: int, samples: Tensor | None = None
-) -> Backtest:
+def run_backtest(model: Model, windows: Windows, batch_size: int, samples: Tensor | None = None) -> Backtest:
     """By default on as many samples as may be kept."""
-    targets = windows.targets_per_sample
-    if samples is None:
-        samples = windows.spread(max(min(KEPT_VALUES // windows.horizon, KEPT_ROWS) // targets, 64))
-    latest = np.s_[:, -max(RECENT_STEPS, 2 * windows.horizon) :, -targets:]
-    parts = []
-    for part, batch, forecast in forecasts(model, windows, samples, batch_size):
-        recent = batch.x[latest].where(batch.observed[latest], torch.nan)
-        steps = (forecast, batch.y, batch.y_observed, recent)
-        labels = (batch.position[:, None], *windows.locate(part), batch.ids)
-        parts.append(
-            Backtest(
-                *(rearrange(values, "b s t -> (b t) s").cpu() for values in steps),
-                *(values.expand_as(batch.ids).flatten().cpu() for values in labels),
-            )
-        )
-    return Backtest.joined(parts)
+    samples = kept_samples(windows) if samples is None else samples
+    chunks = forecasts(model, windows, samples, batch_size)
+    return Backtest.joined([Backtest.of(prediction, windows, chunk) for chunk, prediction in chunks])
+
+
+def kept_samples(windows: Windows) -> Tensor:
+    wanted = max(min(KEPT_VALUES // windows.horizon, KEPT_ROWS) // windows.targets_per_sample, 64)
+    channels = len(windows.series.unique()) * windows.samples_per_window
+    if wanted >= 2 * LEAST_PER_SERIES * channels:  # then chance leaves out hardly any
+        return windows.spread(wanted)
+    return windows.spread_by_series(max(wanted // channels, LEAST_PER_SERIES))
+
+
+def _by_row(values: Tensor) -> Tensor:
+    return rearrange(values, "b s t ... -> (b t) s ...").cpu()

@@ -102,6 +102,13 @@ def share_buffers(module: nn.Module) -> None:
             buffer.copy_(from_first_process(buffer.cpu()))
 
 
+def from_every_process(value: T) -> list[T]:
+    values: list[Any] = [value] * world_size()
+    if world_size() > 1:
+        dist.all_gather_object(values, value)
+    return values
+
+
 def from_first_process(value: T) -> T:
     box: list[Any] = [value]
     if world_size() > 1:

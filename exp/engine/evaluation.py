@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ssmcast.exp.engine.backtest import Backtest, run_backtest
+from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.calibration import calibrate
+from ssmcast.exp.engine.inference import Model
 from ssmcast.exp.engine.intervals import Intervals
-from ssmcast.exp.engine.scoring import Forecast, Scores
+from ssmcast.exp.engine.scoring import Scores
 from ssmcast.exp.engine.task import TEST, VAL, Task
 
 BASELINE_VALUES_PER_BATCH = 250_000
@@ -19,27 +22,30 @@ class Evaluation:
     intervals: Intervals
 
 
-def evaluate(network: Forecast, task: Task, intervals: Intervals | None = None) -> Evaluation:
+def evaluate(network: Model, task: Task, intervals: Intervals | None = None) -> Evaluation:
     """Calibrates intervals on the validation split, unless they are given."""
     config, layout = task.config, task.data.layout
-
-    def backtest(split: int) -> Backtest:
-        return run_backtest(network, task.windows(split), config.train.batch_size)
-
-    intervals = intervals or Intervals.calibrate(backtest(VAL), layout.n_ids)
-    test, own = backtest(TEST), task.score(network, TEST)
+    val = task.score(network, VAL, keep_rows=not intervals) if task.span(VAL).counts.any() else None
+    if intervals is None:
+        assert val and val.rows
+        intervals = calibrate(val.rows, layout)
+    own = task.score(network, TEST, keep_rows=True)
+    assert own.rows
     values_per_sample = config.pred_len * (1 if config.train.by_channel else len(layout.inputs))
     batch_size = max(BASELINE_VALUES_PER_BATCH // values_per_sample, 1)
     baselines = {
         name: task.score(model, TEST, batch_size=batch_size) for name, model in task.baselines().items()
     }
-    metrics = {
-        "val": task.score(network, VAL).means if task.span(VAL).counts.any() else {},
-        "test": own.means | intervals.coverage(test, config.levels),
+    metrics: dict[str, Any] = {
+        "val": val.means if val else {},
+        "test": own.means | intervals.coverage(own.rows, config.levels),
         "baselines": {name: scores.means for name, scores in baselines.items()},
     }
+    if isinstance(network, Blend):
+        metrics["members"] = {name: task.score(one, TEST).means for name, one in network.members.items()}
+        metrics["weights"] = network.mean_weights()
     if config.horizons:
         metrics["horizons"] = {
             str(steps): task.score(network, TEST, steps).means for steps in config.horizons
         }
-    return Evaluation(metrics, {config.model_name: own} | baselines, test, intervals)
+    return Evaluation(metrics, {config.model_name: own} | baselines, own.rows, intervals)

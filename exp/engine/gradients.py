@@ -54,6 +54,6 @@ class GraphedGradients(Gradients):
 
 
 def gradients_for(network: Network, windows: Windows, train: TrainConfig) -> Gradients:
-    allowed = train.cuda_graphs and getattr(network.model, "capturable", False) and world_size() == 1
+    allowed = train.cuda_graphs and network.hooks.capturable and world_size() == 1
     graphed = allowed and windows.timeline.device.type == "cuda"
     return (GraphedGradients if graphed else Gradients)(network, windows, train)

@@ -1,106 +1,98 @@
-"""Prediction intervals for any model, calibrated on its held-out errors (split conformal prediction).
+"""Bands for any model: a lower and an upper bound, from the quantiles of its signed errors.
 
-An error is taken to be the product of four things: how much the series has moved lately, a factor for the
-series, a factor for the horizon step, and a draw from one distribution that all rows share. Each part is
-estimated from many errors, so the bands hold up on short data, and they never cross.
+An error is taken to be a scale times a draw from one distribution that all rows share. The scale follows from
+how much the series has moved lately and from the model's own quantiles, if it gives any. It has a factor for
+the horizon step, for the series, and for the series at that phase of its shortest cycle.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from ssmcast.data_provider.layout import Layout
 from ssmcast.exp.engine.backtest import Backtest
 
-PERCENTILES = np.linspace(0, 100, 201)
+PROBABILITIES = np.linspace(0, 1, 401)
 JUMP = 10  # times the mean step
 CALM_FLOOR = 1.0  # of a series' usual movement: a calm spell promises only so much
-PRIOR_WINDOWS = 10  # damps what only a few independent windows would say
+LEAST_SPREAD = 0.05  # of the scale that movement gives: a model that is quite sure is not quite believed
+LONGEST_PERIOD = 288  # a day in steps of five minutes
 
 
-@dataclass(frozen=True)
-class Intervals:
-    movement: Tensor  # [n_ids + 1]: each series' usual movement; the last entry serves new series
+class Intervals(nn.Module):
+    movement: Tensor  # [n_ids + 1]: each series' usual step
     by_series: Tensor  # [n_ids + 1]
-    by_step: Tensor  # [h]
-    quantiles: Tensor  # at PERCENTILES
+    by_phase: Tensor  # [n_ids + 1, period]
+    by_step: Tensor  # [h]: the mean error over the movement
+    spread_by_step: Tensor  # [h]: the mean error over the model's own spread
+    spread_share: Tensor  # the weight of that spread in the scale, from 0 to 1
+    draws: Tensor  # the quantiles at PROBABILITIES of an error over its scale
+    per_series = ("movement", "by_series", "by_phase")
 
-    @classmethod
-    def calibrate(cls, held_out: Backtest, n_ids: int) -> "Intervals":
-        ids = held_out.ids
-        lately = _recent_movement(held_out)
-        movement = _mean_by_id(lately, ids, n_ids).nan_to_num(float(lately.nanmean().nan_to_num()))
-        ratios = held_out.errors / _scale(lately, movement[ids])[:, None]
-        independent = held_out.independent_windows
+    def __init__(self, layout: Layout, horizon: int) -> None:
+        """With factors that change nothing, until they are calibrated or loaded."""
+        super().__init__()
+        ids = layout.n_ids + 1
+        period = next((cycle for cycle in layout.cycles[:1] if cycle <= LONGEST_PERIOD), 1)
+        shapes = {"movement": ids, "by_series": ids, "by_phase": (ids, period)}
+        for name, shape in (shapes | {"by_step": horizon, "spread_by_step": horizon}).items():
+            self.register_buffer(name, torch.ones(shape))  # type: ignore[call-overload]
+        self.register_buffer("spread_share", torch.zeros(()))
+        self.register_buffer("draws", torch.zeros(len(PROBABILITIES)))
 
-        by_step = _smoothed(_robust(ratios).nanmean(dim=0), independent / (independent + PRIOR_WINDOWS * 10))
-        ratios = ratios / by_step
-        windows_each = independent / len(ids.unique())
-        own = _mean_by_id(_robust(ratios).nanmean(dim=1), ids, n_ids).nan_to_num(1).clamp(min=1e-3)
-        by_series = own ** (windows_each / (windows_each + 1))
-        draws = (ratios / by_series[ids, None]).numpy()
-        # The finite-sample correction of conformal prediction: a new error may exceed all that were seen.
-        percentiles = (PERCENTILES * (1 + 1 / (independent + PRIOR_WINDOWS) / 2)).clip(max=100)
-        return cls(movement, by_series, by_step, torch.tensor(np.nanpercentile(draws, percentiles)).float())
-
-    def of_a_random_walk(self) -> "Intervals":
+    def of_a_random_walk(self, layout: Layout) -> "Intervals":
         """Bands for a series that is too short to have been calibrated: a random walk's with normal steps."""
-        half_normal = torch.erfinv(torch.tensor(PERCENTILES / 100).clamp(max=0.999)).float() * math.pi**0.5
-        by_step = torch.arange(1, len(self.by_step) + 1).sqrt()
-        return Intervals(
-            self.movement, torch.full_like(self.by_series, 1 / (1 + CALM_FLOOR)), by_step, half_normal
-        )
+        rough = Intervals(layout, len(self.by_step))
+        rough.movement, rough.by_series = self.movement, rough.by_series / (1 + CALM_FLOOR)
+        rough.by_step = torch.arange(1, len(self.by_step) + 1).sqrt()
+        shares = torch.tensor(2 * PROBABILITIES - 1).clamp(-0.999, 0.999)
+        rough.draws = torch.erfinv(shares).float() * math.pi**0.5  # a normal with a mean size of 1
+        return rough
 
-    def require_shapes(self, n_ids: int, horizon: int) -> None:
-        if [len(part) for part in vars(self).values()] != [n_ids + 1, n_ids + 1, horizon, len(PERCENTILES)]:
-            raise ValueError("the intervals are those of another run")
-
-    def half_width(self, rows: Backtest, level: float) -> Tensor:
-        """`[rows,h]`, on the standardised scale, for a band that is to cover `level` percent."""
-        scale = _scale(_recent_movement(rows), self.movement[rows.ids]) * self.by_series[rows.ids]
-        return scale[:, None] * self.by_step * float(np.interp(level, PERCENTILES, self.quantiles))
+    def quantiles(self, rows: Backtest, probabilities: Sequence[float] | np.ndarray) -> Tensor:
+        """`[rows,h,probabilities]`, on the standardised scale. They never cross."""
+        draws = torch.tensor(np.interp(probabilities, PROBABILITIES, self.draws))
+        own = self.by_series[rows.ids, None] * self.by_phase[rows.ids[:, None], self.phases(rows)]
+        scale = self.shared_scale(rows) * own[..., None]
+        return rows.forecast[..., None] + scale[..., (draws > 0).long()] * draws
 
     def coverage(self, later: Backtest, levels: list[float]) -> dict[str, float]:
-        errors = later.errors[later.observed]
-        return {
-            f"coverage_{level:g}": float(
-                (errors <= self.half_width(later, level)[later.observed]).double().mean()
-            )
-            for level in levels
-        }
+        """Without the constant series, which any band holds."""
+        counted = later.observed & (self.movement[later.ids] > 0)[:, None]
+        counted = counted if counted.any() else later.observed
+        covered = {}
+        for level in levels:
+            low, high = self.quantiles(later, band(level)).unbind(dim=2)
+            inside = (low <= later.y) & (later.y <= high)
+            covered[f"coverage_{level:g}"] = float(inside[counted].double().mean())
+        return covered
+
+    def shared_scale(self, rows: Backtest) -> Tensor:
+        """`[rows,h,2]`: below and above the forecast, before each series' own factors."""
+        moved = (self.movement_scale(rows)[:, None] * self.by_step)[..., None]
+        spread = (rows.spread * self.spread_by_step[:, None]).clamp(min=LEAST_SPREAD * moved)
+        return moved * (spread / moved).nan_to_num(1) ** self.spread_share
+
+    def movement_scale(self, rows: Backtest) -> Tensor:
+        lately, usual = recent_movement(rows), self.movement[rows.ids]
+        return lately.where(lately.isfinite(), usual) + CALM_FLOOR * usual + 1e-6
+
+    def phases(self, rows: Backtest) -> Tensor:
+        return (rows.position[:, None] + torch.arange(len(self.by_step))) % self.by_phase.shape[1]
 
 
-def _recent_movement(rows: Backtest) -> Tensor:
+def band(level: float) -> tuple[float, float]:
+    """The probabilities of the ends of a central band that covers `level` percent."""
+    return 0.5 - level / 200, 0.5 + level / 200
+
+
+def recent_movement(rows: Backtest) -> Tensor:
     """The mean step, and on top what is left of a fresh jump, which may be a glitch or a new level."""
     steps = rows.recent.diff().abs()
     mean = steps.nanmean(dim=1)
-    jumps = (steps - JUMP * mean[:, None]).clamp(min=0) * 0.5 ** torch.arange(steps.shape[1]).flip(0).clamp(
-        max=60
-    )
-    return mean + jumps.nansum(dim=1)
-
-
-def _scale(lately: Tensor, usual: Tensor) -> Tensor:
-    return lately.where(lately.isfinite(), usual) + CALM_FLOOR * usual + 1e-6
-
-
-def _mean_by_id(values: Tensor, ids: Tensor, n_ids: int) -> Tensor:
-    """NaN for an id without values."""
-    known = values.isfinite()
-    return ids[known].bincount(values[known], n_ids + 1).float() / ids[known].bincount(minlength=n_ids + 1)
-
-
-def _robust(ratios: Tensor) -> Tensor:
-    """Caps the few huge errors that would otherwise decide a mean."""
-    return ratios.clamp(max=float(np.nanpercentile(ratios.numpy(), 98)))
-
-
-def _smoothed(by_step: Tensor, trust: float) -> Tensor:
-    """Draws each step's mean error towards a rising power law through all of them."""
-    logs, steps = by_step.clamp(min=1e-6).log().numpy(), np.log(np.arange(len(by_step)) + 1)
-    known = np.isfinite(logs)
-    slope = max(np.polyfit(steps[known], logs[known], 1)[0], 0) if known.sum() > 1 else 0
-    law = slope * steps + np.mean(logs[known] - slope * steps[known])
-    return torch.tensor(law + trust * np.where(known, logs - law, 0)).float().exp()
+    age = torch.arange(steps.shape[1]).flip(0).clamp(max=60)
+    jumps = (steps - JUMP * mean[:, None]).clamp(min=0)
+    return mean + (jumps * 0.5**age).nansum(dim=1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.exp.engine.task import Task, protocol_splits
 from ssmcast.exp.engine.trainer import Trainer
@@ -22,7 +23,16 @@ def candidates(config: Config, data: Dataset) -> list[int]:
     return [length for length in LOOKBACKS if length <= rows / 4][-3:] or [max(rows // 2, 1)]
 
 
-def choose_lookback(config: Config, data: Dataset, device: torch.device) -> int:
+def settled(config: Config, data: Dataset, device: torch.device) -> Config:
+    """With a number for every `seq_len`. A blend's is the longest of its members'."""
+    if members := [settled(member, data, device) for member in config.members]:
+        return config.of_blend(members)
+    return replace(config, seq_len=_choose(config, data, device)) if config.seq_len == "auto" else config
+
+
+def _choose(config: Config, data: Dataset, device: torch.device) -> int:
+    if traits_of(config.model_name, config.model_dirs).pretrained:  # which reads its own context
+        return candidates(config, data)[0]
     scores = {}
     for length in candidates(config, data):
         scores[length] = _score(Trainer(Task(replace(config, seq_len=length), data, device)))

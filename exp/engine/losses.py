@@ -1,40 +1,56 @@
 """Errors per element, which are both trained on and scored, and the losses made of them."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from ssmcast.contract import Batch
-
-Loss = Callable[[Tensor, Batch], Tensor]
-
-
-def squared_error(forecast: Tensor, batch: Batch) -> Tensor:
-    return (forecast - batch.y).square()
+from ssmcast.contract import QUANTILES, Batch, Prediction
+from ssmcast.errors import InputError
 
 
-def absolute_error(forecast: Tensor, batch: Batch) -> Tensor:
-    return (forecast - batch.y).abs()
+@dataclass(frozen=True)
+class Actuals:
+    """The fields of a Batch that a forecast is judged by."""
+
+    y: Tensor
+    y_observed: Tensor
+    ids: Tensor
+    zero: Tensor
+    naive_error: Tensor
 
 
-def symmetric_percentage_error(forecast: Tensor, batch: Batch) -> Tensor:
+Truth = Batch | Actuals
+Error = Callable[[Tensor, Truth], Tensor]
+Loss = Callable[[Prediction, Batch], Tensor]
+
+
+def squared_error(forecast: Tensor, truth: Truth) -> Tensor:
+    return (forecast - truth.y).square()
+
+
+def absolute_error(forecast: Tensor, truth: Truth) -> Tensor:
+    return (forecast - truth.y).abs()
+
+
+def symmetric_percentage_error(forecast: Tensor, truth: Truth) -> Tensor:
     """From 0 to 200. Zero forecast as zero is no error."""
-    size = (forecast - batch.zero).abs() + (batch.y - batch.zero).abs()
-    return 200 * absolute_error(forecast, batch) / size.clamp(min=1e-6)
+    size = (forecast - truth.zero).abs() + (truth.y - truth.zero).abs()
+    return 200 * absolute_error(forecast, truth) / size.clamp(min=1e-6)
 
 
-def percentage_error(forecast: Tensor, batch: Batch) -> Tensor:
+def percentage_error(forecast: Tensor, truth: Truth) -> Tensor:
     """A true zero has no percentage error, and counts as none."""
-    size = (batch.y - batch.zero).abs()
-    return 100 * absolute_error(forecast, batch) / size.where(size > 1e-6, torch.inf)
+    size = (truth.y - truth.zero).abs()
+    return 100 * absolute_error(forecast, truth) / size.where(size > 1e-6, torch.inf)
 
 
-def scaled_error(forecast: Tensor, batch: Batch) -> Tensor:
-    return absolute_error(forecast, batch) / batch.naive_error
+def scaled_error(forecast: Tensor, truth: Truth) -> Tensor:
+    return absolute_error(forecast, truth) / truth.naive_error
 
 
-ERRORS: dict[str, Loss] = {
+ERRORS: dict[str, Error] = {
     "mse": squared_error,
     "mae": absolute_error,
     "smape": symmetric_percentage_error,
@@ -43,26 +59,39 @@ ERRORS: dict[str, Loss] = {
 }
 
 
-def observed_mean(errors: Tensor, batch: Batch) -> Tensor:
-    return errors.where(batch.y_observed, 0).sum() / batch.y_observed.sum().clamp(min=1)
-
-
-def _mean_of(error: Loss) -> Loss:
-    return lambda forecast, batch: observed_mean(error(forecast, batch), batch)
-
-
-def near_absolute_error(forecast: Tensor, batch: Batch) -> Tensor:
+def near_absolute_error(forecast: Tensor, truth: Truth) -> Tensor:
     """Far steps are mostly noise, so they count for less."""
     weight = (torch.arange(forecast.shape[1], device=forecast.device)[:, None] + 8.0).rsqrt()
-    return absolute_error(forecast, batch) * (weight / weight.mean())
+    return absolute_error(forecast, truth) * (weight / weight.mean())
 
 
-def m4_error(forecast: Tensor, batch: Batch) -> Tensor:
+def m4_error(forecast: Tensor, truth: Truth) -> Tensor:
     """Both halves of OWA. sMAPE is about eight times the size of MASE."""
-    return symmetric_percentage_error(forecast, batch) / 8 + scaled_error(forecast, batch)
+    return symmetric_percentage_error(forecast, truth) / 8 + scaled_error(forecast, truth)
+
+
+def pinball_error(prediction: Prediction, truth: Truth) -> Tensor:
+    """Twice the mean quantile loss, which for the median alone would be the absolute error."""
+    if prediction.quantiles is None:
+        raise InputError("train.loss=pinball needs a model that returns quantiles. Choose another loss.")
+    errors = truth.y[..., None] - prediction.quantiles
+    levels = errors.new_tensor(QUANTILES)
+    return 2 * torch.maximum(levels * errors, (levels - 1) * errors).mean(dim=-1)
+
+
+def _of_the_point(error: Error) -> Callable[[Prediction, Truth], Tensor]:
+    return lambda prediction, truth: error(prediction.point, truth)
+
+
+def _loss(error: Callable[[Prediction, Truth], Tensor]) -> Loss:
+    def loss(prediction: Prediction, batch: Batch) -> Tensor:
+        mean = error(prediction, batch).where(batch.y_observed, 0).sum() / batch.y_observed.sum().clamp(min=1)
+        return mean if prediction.auxiliary_loss is None else mean + prediction.auxiliary_loss
+
+    return loss
 
 
 LOSSES: dict[str, Loss] = {
-    name: _mean_of(error)
+    name: _loss(_of_the_point(error))
     for name, error in (ERRORS | {"near_mae": near_absolute_error, "smape_mase": m4_error}).items()
-}
+} | {"pinball": _loss(pinball_error)}

@@ -2,9 +2,8 @@
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from ssmcast.contract import Batch
+from ssmcast.contract import Batch, Prediction
 from ssmcast.data_provider.scaling import Floats
 
 NORMAL_95TH_PERCENTILE = 1.645
@@ -16,12 +15,14 @@ class Naive2:
     def __init__(self, season: int) -> None:
         self.season = season
 
-    def __call__(self, batch: Batch) -> Tensor:
+    def __call__(self, batch: Batch) -> Prediction:
         _, horizon, targets = batch.y.shape
         values = (batch.x[..., -targets:] - batch.zero).mT.flatten(0, 1).cpu().double().numpy()
         starts = batch.observed[..., -targets:].mT.flatten(0, 1).byte().argmax(dim=1).tolist()
         rows = [naive2(row[start:], self.season, horizon) for row, start in zip(values, starts, strict=True)]
-        return torch.from_numpy(np.stack(rows)).to(batch.x).unflatten(0, (-1, targets)).mT + batch.zero
+        return Prediction(
+            torch.from_numpy(np.stack(rows)).to(batch.x).unflatten(0, (-1, targets)).mT + batch.zero
+        )
 
 
 def naive2(history: Floats, season: int, horizon: int) -> Floats:

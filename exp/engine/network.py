@@ -1,4 +1,4 @@
-"""A model behind one calling convention: a Batch in, the forecast of its targets out."""
+"""A model behind one calling convention: a Batch in, the Prediction of its targets out."""
 
 import inspect
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from typing import Any
 from torch import Tensor, nn
 
 from ssmcast.config.schema import Config
-from ssmcast.contract import EXTRA_INPUTS, Batch, ModelConfig
+from ssmcast.config.traits import traits_of
+from ssmcast.contract import EXTRA_INPUTS, QUANTILES, Batch, Hooks, ModelConfig, Prediction
 from ssmcast.data_provider.layout import Layout
-from ssmcast.errors import InputError, listed
+from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.models.registry import create_model, is_built_in
 
@@ -20,37 +21,63 @@ class Network(nn.Module):
         super().__init__()
         self.name, self.configs = name, configs
         self.model = create_model(name, configs, folders)
-        self.lookback: int = getattr(self.model, "lookback", configs.seq_len)
+        self.traits = traits_of(name, folders)
+        self.lookback = self.hooks.lookback or configs.seq_len
         parameters = inspect.signature(self.model.forward).parameters
         self.extra_inputs = [key for key in EXTRA_INPUTS if key in parameters]
 
-    def forward(self, batch: Batch) -> Tensor:
-        """`[b,h,t]`. The batch may look further back than the model does."""
-        start = batch.x.shape[1] - self.lookback
-        horizon, label_len = self.configs.pred_len, min(self.configs.label_len, self.lookback)
+    @property
+    def hooks(self) -> Hooks:
+        return Hooks.of(self.model)
+
+    @property
+    def members(self) -> "dict[str, Network]":
+        """As a Blend's."""
+        return {self.name: self}
+
+    def padding(self, longest_series: int) -> int:
+        """The look-back that its windows need when it forecasts. A pretrained model takes what there is."""
+        if self.hooks.forecast_along:
+            return 1
+        return min(self.lookback, longest_series) if self.traits.pretrained else self.lookback
+
+    def forward(self, batch: Batch) -> Prediction:
+        """The batch may look further back than the model does."""
+        start = max(batch.x.shape[1] - self.lookback, 0)
         x = batch.x[:, start:]
-        x_dec = nn.functional.pad(x[:, self.lookback - label_len :], (0, 0, 0, horizon))
+        horizon, label_len = self.configs.pred_len, min(self.configs.label_len, x.shape[1])
+        x_dec = nn.functional.pad(x[:, x.shape[1] - label_len :], (0, 0, 0, horizon))
         x_mark_enc = x_mark_dec = None
         if batch.marks is not None:
             x_mark_enc, x_mark_dec = batch.marks[:, start:-horizon], batch.marks[:, -horizon - label_len :]
         extras = {key: getattr(batch, key) for key in self.extra_inputs}
         extras.update({key: extras[key][:, start:] for key in ("observed", "future") if key in extras})
-        return self._targets(self.model(x, x_mark_enc, x_dec, x_mark_dec, **extras), batch)
+        output = self.model(x, x_mark_enc, x_dec, x_mark_dec, **extras)
+        output = output if isinstance(output, Prediction) else Prediction(output)
+        quantiles = output.quantiles
+        return Prediction(
+            self._targets(output.point, batch),
+            None if quantiles is None else self._targets(quantiles, batch, len(QUANTILES)),
+            output.auxiliary_loss,
+        )
 
-    def _targets(self, output: Any, batch: Batch) -> Tensor:
+    def _targets(self, output: Any, batch: Batch, *further: int) -> Tensor:
         size, _, channels = batch.x.shape
         horizon, targets = self.configs.pred_len, batch.ids.shape[1]
-        shape = output.shape if isinstance(output, Tensor) else ()
-        if len(shape) != 3 or shape[0] != size or shape[1] < horizon or shape[2] not in (targets, channels):
-            got = list(shape) or type(output).__name__
+        shape = list(output.shape) if isinstance(output, Tensor) else []
+        fits = len(shape) >= 3 and shape[0] == size and shape[1] >= horizon and shape[3:] == list(further)
+        if not fits or shape[2] not in (targets, channels):
+            got, wanted = shape or type(output).__name__, [size, horizon, targets, *further]
             raise InputError(
-                f"{self.name} returned {got}, but the target is {[size, horizon, targets]} "
-                "([batch, pred_len, channels]). Mend the model, or choose settings that it supports."
+                f"{self.name} returned {got}, but the target is {wanted} ([batch, pred_len, channels"
+                f"{', quantiles' * len(further)}]). Mend the model, or choose settings that it supports."
             )
         return output[:, -horizon:, -targets:].float()
 
 
-def model_config(config: Config, layout: Layout) -> ModelConfig:
+def build_network(config: Config, layout: Layout, baseline: str | None = None) -> Network:
+    """The config's model with fresh weights, or a baseline for the same windows."""
+    name = baseline or config.model_name
     targets = 1 if config.train.by_channel else len(layout.targets)
     from_data: dict[str, Any] = {
         "task_name": config.task,
@@ -66,37 +93,10 @@ def model_config(config: Config, layout: Layout) -> ModelConfig:
         "cycles": layout.cycles,
         "n_ids": layout.n_ids,
         "n_future": layout.n_future,
+        "fine_tuned": config.train.epochs > 0,
     }
-    if not is_built_in(config.model_name):  # TSLib's files forecast every input, and read more of its flags
+    if not is_built_in(name):  # TSLib's files forecast every input, and read more of its flags
         flags = {"features": config.features, "batch_size": config.train.batch_size, "data": config.data.name}
         device = choose_device("cpu" if config.device == "cpu" else "auto")
         from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False, "device": device}
-    return ModelConfig(**config.model | from_data)
-
-
-def build_network(config: Config, layout: Layout, name: str | None = None) -> Network:
-    """The config's model with fresh weights, or the baseline `name` for the same windows."""
-    name, configs = name or config.model_name, model_config(config, layout)
-    try:
-        return Network(name, configs, config.model_dirs)
-    except InputError:
-        raise
-    except (
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
-        keys = " ".join(f"model.{key}={value}" for key, value in config.model.items() if key != "name")
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"{name} cannot be built ({cause:.200}). Check its keys: {keys}") from error
-
-
-def unused_future(name: str, extra_inputs: list[str], layout: Layout) -> list[str]:
-    """A finding, if the model ignores columns that are known ahead."""
-    if not layout.future or "future" in extra_inputs:
-        return []
-    return [f"{name} cannot use the columns that are known ahead ({listed(layout.future)}). PatchSSM can."]
+    return Network(name, ModelConfig(**({} if baseline else config.model) | from_data), config.model_dirs)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
 from ssmcast.config.schema import TrainConfig
+from ssmcast.contract import LayerHooks
 from ssmcast.exp.engine.network import Network
 
 
@@ -24,7 +25,7 @@ class AdamW:
         slow = {
             getattr(module, name)
             for module in network.modules()
-            for name in getattr(module, "state_parameters", ())
+            for name in LayerHooks.of(module).state_parameters
         }
         usual = [name for name, value in self.parameters.items() if value not in slow]
         self.groups = [

@@ -1,11 +1,13 @@
 """A forecasting task: the data cut into three splits, the scores that judge it and the baselines to beat."""
 
-from dataclasses import replace
+import copy
+from dataclasses import astuple, replace
 from functools import cached_property
 
 import torch
 
 from ssmcast.config.schema import Config
+from ssmcast.config.traits import baselines
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Scaler
 from ssmcast.data_provider.splits import (
@@ -20,20 +22,21 @@ from ssmcast.data_provider.splits import (
 from ssmcast.data_provider.timeline import Timeline
 from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
+from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.inference import Model
 from ssmcast.exp.engine.naive2 import Naive2
-from ssmcast.exp.engine.network import build_network
-from ssmcast.exp.engine.scoring import Forecast, Scores, score
+from ssmcast.exp.engine.network import Network, build_network
+from ssmcast.exp.engine.scoring import Scores, score
 from ssmcast.limits import MAX_VALUES
 
 TRAIN, VAL, TEST = range(3)
-BASELINES = ("Naive", "SeasonalNaive")
 
 
 def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
     min_history = replace(config, seq_len=lookback).min_history
-    if config.task == "short_term_forecast":
+    if config.protocol.splits == "last_horizons":
         splits = by_last_rows(data.lengths, config.pred_len, min_history)
-    elif config.task == "rolling_forecast":
+    elif config.protocol.splits == "rolling":
         splits = rolling(data, config.pred_len, min_history)
     else:
         splits = by_shares(data.lengths, config.data.split)
@@ -58,43 +61,68 @@ class Task:
         self.config, self.data, self.device = config, data, device
         self.splits = splits or protocol_splits(config, data, config.lookback)
         self.scaler = scaler or data.fit_scaler(self.splits.train_end)
-        self.short_term = config.task == "short_term_forecast"
-        self.lookback = max(config.lookback, data.layout.season)  # SeasonalNaive reads a whole season
+        self.lookback = max(config.lookback, data.layout.season)  # the seasonal baseline reads a whole season
         self._require_room()
         self.timeline = self._timeline(self.lookback)
 
+    def of_member(self, member: Config) -> "Task":
+        """For one of a blend's models: the same splits, scale and timeline."""
+        task = copy.copy(self)
+        task.config, task.lookback = member, max(member.lookback, self.data.layout.season)
+        task._require_room()
+        return task
+
     def span(self, split: int, horizon: int | None = None) -> Span:
         span = self.splits.spans(self.config.lookback, horizon or self.config.pred_len)[split]
-        return span.latest(self.config.train.recent) if split == TRAIN else span
+        if split == TRAIN:
+            return span.latest(self.config.train.recent)
+        return replace(span, at_most=self.config.eval_windows)
 
-    def windows(self, split: int, model: Forecast | None = None, horizon: int | None = None) -> Windows:
+    def windows(self, split: int, model: Model | None = None, horizon: int | None = None) -> Windows:
         """A split's windows, with as much history as `model` reads, or by default enough for any model here.
 
         A shorter `horizon` has more windows, whose later steps are masked.
         """
-        lookback, timeline = getattr(model, "lookback", self.lookback), self.timeline
-        if isinstance(model, Naive2):
-            lookback = int(self.data.lengths.max()) if model.season > 1 else 1
-        if lookback > self.lookback:
-            timeline = self._timeline(lookback)
+        lookback, longest = self.lookback, int(self.data.lengths.max())
+        if isinstance(model, Network | Blend):
+            lookback = model.lookback if split == TRAIN else model.padding(longest)
+        elif isinstance(model, Naive2):
+            lookback = longest if model.season > 1 else 1
         train = self.config.train
-        needs_scale = self.short_term or "mase" in train.loss or train.monitor == "mase"
+        needs_scale = self.config.protocol.m4_scores or "mase" in train.loss or train.monitor == "mase"
         history = (self.splits.val_end if split == TEST else self.splits.train_end) if needs_scale else None
         span = self.span(split, horizon)
-        return Windows(timeline, span, lookback, self.config.pred_len, train.by_channel, history, horizon)
+        return Windows(
+            self.timeline_for(lookback),
+            span,
+            lookback,
+            self.config.pred_len,
+            train.by_channel,
+            history,
+            horizon,
+        )
+
+    def timeline_for(self, lookback: int) -> Timeline:
+        """The task's own, unless its padding is too short."""
+        return self.timeline if lookback <= self.timeline.before else self._timeline(lookback)
 
     def score(
-        self, model: Forecast, split: int, horizon: int | None = None, batch_size: int | None = None
+        self,
+        model: Model,
+        split: int,
+        horizon: int | None = None,
+        batch_size: int | None = None,
+        keep_rows: bool = False,
     ) -> Scores:
         windows = self.windows(split, model, horizon)
-        names = ("mse", "mae", "mae_units", *(("smape", "mase") if self.short_term else ()))
-        scores = score(model, windows, names, batch_size or self.config.train.batch_size)
+        names = ("mse", "mae", "mae_units", *(("smape", "mase") if self.config.protocol.m4_scores else ()))
+        scores = score(model, windows, names, batch_size or self.config.train.batch_size, keep_rows=keep_rows)
         means = scores.means | {"windows": windows.count}
-        if self.short_term and not horizon:
+        if self.config.protocol.m4_scores and not horizon:
             means["owa"] = 1.0 if isinstance(model, Naive2) else self._owa(means, split)
         return replace(scores, means=means)
 
-    def judge(self, model: Forecast, windows: Windows) -> float:
+    def judge(self, model: Model, windows: Windows) -> float:
         """The one validation score that early stopping and every other choice go by."""
         train = self.config.train
         if train.monitor == "owa":
@@ -103,11 +131,13 @@ class Task:
             train.monitor
         ]
 
-    def baselines(self) -> dict[str, Forecast]:
-        models: dict[str, Forecast] = {
-            name: build_network(self.config, self.data.layout, name) for name in BASELINES
+    def baselines(self) -> dict[str, Model]:
+        models: dict[str, Model] = {
+            name: build_network(self.config, self.data.layout, name) for name in astuple(baselines())
         }
-        return models | ({"Naive2": Naive2(self.data.layout.season)} if self.short_term else {})
+        return models | (
+            {"Naive2": Naive2(self.data.layout.season)} if self.config.protocol.m4_scores else {}
+        )
 
     def require_observations(self, splits: tuple[int, ...] = (TRAIN, VAL, TEST)) -> None:
         """Refuses a split whose targets are all blank, where no score could be computed."""

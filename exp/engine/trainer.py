@@ -3,15 +3,19 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError, unknown
 from ssmcast.exp.engine.distributed import rank, share_buffers, summed_over_processes, world_size
 from ssmcast.exp.engine.gradients import Gradients, gradients_for
+from ssmcast.exp.engine.isolation import seed
 from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.network import Network, build_network
 from ssmcast.exp.engine.optimizer import AdamW, WeightAverage
@@ -41,6 +45,7 @@ class Epoch:
     train_loss: float | None
     val_score: float
     seconds: float
+    model: str | None = None  # in a blend, whose epoch it is
 
 
 @dataclass
@@ -55,16 +60,24 @@ class Trainer:
         for key, known in (("loss", LOSSES), ("schedule", SCHEDULES)):
             if getattr(config.train, key) not in known:
                 raise unknown(f"train.{key}", getattr(config.train, key), known)
-        torch.manual_seed(config.seed)
+        seed(config.seed, self.task.device)
         self.network = build_network(config, self.task.data.layout).to(self.task.device)
         self.average = WeightAverage(self.network, config.train.average) if config.train.average else None
         self.judged = self.average.network if self.average else self.network
         self.optimizer = AdamW(self.network, config.train)
-        self.train, self.val = (self.task.windows(split, self.network) for split in (TRAIN, VAL))
-        one_pass = math.ceil(len(self.train) / config.train.batch_size)
-        self.epoch_steps = config.train.epoch_steps or one_pass
-        planned = config.train.epochs * self.epoch_steps if self.optimizer.parameters else 0
+        self.val = self.task.windows(VAL, self.network)
+        descends = config.train.epochs and self.optimizer.parameters
+        self.epoch_steps = 0
+        if descends:
+            self.epoch_steps = config.train.epoch_steps or math.ceil(
+                len(self.train) / config.train.batch_size
+            )
+        planned = config.train.epochs * self.epoch_steps
         self.steps = min(planned, config.train.max_steps or planned)
+
+    @cached_property
+    def train(self) -> Windows:
+        return self.task.windows(TRAIN, self.network)
 
     @property
     def best(self) -> Epoch:
@@ -79,8 +92,8 @@ class Trainer:
 
     def epochs(self, report: Callable[[StepReport], None] = lambda _: None) -> Iterator[Epoch]:
         """Trains from where the history ends, and pauses after each epoch for the caller to store it."""
-        fit_closed_form = getattr(self.network.model, "fit_closed_form", None)
-        if not self.history and (fit_closed_form or not self.steps):
+        fit_closed_form = self.network.hooks.fit_closed_form
+        if not self.history and (fit_closed_form or self.network.traits.pretrained or not self.steps):
             started = time.perf_counter()
             if fit_closed_form:
                 with torch.no_grad():
@@ -126,7 +139,7 @@ class Trainer:
         order_seed, *seeds = np.random.SeedSequence([self.task.config.seed, epoch]).generate_state(
             world_size() + 1
         )
-        torch.manual_seed(int(seeds[rank()]))
+        seed(int(seeds[rank()]), self.task.device)
         random, size = np.random.default_rng(order_seed), self.settings.batch_size
         wanted = self.epoch_steps * size if self.settings.epoch_steps else len(self.train)
         samples = random.choice(len(self.train), wanted, replace=wanted > len(self.train))
@@ -176,6 +189,12 @@ class Trainer:
                 f"Training diverged: the {what} is {value} at step {step}. "
                 f"Lower train.lr (now {self.settings.lr:g}), or set train.clip=1.{kept}"
             )
+
+
+def history_table(epochs: list[Epoch]) -> pd.DataFrame:
+    """As in history.csv, where only a blend has the column `model`."""
+    columns = ["model"] * all(epoch.model for epoch in epochs) + [one.name for one in fields(Epoch)[:-1]]
+    return pd.DataFrame(map(vars, epochs), columns=columns)
 
 
 def _snapshot(network: Network) -> dict[str, Tensor]:

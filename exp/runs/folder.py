@@ -3,6 +3,7 @@
 import json
 import re
 import secrets
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,25 +11,30 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import safetensors.torch
 import yaml
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from safetensors import SafetensorError
 
 from ssmcast.config.presets import named_folders, options, preset
 from ssmcast.config.schema import Config, DataConfig
 from ssmcast.data_provider.sources import data_title
 from ssmcast.errors import InputError
+from ssmcast.exp.runs import migration, tensor_files
 from ssmcast.exp.runs.atomic import write_atomically, writing_to
 from ssmcast.exp.runs.meta import FORMAT, Meta
+from ssmcast.exp.runs.tensor_files import Tensors
 from ssmcast.models.registry import ModelFileError
+from ssmcast.pretrained import WeightsUnavailable
 from ssmcast.validation import parse, plain
 
 CONFIG, META, METRICS, HISTORY = "config.yaml", "meta.json", "metrics.json", "history.csv"
 WEIGHTS, INTERVALS, CHECKPOINT = "model.safetensors", "intervals.safetensors", "checkpoint.safetensors"
 FORECAST, BACKTEST, REPORT = "forecast.csv", "backtest.csv", "report.html"
-_OUR_FILES = (CONFIG, META, METRICS, HISTORY, WEIGHTS, INTERVALS, CHECKPOINT, FORECAST, BACKTEST, REPORT)
+SCORES, EFFECTS, SUMS, UNUSUAL = "scores.csv", "effects.csv", "sums.csv", "unusual.csv"
+SHARD = "series-{}.safetensors"
+SAVING = ".saving"  # marks a folder whose files are being written in one go
+_MODEL_FILES = (CONFIG, META, METRICS, HISTORY, WEIGHTS, INTERVALS, CHECKPOINT, SHARD.format("*"))
+_OUR_FILES = (*_MODEL_FILES, FORECAST, BACKTEST, REPORT, SCORES, EFFECTS, SUMS, UNUSUAL)
 
 
 @dataclass(frozen=True)
@@ -50,33 +56,46 @@ class Run:
     @classmethod
     def open(cls, path: str | Path, model_dir: str | Path | None = None) -> "Run":
         run = cls(Path(path).expanduser(), named_folders(model_dir))
+        if run.cut_short:
+            raise InputError(f"{path} was stopped while it was being saved. Run the same forecast again.")
         if not run.has(CONFIG):
             raise InputError(
                 f"{path} is no run folder: it has no {CONFIG}. Give the folder that a run printed."
             )
-        if run.has(META):
-            with run.reading(META) as file:
-                stored = int(json.loads(file.read_bytes())["format"])
-            if stored > FORMAT:
-                raise InputError(
-                    f"{path} has format {stored}, and this ssmcast reads up to {FORMAT}. Upgrade ssmcast."
-                )
+        if run.has(META) and run.format > FORMAT:
+            raise InputError(
+                f"{path} has format {run.format}, and this ssmcast reads up to {FORMAT}. Upgrade ssmcast."
+            )
         return run
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether it holds only the remains of a save that was killed, which the next one may clear."""
+        return self.has(SAVING) and not self.has(METRICS)
+
+    def require_writable(self) -> None:
+        """Finds out before any work is spent, and leaves nothing behind."""
+        with writing_to(self.path):
+            nearest = next(place for place in (self.path, *self.path.absolute().parents) if place.exists())
+            with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
+                file.write(b"0")
+
     def require_unused(self) -> None:
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, but a run needs a folder. Choose another name.")
+        if self.cut_short:
+            return
         if self.has(CONFIG):
             raise InputError(
                 f"{self.path} already holds a run. Choose another folder, or continue that run with "
                 f"`ssmcast resume {self.path}`."
             )
-        for name in filter(self.has, _OUR_FILES):
+        for file in self._our_files():
             raise InputError(
-                f"{self.path} has a {name}, which the run would overwrite. Choose another folder."
+                f"{self.path} has a {file.name}, which the run would overwrite. Choose another folder."
             )
 
     @contextmanager
@@ -92,9 +111,11 @@ class Run:
                     f"Another process is writing to {self.path}. Wait, or choose another folder."
                 ) from None
         try:
-            for name in _OUR_FILES:
+            for name in (*_OUR_FILES, SAVING):
                 for partial in self.path.glob(f".{name}.*.partial"):
                     partial.unlink()
+            if self.cut_short:
+                self._clear()
             yield
         finally:
             lock.release()
@@ -102,13 +123,28 @@ class Run:
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """For a run that is written in one go, not resumed: a failure leaves the folder free again."""
-        self.require_unused()
-        try:
-            yield
-        except BaseException:
-            for name in _OUR_FILES:
-                (self.path / name).unlink(missing_ok=True)
-            raise
+        with self.locked():
+            self.require_unused()
+            self.write(SAVING, "")
+            try:
+                yield
+            except BaseException:
+                self._clear()
+                raise
+            (self.path / SAVING).unlink()
+
+    def _our_files(self) -> list[Path]:
+        return [file for pattern in _OUR_FILES for file in self.path.glob(pattern)]
+
+    def _clear(self) -> None:
+        for file in (*self._our_files(), self.path / SAVING):
+            file.unlink()
+
+    @property
+    def format(self) -> int:
+        stored = self.json(META)
+        with self.reading(META):
+            return int(stored["format"])
 
     @property
     def config(self) -> Config:
@@ -118,18 +154,25 @@ class Run:
 
     @property
     def meta(self) -> Meta:
-        with self.reading(META) as file:
-            return parse(Meta, json.loads(file.read_bytes()))
+        stored = self.json(META)
+        with self.reading(META):
+            return parse(Meta, stored)
 
     @property
     def metrics(self) -> dict[str, Any]:
-        with self.reading(METRICS) as file:
+        return self.json(METRICS)
+
+    def json(self, name: str) -> dict[str, Any]:
+        with self.reading(name) as file:
             return parse(dict[str, Any], json.loads(file.read_bytes()))
 
-    def tensors(self, name: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-        """A safetensors file's tensors and its notes."""
-        with self.reading(name) as file, safe_open(file, "pt") as stored:
-            return {key: stored.get_tensor(key).clone() for key in stored.keys()}, stored.metadata() or {}  # noqa: SIM118
+    def tensors(self, name: str) -> tuple[Tensors, dict[str, Any]]:
+        """A safetensors file's tensors and its notes, if they match its checksum."""
+        with self.reading(name) as file:
+            tensors, metadata = tensor_files.read(file)
+            if tensor_files.NOTES not in metadata and self.format == 1:
+                return tensors, migration.notes(metadata)
+            return tensors, tensor_files.checked_notes(tensors, metadata)
 
     def write(self, name: str, content: str | bytes) -> None:
         write_atomically(self.path / name, content)
@@ -140,9 +183,8 @@ class Run:
     def write_json(self, name: str, value: Any) -> None:
         self.write(name, json.dumps(plain(value), indent=1, ensure_ascii=False) + "\n")
 
-    def write_tensors(self, name: str, tensors: dict[str, Tensor], **notes: str) -> None:
-        copies = {key: value.detach().cpu().clone().contiguous() for key, value in tensors.items()}
-        self.write(name, safetensors.torch.save(copies, notes or None))
+    def write_tensors(self, name: str, tensors: Tensors, **notes: Any) -> None:
+        self.write(name, tensor_files.encoded(tensors, notes))
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Path]:
@@ -153,7 +195,7 @@ class Run:
             raise InputError(f"{self.path} has no {name}. {remedy}")
         try:
             yield self.path / name
-        except ModelFileError:
+        except (ModelFileError, WeightsUnavailable):
             raise
         except (
             OSError,

@@ -1,18 +1,11 @@
-"""What a run prints: a progress bar on a terminal, plain lines elsewhere, and the closing table."""
+"""A run's scores in words, for the terminal and the report."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import Progress
 from rich.table import Table
 
-from ssmcast.exp.engine.trainer import StepReport
-
-logger = logging.getLogger(__name__)
 HEADINGS = {
     "relative_mae": "MAE / SeasonalNaive's",
     "mse": "MSE (scaled)",
@@ -22,21 +15,6 @@ HEADINGS = {
     "mase": "MASE",
     "owa": "OWA",
 }
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[StepReport], None]]:
-    if not (logger.isEnabledFor(logging.INFO) and Console().is_terminal):
-        yield lambda report: None
-        return
-    with Progress(transient=True, refresh_per_second=4) as progress:
-        bar = progress.add_task("starting", total=1.001)  # a bar that reaches its total stops its clock
-
-        def show(report: StepReport) -> None:
-            text = f"epoch {report.epoch}, loss {report.loss:.4f}"
-            progress.update(bar, completed=report.epoch_done, description=text)
-
-        yield show
 
 
 def scores_table(name: str, metrics: dict[str, Any]) -> str:
@@ -72,7 +50,7 @@ def verdict(name: str, metrics: dict[str, Any]) -> list[str]:
 
 
 def choice(metrics: dict[str, Any]) -> str:
-    """What `ssmcast forecast` chose."""
+    """What a blend is made of."""
     weights = sorted(metrics["weights"].items(), key=lambda item: -item[1])
     if len(weights) == 1:
         return f"The forecast is that of {weights[0][0]}."

@@ -2,7 +2,9 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ssmcast.cli.reading import add_read_options, read_options
 from ssmcast.errors import InputError
@@ -10,14 +12,41 @@ from ssmcast.errors import InputError
 logger = logging.getLogger(__name__)
 
 
+OPTIONS = (
+    "target",
+    "future",
+    "level",
+    "model",
+    "model_dir",
+    "effort",
+    "holidays",
+    "static",
+    "ignore",
+    "bounds",
+    "aim",
+    "totals",
+    "seed",
+    "device",
+)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
+    repeatable: dict[str, Any] = {"action": "append", "default": []}
     add("file", metavar="FILE", help="CSV, TSV, Excel or Parquet")
     add("--horizon", metavar="H", type=int, required=True, help="how many steps to forecast")
-    add("--target", metavar="COL", action="append", default=[], help="a column to forecast; by default all")
-    add("--future", metavar="COL", action="append", default=[], help="a column that is known ahead")
+    add("--target", metavar="COL", **repeatable, help="a column to forecast; by default all")
+    add("--future", metavar="COL", **repeatable, help="a column that is known ahead")
+    add("--holidays", metavar="US|ES-MD|COL", help="a country, a subdivision, or a column that names one")
+    add("--static", metavar="COL", **repeatable, help="a column that describes a series, to pool effects by")
+    add("--ignore", metavar="FROM..TO", **repeatable, help="a period to leave out, as 2020-03..2020-06")
+    add("--bounds", metavar=("LO", "HI"), type=float, nargs=2, help="keep forecast and bands within these")
+    add("--aim", choices=("median", "mean"), default="median", help="means can be added up")
+    add("--totals", action="store_true", help="also forecast the sums over each --id level, all adding up")
     add("--level", metavar="PERCENT", type=float, nargs="+", default=[80, 95], help="of the bands: 80 95")
+    add("--effort", choices=("fast", "normal", "best"), default="normal", help="fast downloads nothing")
     add("--model", metavar="NAME", default="auto", help="by default auto: a blend chosen by backtest")
+    add("--model-dir", metavar="FOLDER", help="for a model file of your own: its folder")
     add("--out", metavar="DIR", help="the run folder; by default a new one in runs/")
     add("--seed", type=int, default=2021)
     add("--device", default="auto", help="auto, cpu, cuda or mps")
@@ -25,27 +54,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ssmcast.data_provider.tables.summary import describe
-    from ssmcast.exp.runs.folder import BACKTEST, FORECAST, REPORT, Run
+    from ssmcast.exp.runs import folder
     from ssmcast.exp.runs.summary import choice, scores_table
     from ssmcast.forecast.forecaster import Forecaster
 
     if args.out and args.out.lower().endswith((".csv", ".xlsx", ".html")):
         raise InputError(
-            f"--out names a folder, which gets {FORECAST}. Use --out {Path(args.out).with_suffix('')}."
+            f"--out names a folder, which gets {folder.FORECAST}. Use --out {Path(args.out).with_suffix('')}."
         )
-    if args.out:
-        Run(Path(args.out).expanduser()).require_unused()
-    settings = {key: getattr(args, key) for key in ("target", "future", "level", "model", "seed", "device")}
     reading = {key: value for key, value in vars(read_options(args)).items() if value is not None}
-    forecaster = Forecaster(args.horizon, **settings, **reading)
-    series = forecaster.read(args.file)
-    for line in (*describe(series), *series.findings):
-        logger.info("%s", line)
-    run = forecaster.fit_series(series, Path(args.file)).save(args.out)
+    forecaster = Forecaster(args.horizon, **{key: getattr(args, key) for key in OPTIONS}, **reading)
+    folder.Run.for_config(replace(forecaster.config, out=args.out)).require_writable()
+    run = forecaster.fit(args.file).save(args.out)
     metrics = forecaster.metrics
-    notes = [finding for finding in run.meta.findings if finding not in series.findings]
-    for line in (*notes, "", *scores_table(args.model, metrics).splitlines(), choice(metrics), ""):
+    for line in ("", *scores_table(args.model, metrics).splitlines(), choice(metrics), ""):
         logger.info("%s", line)
-    for name in (FORECAST, BACKTEST, REPORT):
-        logger.info("Wrote %s", run.path / name)
+    logger.info("Wrote %s", run.path / folder.FORECAST)
+    logger.info("Wrote %s", run.path / folder.REPORT)
+    others = (folder.BACKTEST, folder.SCORES, folder.EFFECTS, folder.SUMS, folder.UNUSUAL)
+    logger.info("Beside them: %s", ", ".join(filter(run.has, others)))

@@ -23,14 +23,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ssmcast.exp.runs.atomic import write_atomically
-    from ssmcast.exp.runs.folder import CONFIG, FORECAST, Run
+    from ssmcast.exp.runs.folder import CONFIG, EFFECTS, FORECAST, Run
+    from ssmcast.exp.runs.spreadsheet import csv_bytes
     from ssmcast.forecast.forecaster import Forecaster
-    from ssmcast.forecast.tables import csv_bytes, is_forecast
+    from ssmcast.forecast.tables import is_forecast
 
     if args.out and args.out.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".json"):
         raise InputError(f"The forecast is written as CSV. Use --out {args.out.with_suffix('.csv')}.")
     if args.out and args.out.exists():
-        if args.out.name == FORECAST and Run(args.out.resolve().parent).has(CONFIG):
+        if args.out.name in (FORECAST, EFFECTS) and Run(args.out.resolve().parent).has(CONFIG):
             raise InputError(f"{args.out} belongs to the run, and is never overwritten. Choose another name.")
         if not is_forecast(args.out):
             raise InputError(f"{args.out} exists and is no earlier forecast. Choose another name for --out.")

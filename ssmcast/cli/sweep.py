@@ -2,60 +2,21 @@
 
 import logging
 import sys
-import traceback
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-import torch
 
 from ssmcast.cli.process import printable, printing_progress
 from ssmcast.cli.results import table
 from ssmcast.config.schema import Config
 from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
-from ssmcast.exp.engine.devices import MachineShare
 from ssmcast.exp.engine.distributed import world_size_asked
+from ssmcast.exp.jobs import Failure, run_jobs
 from ssmcast.exp.runs.atomic import writing_to
 from ssmcast.exp.runs.folder import METRICS
-from ssmcast.exp.sweep import finish, folder_of, placed
+from ssmcast.exp.sweep import folder_of, placed
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Failure:
-    message: str
-    is_input_error: bool = False
-
-
-@dataclass(frozen=True)
-class Job:
-    """Sent to a worker process, where it is called."""
-
-    title: str
-    config: Config
-    share: MachineShare
-
-    def __call__(self) -> Failure | None:
-        alone = self.share.workers == 1  # lines from several trainings at once would be unreadable
-        print(printable(self.title), flush=True)
-        try:
-            with self.share.taken(), printing_progress() if alone else nullcontext():
-                finish(self.config)
-        except InputError as error:
-            failure = Failure(str(error), is_input_error=True)
-        except Exception as error:
-            traceback.print_exc()
-            failure = Failure(repr(error))
-        else:
-            return None
-        print(printable(f"{self.title} failed: {failure.message}"), flush=True)
-        return failure
 
 
 def sweep(configs: dict[str, Config], overrides: Sequence[str]) -> None:
@@ -78,26 +39,8 @@ def sweep(configs: dict[str, Config], overrides: Sequence[str]) -> None:
 
 
 def _run(launcher: Launcher, configs: dict[str, Config]) -> dict[str, Failure]:
-    on_gpus = any(config.device in ("auto", "cuda") for config in configs.values())
-    workers = launcher.workers(len(configs), torch.cuda.device_count() if on_gpus else 0)
-    with TemporaryDirectory() as locks:
-        share = MachineShare(workers, torch.get_num_threads(), Path(locks))
-        jobs = [
-            Job(f"[{number}/{len(configs)}] {label}", config, share)
-            for number, (label, config) in enumerate(configs.items(), 1)
-        ]
-        outcomes = _launch(launcher, jobs, workers)
-    return {job.title: failure for job, failure in zip(jobs, outcomes, strict=True) if failure}
-
-
-def _launch(launcher: Launcher, jobs: list[Job], workers: int) -> list[Failure | None]:
     try:
-        return launcher.launch(jobs, workers)
-    except BrokenExecutor:
-        if len(jobs) == 1:
-            return [Failure("Its process was killed, perhaps for lack of memory.")]
-        # A killed worker takes joblib's whole pool with it. One at a time, each job answers for itself.
-        return [_launch(launcher, [job], workers)[0] for job in jobs]
+        return run_jobs(launcher, configs, printing_progress)
     except RuntimeError as error:  # submitit's: no Slurm here, or a job was cancelled or ran out of time
         sys.exit(f"ssmcast: {error}\nJobs that were queued go on. The same command finishes what they leave.")
 

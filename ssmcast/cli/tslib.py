@@ -1,6 +1,7 @@
 """`ssmcast --task_name ...`: a call from one of TSLib's scripts."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -10,8 +11,10 @@ from ssmcast.config.tslib import Script
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.engine.distributed import process_group, rank
+from ssmcast.exp.engine.trainer import Trainer
 from ssmcast.exp.experiment import prepare, start
-from ssmcast.exp.runs.folder import METRICS, WEIGHTS, Run
+from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.exp.runs.folder import METRICS, Run
 from ssmcast.exp.tslib_files import load_weights, read_checkpoint, write_long_term, write_m4
 
 logger = logging.getLogger(__name__)
@@ -50,8 +53,11 @@ def _write_results(run: Run, config: Config, device: torch.device, setting: str,
     Under torchrun only the first process comes here, so nothing may wait for the others, as scoring does.
     """
     trainer, _ = prepare(run.config if config.seq_len == "auto" else config, device)
-    load_weights(trainer.network, run.tensors(WEIGHTS)[0], run.path)
-    if trainer.task.short_term:
-        write_m4(trainer.network, trainer.task)
+    network = Fitted.load(replace(run, model_dirs=config.model_dirs), str(device)).network
+    if isinstance(trainer, Trainer):
+        load_weights(trainer.network, network.model.state_dict(), run.path)
+        network = trainer.network
+    if config.protocol.m4_scores:
+        write_m4(network, trainer.task)
         return ", ".join(f"{name}:{run.metrics['test'][name]}" for name in ("smape", "mase", "owa"))
-    return write_long_term(trainer.network, trainer.task, setting, inverse)
+    return write_long_term(network, trainer.task, setting, inverse)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +19,12 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ssmcast.config.presets import GROUPS, model_preset, new_run_folders, options
-from ssmcast.config.schema import Config, TuneConfig
+from ssmcast.config.schema import Config, Names, TuneConfig
 from ssmcast.errors import InputError, unknown
 from ssmcast.validation import parse, plain
 
 CONFIG_MODULE = "ssmcast.configs"
+TRAITS = "traits"  # a model's file declares them, and nobody may set them
 LAUNCHER_KEYS = ("hydra.", "hydra/")
 OTHER_TOOLS_WORDS = {"horizon": "pred_len", "lookback": "seq_len", "learning_rate": "lr"}
 TEXT_KEYS = re.compile(r"out|runs|model_dir|data\.(root|path|target|future|read\.(?!header).*)")
@@ -31,10 +34,27 @@ ConfigStore.instance().store(name="schema", node=plain(Config()) | {"tune": plai
 
 def compose(overrides: Sequence[str]) -> Config:
     chosen = {key_of(override): normalised(override) for override in overrides}
-    folders = new_run_folders(_text(chosen.pop("model_dir", "model_dir=null")))
+    model_dir = _value(chosen.pop("model_dir", "model_dir=null"))
+    folders = new_run_folders(model_dir and str(model_dir))
     for group in chosen.keys() & GROUPS:
         _require_choice(group, chosen[group].partition("=")[2], folders)
-    return replace(_composed(list(chosen.values())), model_dirs=folders)
+    config = replace(_composed(list(chosen.values())), model_dirs=folders)
+    return _with_members(config, overrides) if "members" in config.model else config
+
+
+def _with_members(config: Config, overrides: Sequence[str]) -> Config:
+    """Each member is composed as if it ran alone, under the same overrides."""
+    names = list(dict.fromkeys(parse(Names, config.model["members"], "model.members")))
+    if not names or config.model_name in names:
+        raise InputError(f"model.members must list other models than {config.model_name}, as [A,B].")
+    shared = [override for override in overrides if key_of(override).partition(".")[0] != "model"]
+    members = [compose([*shared, f"model={name}"]) for name in names]
+    embeds = {member.embed for member in members} - {"none"}
+    if len(embeds) > 1:
+        raise InputError(f"The members ask for different time marks. Choose one: embed={min(embeds)}.")
+    by_channel = any(member.train.by_channel for member in members)  # they must be scored on the same samples
+    members = [replace(member, train=replace(member.train, by_channel=by_channel)) for member in members]
+    return replace(config, embed=embeds.pop() if embeds else "none").blending(members)
 
 
 def _require_choice(group: str, choice: str, folders: Sequence[Path]) -> None:
@@ -53,13 +73,19 @@ def _composed(overrides: list[str]) -> Config:
     with own_hydra():
         choices = [override for override in overrides if key_of(override) in GROUPS]
         composed = hydra.compose("config", choices)
-        known = list(_keys(OmegaConf.to_container(composed)))
+        known = [key for key in _keys(OmegaConf.to_container(composed)) if not key.startswith(TRAITS)]
         for key in map(key_of, overrides):
             if key not in (*known, *GROUPS) and not key.startswith("data.read."):
                 raise _unknown_key(key, [*known, *GROUPS, "model_dir"])
-        if choices != overrides:
-            composed = hydra.compose("config", overrides)
-        return parse(Config, OmegaConf.to_container(composed, resolve=True))
+        # Names are text: OmegaConf would take a `${` in one for a reference.
+        texts = [override for override in overrides if TEXT_KEYS.fullmatch(key_of(override))]
+        if (others := [override for override in overrides if override not in texts]) != choices:
+            composed = hydra.compose("config", others)
+        tree: Any = OmegaConf.to_container(composed, resolve=True)
+        for override in texts:
+            *parents, leaf = key_of(override).split(".", 2)
+            reduce(getitem, parents, tree)[leaf] = _value(override)
+        return parse(Config, {key: value for key, value in tree.items() if key != TRAITS})
 
 
 @contextmanager
@@ -109,10 +135,12 @@ def _literal(value: Any) -> str:
     return "null" if value is None else str(value)
 
 
-def _text(override: str) -> str | None:
+def _value(override: str) -> Any:
     with as_input_errors():
-        value = OverridesParser.create().parse_override(override).value()
-    return None if value is None else str(value)
+        parsed = OverridesParser.create().parse_override(override)
+    if parsed.is_sweep_override():
+        raise InputError(f"{override.lstrip('+')} names more than one value. To try several, add -m.")
+    return parsed.value()
 
 
 def _is_hydra_syntax(value: str, sweep: bool) -> bool:

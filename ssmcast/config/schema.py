@@ -1,13 +1,14 @@
 """Every config key, with its type, range and default."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from ssmcast.config.protocols import PROTOCOLS, Protocol
 from ssmcast.limits import MAX_HORIZON, MAX_LOOKBACK
-from ssmcast.validation import strict
+from ssmcast.validation import parse, plain, strict
 
 Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -15,6 +16,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Lookback = Annotated[int, Field(ge=1, le=MAX_LOOKBACK)]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 Level = Annotated[float, Field(ge=1, le=99.5)]
+Embed = Literal["timeF", "fixed", "learned", "none"]
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
@@ -43,7 +45,7 @@ class DataConfig:
 class TrainConfig:
     """The defaults are TSLib's training."""
 
-    epochs: Count = 10
+    epochs: Annotated[int, Field(ge=0)] = 10
     batch_size: Count = 32
     lr: Rate = 1e-4
     patience: Count = 3
@@ -73,6 +75,17 @@ class TuneConfig:
 
 @strict
 @dataclass
+class Member:
+    """What differs between the models of a blend."""
+
+    model: dict[str, Any]
+    train: TrainConfig
+    seq_len: Lookback | Literal["auto"]
+    embed: Embed | None = None  # by default the blend's
+
+
+@strict
+@dataclass
 class Config:
     model: dict[str, Any] = field(default_factory=dict)  # `name`, and the model's own keys
     data: DataConfig = field(default_factory=DataConfig)
@@ -83,8 +96,9 @@ class Config:
     label_len: Annotated[int, Field(ge=0)] = 48
     pred_len: Horizon = 96
     horizons: list[Horizon] = field(default_factory=list)  # shorter ones to score as well
+    eval_windows: Count | None = None  # thins the validation and the test split to so many windows each
     features: Literal["M", "S", "MS"] = "M"
-    embed: Literal["timeF", "fixed", "learned", "none"] = "timeF"
+    embed: Embed = "timeF"
     levels: list[Level] = field(default_factory=lambda: [80.0, 95.0])  # of the intervals, in percent
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 2021
     device: str = "auto"
@@ -98,6 +112,35 @@ class Config:
         return str(self.model.get("name"))
 
     @property
+    def protocol(self) -> Protocol:
+        return PROTOCOLS[self.task]
+
+    @property
+    def members(self) -> "list[Config]":
+        """A blend's models, each with a whole config. Any other model has none."""
+        own = parse(list[Member], self.model.get("members", []), "model.members.")
+        return [
+            replace(
+                self, model=one.model, train=one.train, seq_len=one.seq_len, embed=one.embed or self.embed
+            )
+            for one in own
+        ]
+
+    def blending(self, members: "list[Config]") -> "Config":
+        """The inverse of `members`."""
+        own = [plain(Member(one.model, one.train, one.seq_len, one.embed)) for one in members]
+        return replace(self, model={"name": self.model_name, "members": own})
+
+    def of_blend(self, members: "list[Config]") -> "Config":
+        """Like `blending`, with the look-back and the kind of sample that suit all the members."""
+        longest = max(member.lookback for member in members)
+        by_channel = all(member.train.by_channel for member in members)
+        train = replace(
+            self.train, by_channel=by_channel, batch_size=max(one.train.batch_size for one in members)
+        )
+        return replace(self, train=train, seq_len=longest).blending(members)
+
+    @property
     def lookback(self) -> int:
         """`seq_len`, once `auto` has been settled."""
         if self.seq_len == "auto":
@@ -107,5 +150,5 @@ class Config:
     @property
     def min_history(self) -> int:
         """The long-term protocol has whole windows only; the other tasks pad short ones."""
-        whole = self.task == "long_term_forecast"
+        whole = self.protocol.whole_windows
         return self.data.min_history or (self.lookback if whole else min(self.pred_len, self.lookback))

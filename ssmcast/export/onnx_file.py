@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,14 @@ from onnx import TensorProto
 
 from ssmcast.data_provider.frequency import DAY, SECOND
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.errors import InputError
+from ssmcast.errors import InputError, listed
 from ssmcast.export.standalone import Standalone
 from ssmcast.forecast.predictor import Predictor
 
 TOLERANCE = (
     1e-3  # of a column's standard deviation, or of the forecast's distance from the mean if that is more
 )
+OTHER_UNITS = 1000
 Inputs = dict[str, np.ndarray]
 op: Any = onnxscript.opset18
 
@@ -42,9 +44,10 @@ NEAR_ZERO: dict[Any, Any] = {torch.ops.aten.log1p.default: _log1p, torch.ops.ate
 
 def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
     """The file's content, what it says about its inputs, and how far it is from `predict` at the most."""
-    module = Standalone(predictor).eval()
+    _require_exportable(predictor)
+    module = Standalone(predictor.fitted, predictor.stages.options.bounds).eval()
     inputs, expected = _probes(predictor, module)
-    name = predictor.config.model_name
+    name = predictor.fitted.config.model_name
     try:
         with _quietly():
             program = torch.onnx.export(
@@ -70,13 +73,33 @@ def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
     return content, description, _checked(content, inputs, expected, predictor)
 
 
+def _require_exportable(predictor: Predictor) -> None:
+    stages, options = predictor.stages, predictor.stages.options
+    models = [name for name, member in predictor.fitted.network.members.items() if not member.traits.exports]
+    at_normal_effort = {"the screening for odd history and counts": stages.screens}
+    asked_for = {
+        "--holidays and --static": bool(stages.effects) and not stages.screens,
+        "--totals": options.totals,
+        "--aim mean": options.aim == "mean",
+    }
+    parts = [name for name, used in (at_normal_effort | asked_for).items() if used]
+    if models or parts:
+        dropped = "".join(f", without {name}" for name, used in asked_for.items() if used)
+        is_forecast = predictor.fitted.config.protocol.ends_on_all_rows
+        remedy = (
+            f"forecast with --effort fast{dropped}, which exports" if is_forecast else "train another model"
+        )
+        raise InputError(f"ONNX cannot hold {listed([*models, *parts])}. Use `ssmcast predict`, or {remedy}.")
+
+
 def _checked(content: bytes, inputs: Inputs, expected: np.ndarray, predictor: Predictor) -> float:
     """At two batch sizes, neither of which is the traced one."""
-    where = (inputs.get("series", [0]), None, predictor.layout.target_columns)
-    scale = np.maximum(predictor.scaler.std[where], np.abs(expected - predictor.scaler.mean[where]))
-    fault = (
-        f"The ONNX form of {predictor.config.model_name} %s, so nothing was written. Use `ssmcast predict`."
+    where = (inputs.get("series", [0]), None, predictor.fitted.layout.target_columns)
+    scale = np.maximum(
+        predictor.fitted.scaler.std[where], np.abs(expected - predictor.fitted.scaler.mean[where])
     )
+    name = predictor.fitted.config.model_name
+    fault = f"The ONNX form of {name} %s, so nothing was written. Use `ssmcast predict`."
     try:
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         every, first = (
@@ -93,27 +116,45 @@ def _checked(content: bytes, inputs: Inputs, expected: np.ndarray, predictor: Pr
 
 
 def _probes(predictor: Predictor, module: Standalone) -> tuple[Inputs, np.ndarray]:
-    """Three made-up windows as the file takes them, and their forecasts by `predict`."""
-    layout, horizon, random = predictor.layout, module.horizon, np.random.default_rng(0)
+    """Made-up windows as the file takes them, and their forecasts by `predict`. The last has other units."""
+    layout, horizon, random = predictor.fitted.layout, module.horizon, np.random.default_rng(0)
+    slots = np.linspace(0, len(layout.ids or [None]) - 1, 3).astype(int)
+    constant = np.flatnonzero(module.constant.any(dim=1))[:1]
+    unmasked = replace(predictor.stages, options=replace(predictor.stages.options, ignore=[]))
     windows, forecasts = [], []
-    for slot in np.linspace(0, len(layout.ids or [None]) - 1, 3).astype(int):
-        series = _made_up_series(predictor, slot, max(module.lookback, predictor.config.min_history), random)
+    for slot, factor in (*((slot, 1) for slot in (*slots, *constant)), (0, OTHER_UNITS)):
+        series = _made_up_series(predictor, module, slot, factor, random)
         raw = layout.arrange(series)[-module.lookback - horizon :]
         last = layout.frequency.ticks(series.positions[-horizon - 1])
         values, future = np.split(raw, [len(layout.inputs)], axis=1)
         time = last / (SECOND if layout.frequency.dated else 1)
         windows.append({"values": values[:-horizon], "time": time, "series": slot, "future": future})
-        forecasts.append(predictor.predict(series)[0]["forecast"].to_numpy().reshape(-1, horizon).T)
+        forecasts.append(replace(predictor, stages=unmasked).predict(series).outlook(()).forecast.T)
     return {key: np.stack([window[key] for window in windows]) for key in module.inputs}, np.stack(forecasts)
 
 
-def _made_up_series(predictor: Predictor, slot: int, history: int, random: np.random.Generator) -> SeriesSet:
-    """Noise on the scale of one of the run's series, with a few blanks, at some time after 1970."""
-    layout, scaler, rows = predictor.layout, predictor.scaler, history + predictor.config.pred_len
-    raw = scaler.mean[slot] + scaler.std[slot] * random.normal(size=(rows, scaler.mean.shape[1]))
+def _made_up_series(
+    predictor: Predictor, module: Standalone, slot: int, factor: float, random: np.random.Generator
+) -> SeriesSet:
+    """Noise on the scale of one of the run's series, with a few blanks, at some time after 1970.
+
+    If the run needs more history than a window, the window repeats, so that both have the same scale.
+    """
+    layout, scaler, inputs = (
+        predictor.fitted.layout,
+        predictor.fitted.scaler,
+        len(predictor.fitted.layout.inputs),
+    )
+    noise = random.normal(size=(module.lookback + module.horizon, scaler.mean.shape[1]))
+    noise[:, layout.target_columns] *= ~module.constant[slot].numpy()
+    raw = scaler.mean[slot] + scaler.std[slot] * noise
     raw = np.where(scaler.signed[slot], raw, np.abs(raw))
-    raw[history - 2 : history - 1, : len(layout.inputs) * (history > 2)] = np.nan
-    raw[history:, : len(layout.inputs)] = np.nan
+    raw[:, :inputs] *= factor
+    raw[module.lookback - 2 : module.lookback - 1, : inputs * (module.lookback > 2)] = np.nan
+    raw[module.lookback :, :inputs] = np.nan
+    repeats = predictor.fitted.config.min_history // max(module.lookback - 1, 1) + 1
+    row = np.append(np.tile(np.arange(module.lookback), repeats - 1), np.arange(len(raw)))
+    raw, rows, history = raw[row], len(row), repeats * module.lookback
     first_columns = np.cumsum(
         [len(layout.inputs), *(1 if names is None else len(names) for names in layout.future.values())]
     )
@@ -127,7 +168,7 @@ def _made_up_series(predictor: Predictor, slot: int, history: int, random: np.ra
         values=raw[:, [*range(len(layout.inputs)), *numeric.values()]],
         columns=[*layout.inputs, *numeric],
         labels={
-            name: random.choice(np.array(names, object), rows)
+            name: random.choice(np.array(names, object), len(noise))[row]
             for name, names in layout.future.items()
             if names
         },
@@ -142,7 +183,7 @@ def _made_up_series(predictor: Predictor, slot: int, history: int, random: np.ra
 
 def _description(predictor: Predictor, module: Standalone) -> dict[str, str]:
     """For each input and the output: its type and shape, and the names along its last axis, as JSON."""
-    layout, past, ahead = predictor.layout, module.lookback, module.horizon
+    layout, past, ahead = predictor.fitted.layout, module.lookback, module.horizon
     known_ahead = [
         name if category is None else f"{name}={category}"
         for name, categories in layout.future.items()
@@ -152,7 +193,9 @@ def _description(predictor: Predictor, module: Standalone) -> dict[str, str]:
         "values": (f"float64 [batch, {past}, {len(layout.inputs)}]", layout.inputs),
         "time": (
             "float64 [batch]",
-            "Unix seconds of the last row" if layout.frequency.dated else "its step number",
+            f"Unix seconds of the last row{', by its wall clock' * bool(layout.frequency.clock)}"
+            if layout.frequency.dated
+            else "its step number",
         ),
         "series": ("int64 [batch]", layout.ids),
         "future": (f"float64 [batch, {past + ahead}, {layout.n_future}]", known_ahead),

@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from ssmcast.contract import Batch
 from ssmcast.data_provider.frequency import DAY, MINUTE, SECOND, WEEK, Frequency
 from ssmcast.data_provider.marks import time_marks
+from ssmcast.data_provider.scaling import left_its_scale
 from ssmcast.data_provider.windows import sample_columns
-from ssmcast.forecast.predictor import Predictor
+from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.filling import carried_forward
 
 CALENDAR_DAYS = 10_227  # dates and weekdays repeat every 28 years, from 1901 to 2099
 CALENDAR_MONTHS = 28 * 12
@@ -67,11 +69,12 @@ class Standalone(nn.Module):
     std: Tensor
     signed: Tensor
     columns: Tensor
+    constant: Tensor  # [series, targets]: which never changed in training
 
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, fitted: Fitted, bounds: tuple[float | None, float | None]) -> None:
         super().__init__()
-        config, layout = predictor.config, predictor.layout
-        self.network, self.layout, self.horizon = predictor.network, layout, config.pred_len
+        config, layout = fitted.config, fitted.layout
+        self.network, self.layout, self.horizon = fitted.network, layout, config.pred_len
         self.lookback = max(self.network.lookback, config.lookback)
         needed = {
             "values": True,
@@ -83,7 +86,10 @@ class Standalone(nn.Module):
         self.grid = Grid(layout.frequency)
         self.marks = Marks(layout.marks, config.embed) if layout.marks else None
         for name in ("mean", "std", "signed"):
-            self.register_buffer(name, torch.tensor(getattr(predictor.scaler, name)))
+            self.register_buffer(name, torch.tensor(getattr(fitted.scaler, name)))
+        mean, std = (part[:, layout.target_columns] for part in (self.mean, self.std))
+        self.register_buffer("constant", std == _size(mean))
+        self.bounds = bounds
         self.register_buffer("columns", sample_columns(layout, config.train.by_channel))
 
     def forward(
@@ -95,20 +101,32 @@ class Standalone(nn.Module):
     ) -> Tensor:
         size, targets = values.shape[0], self.layout.target_columns
         series = values.new_zeros(size, dtype=torch.int64) if series is None else series
-        mean, std = self.mean[series][:, None], self.std[series][:, None]
         inputs = len(self.layout.inputs)
+        past = values if future is None else torch.cat([values, future[:, : self.lookback]], dim=2)
+        mean, std = (part[series][:, None, : past.shape[2]] for part in (self.mean, self.std))
+        # The rules of `predict`, with the window in place of the whole table.
+        own_mean, own_std, varies = _statistics(past)
+        rescaled = (left_its_scale(own_mean, own_std, mean, std) & varies)[..., targets].any(
+            dim=2, keepdim=True
+        )
+        kept = self.constant[series][:, None] & ~varies[..., targets] & ~own_mean[..., targets].isnan()
+        mean, std = own_mean.where(rescaled & ~own_mean.isnan(), mean), own_std.where(rescaled, std)
+
         x = ((values - mean[..., :inputs]) / std[..., :inputs]).float()
         if future is not None:
             future = _filled(((future - mean[..., inputs:]) / std[..., inputs:]).float())
         mean, std = mean[..., targets], std[..., targets]
-        forecast = self.network(self._batch(x, time, series, future, (-mean / std).float()))
-        forecast = (
-            rearrange(forecast, "(b parts) h t -> b h (parts t)", parts=len(self.columns)).double() * std
-            + mean
+        batch = self._batch(x, time, series.where(~rescaled[:, 0, 0], -1), future, (-mean / std).float())
+        forecast = rearrange(
+            self.network(batch).point, "(b parts) h t -> b h (parts t)", parts=len(self.columns)
         )
-        # As in `predict`, what has never been negative is not forecast to be.
-        signed = self.signed[series][:, None, targets] | (values[..., targets] < 0).any(dim=1, keepdim=True)
-        return torch.where(~signed & (forecast < 0), 0, forecast)
+        forecast = own_mean[..., targets].where(kept, forecast.double() * std + mean)
+        signed = self.signed[series][:, None, targets] & ~rescaled
+        signed = signed | (values[..., targets] < 0).any(dim=1, keepdim=True)
+        low, high = self.bounds
+        if low is None and (high is None or high > 0):  # what has never been negative is not forecast to be
+            forecast = torch.where(~signed & (forecast < 0), 0, forecast)
+        return forecast if low is None and high is None else forecast.clamp(low, high)
 
     def _batch(
         self, x: Tensor, time: Tensor | None, series: Tensor, future: Tensor | None, zero: Tensor
@@ -132,6 +150,7 @@ class Standalone(nn.Module):
         def repeated(table: Tensor) -> Tensor:
             return table[:, None].expand(-1, len(self.columns), *table.shape[1:]).flatten(0, 1)
 
+        ids = series[:, None, None] * len(self.layout.targets) + own_targets
         zero = by_sample(zero, own_targets)
         unknown = torch.zeros_like(zero).expand(-1, self.horizon, -1)
         return Batch(
@@ -141,7 +160,7 @@ class Standalone(nn.Module):
             y_observed=unknown.bool(),
             marks=None if marks is None else repeated(marks),
             position=repeated(position),
-            ids=(series[:, None, None] * len(self.layout.targets) + own_targets).flatten(0, 1),
+            ids=ids.where(ids >= 0, self.layout.n_ids).flatten(0, 1),
             future=repeated(future),
             zero=zero,
             naive_error=torch.ones_like(zero),
@@ -154,9 +173,21 @@ def _divmod(whole: Tensor, divisor: int) -> tuple[Tensor, Tensor]:
 
 
 def _filled(x: Tensor) -> Tensor:
-    """A blank in `[b,l,c]` takes the last value before it, or else the window's first, or else the mean."""
-    seen = ~x.isnan()
-    count = seen.long().cumsum(dim=1)
-    # Row n of `packed` is a channel's nth observed value, and its blanks all land in row 0.
-    packed = torch.zeros_like(torch.cat([x[:, :1], x], dim=1)).scatter(1, count * seen, x.where(seen, 0))
-    return packed.gather(1, count.clamp(min=1))
+    return carried_forward(x.where(~x.isnan(), 0), ~x.isnan())
+
+
+def _statistics(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`[b,1,c]` each, as a Scaler has them: the mean, the deviation, and whether a column varies at all."""
+    seen = ~values.isnan()
+    count = seen.long().sum(dim=1, keepdim=True)
+    filled = carried_forward(values.where(seen, 0), seen)
+    first = filled[:, :1]
+    mean = first + ((filled - first) * seen).sum(dim=1, keepdim=True) / count
+    varies = (filled != first).any(dim=1, keepdim=True)
+    deviation = (((filled - mean).square() * seen).sum(dim=1, keepdim=True) / count).sqrt()
+    return mean, deviation.where(varies, _size(first)), varies
+
+
+def _size(constant: Tensor) -> Tensor:
+    """What a Scaler takes for the deviation of a constant."""
+    return constant.abs().where(constant != 0, 1)

@@ -1,47 +1,43 @@
 """`ssmcast.Forecaster`: from a table to its future, with no settings but the horizon."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import torch
 
-from ssmcast.config.presets import options
-from ssmcast.config.schema import Config, Horizon, Level
-from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import choose_layout
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.config.presets import model_files, named_folders
+from ssmcast.config.presets import options as choices
+from ssmcast.config.schema import Config, Count, Horizon, Level
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables import read_series
 from ssmcast.errors import InputError, unknown
 from ssmcast.exp.engine.devices import choose_device
-from ssmcast.exp.runs import folder
+from ssmcast.exp.engine.isolation import isolated, usual_modes
 from ssmcast.exp.runs.folder import Run
-from ssmcast.exp.runs.meta import Meta
-from ssmcast.forecast.plan import AUTO
+from ssmcast.forecast.fitting import Fit, fit
+from ssmcast.forecast.future import Future
+from ssmcast.forecast.members import AUTO
+from ssmcast.forecast.options import Options
 from ssmcast.forecast.predictor import Predictor
-from ssmcast.forecast.report import render_report
-from ssmcast.forecast.selection import Selection, select
-from ssmcast.forecast.tables import csv_bytes
+from ssmcast.forecast.saving import save_run
+from ssmcast.memory import FOR_A_TABLE, memory_errors
 from ssmcast.validation import parse
 
 logger = logging.getLogger(__name__)
 Table: TypeAlias = str | Path | pd.DataFrame | pd.Series
-
-
-@dataclass(frozen=True)
-class Fit:
-    data: Dataset
-    findings: list[str]
-    selection: Selection
+Levels: TypeAlias = float | Sequence[float]
 
 
 class Forecaster:
-    """The arguments are the options of `ssmcast forecast`; `reading` holds those of `read_table`."""
+    """The arguments are the options of `ssmcast forecast`; `reading` holds those of `read_table`.
+
+    Each method that takes a `table` forecasts from its end, and without one from the table that was fitted.
+    """
 
     def __init__(
         self,
@@ -49,29 +45,46 @@ class Forecaster:
         *,
         target: str | Sequence[str] = (),
         future: str | Sequence[str] = (),
-        level: float | Sequence[float] = (80, 95),
+        level: Levels = (80, 95),
         model: str = AUTO,
+        model_dir: str | Path | None = None,
+        effort: str = "normal",
+        holidays: str | None = None,
+        static: str | Sequence[str] = (),
+        ignore: Sequence[Any] = (),
+        bounds: Sequence[float | None] | None = None,
+        aim: str = "median",
+        totals: bool = False,
         seed: int = Config.seed,
         device: str = "auto",
         **reading: Any,
     ) -> None:
-        if model not in (AUTO, *options("model")):
-            raise unknown("model", model, (AUTO, *options("model")))
-        target, future = (
-            list(map(str, np.ravel(np.array(names, dtype=object)))) for names in (target, future)
-        )
+        folders = named_folders(model_dir)
+        if model not in (known := (AUTO, *choices("model"), *model_files(folders))):
+            raise unknown("model", model, known)
+        read_options(reading)
         settings = {
             "task": "rolling_forecast",
             "model": {"name": model},
-            "data": {"name": "table", "target": target, "future": future, "read": reading},
-            "features": "MS" if target else "M",
+            "data": {"name": "table", "target": _names(target), "future": _names(future), "read": reading},
+            "features": "MS" if _names(target) else "M",
             "embed": "none" if model == AUTO else "timeF",
             "pred_len": parse(Horizon, horizon, "horizon"),
-            "levels": parse(list[Level], [level] if isinstance(level, int | float) else level, "level"),
+            "levels": _levels(level),
             "seed": seed,
             "device": device,
         }
-        self.config = parse(Config, settings)
+        self.config = replace(parse(Config, settings), model_dirs=folders)
+        self.options = Options.of(
+            effort=effort,
+            holidays=holidays,
+            static=_names(static),
+            ignore=ignore,
+            bounds=bounds,
+            aim=aim,
+            totals=totals,
+        )
+        self.findings: list[str] = []  # about the table that was last fitted or forecast
         self._predictor: Predictor | None = None
         self._fit: Fit | None = None
         self._run: Run | None = None
@@ -83,63 +96,69 @@ class Forecaster:
         """From any finished run folder. A run of someone's own model file needs that file's `model_dir`."""
         run = Run.open(path, model_dir)
         predictor = Predictor.load(run, device)
-        config, layout = predictor.config, predictor.layout
+        config, layout = predictor.fitted.config, predictor.fitted.layout
         forecaster = cls(
             config.pred_len,
             target=() if config.features == "M" else layout.targets,
             future=list(layout.future),
             level=config.levels,
-            model=config.model_name if config.model_name in options("model") else AUTO,
+            model=config.model_name,
+            model_dir=model_dir,
             seed=config.seed,
             device=device,
             **config.data.read,
         )
-        forecaster._predictor, forecaster._run = predictor, run
+        if not config.members:  # so that `fit` trains the same model
+            forecaster.config = replace(forecaster.config, model=config.model)
+        forecaster.options, forecaster._predictor, forecaster._run = predictor.stages.options, predictor, run
         return forecaster
 
     def fit(self, table: Table) -> "Forecaster":
-        return self.fit_series(self.read(table), Path(table) if isinstance(table, str | Path) else None)
-
-    def read(self, table: Table) -> SeriesSet:
-        return read_series(table, read_options(self.config.data.read), ahead=bool(self.config.data.future))
-
-    def fit_series(self, series: SeriesSet, path: Path | None) -> "Forecaster":
         config, device = self.config, choose_device(self.config.device)
-        if path:
-            config = replace(config, data=replace(config.data, name=path.name, path=str(path.resolve())))
-        layout, notes = choose_layout(series, config)
-        data = Dataset.arrange(series, layout)
-        with torch.random.fork_rng(devices=[]):  # seeding must not change the caller's random numbers
-            selection = select(config, data, device)
-        self._predictor = selection.predictor
-        self._fit = Fit(data, series.findings + notes + selection.notes, selection)
+        if isinstance(table, str | Path):
+            config = replace(
+                config, data=replace(config.data, name=Path(table).name, path=str(Path(table).resolve()))
+            )
+        with memory_errors(FOR_A_TABLE):
+            series = read_series(table, read_options(config.data.read), ahead=bool(config.data.future))
+            with isolated(device):
+                self._fit = fit(series, config, self.options, device)
+        self._predictor, self.findings = self._fit.selection.predictor, self._fit.findings
         return self
 
-    def predict(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:
-        """The rows of forecast.csv: for the table that was fitted, or for one with newer rows."""
-        if self._predictor is None:
-            raise InputError("There is no model yet. Call fit(table) first, or use Forecaster.load(folder).")
-        if table is None:
-            if self._fit is None:
-                raise InputError(
-                    "A loaded run holds no data. Pass the table to forecast from: predict(table)."
-                )
-            series = self._fit.data.series
-        else:
-            layout = self._predictor.layout
-            series = read_series(
-                table,
-                read_options(reading),
-                like=layout.reading,
-                frequency=layout.frequency,
-                ahead=bool(layout.future),
-            )
-            for finding in series.findings:
-                logger.info("%s", finding)
-        forecast, notes = self._predictor.predict(series, self.config.levels)
-        for note in notes:
-            logger.warning("%s", note)
-        return forecast
+    def predict(
+        self, table: Table | None = None, *, level: Levels | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """The rows of forecast.csv, with the bands of any `level`."""
+        levels = self.config.levels if level is None else _levels(level)
+        with self._future(table, reading) as future:
+            return future.table(levels)
+
+    def predict_sum(
+        self,
+        steps: int | None = None,
+        table: Table | None = None,
+        *,
+        level: Levels | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """A row for each series: the sum over the next `steps`, by default all, with its bands."""
+        steps = self.config.pred_len if steps is None else parse(Count, steps, "steps")
+        levels = self.config.levels if level is None else _levels(level)
+        with self._future(table, reading) as future:
+            return future.sums(steps, levels)
+
+    def sample(
+        self, n: int, table: Table | None = None, *, seed: int | None = None, **reading: Any
+    ) -> pd.DataFrame:
+        """`n` paths of each series, whose errors go together over the steps as they did in the backtest."""
+        with self._future(table, reading) as future:
+            return future.samples(parse(Count, n, "n"), self.config.seed if seed is None else seed)
+
+    def explain(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:
+        """The rows of effects.csv: the parts that add up to the forecast."""
+        with self._future(table, reading) as future:
+            return future.effects()
 
     @property
     def fitted(self) -> Fit:
@@ -153,26 +172,45 @@ class Forecaster:
 
     @property
     def backtest(self) -> pd.DataFrame:
-        return self.fitted.selection.backtest
+        return self.fitted.selection.verdict.backtest
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.fitted.selection.verdict.scores
 
     def save(self, path: str | Path | None = None) -> Run:
-        """Writes a run folder with forecast.csv, backtest.csv and report.html; by default under runs/."""
-        fit, predictor = self.fitted, self.fitted.selection.predictor
-        config = replace(predictor.config, out=None if path is None else str(path))
-        forecast, notes = predictor.predict(fit.data.series)
-        findings = fit.findings + notes
-        report = render_report(config, fit.data, forecast, self.backtest, self.metrics, findings)
-        run = Run.for_config(config)
-        with run.locked(), run.all_or_nothing():
-            run.write_json(
-                folder.META, Meta.of(config, fit.data, predictor.scaler, predictor.device, findings)
+        """Writes a run folder with forecast.csv, report.html and the other tables; by default under runs/."""
+        fit = self.fitted
+        with memory_errors(FOR_A_TABLE), usual_modes(fit.selection.predictor.fitted.device):
+            return save_run(fit.selection, fit.findings, path)
+
+    @contextmanager
+    def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[Future]:
+        options = read_options(reading)
+        if self._predictor is None:
+            raise InputError("There is no model yet. Call fit(table) first, or use Forecaster.load(folder).")
+        if table is None and reading:
+            raise InputError(f"{next(iter(reading))}= says how a table is read. Pass that table too.")
+        if table is None and self._fit is None:
+            raise InputError("A loaded run holds no data. Pass the table to forecast from: predict(table).")
+        layout = self._predictor.fitted.layout
+        with memory_errors(FOR_A_TABLE), usual_modes(self._predictor.fitted.device):
+            if table is None:
+                yield self.fitted.selection.future
+                return
+            series = read_series(
+                table, options, like=layout.reading, frequency=layout.frequency, ahead=bool(layout.future)
             )
-            run.write_tensors(folder.WEIGHTS, predictor.network.state_dict())
-            run.write_tensors(folder.INTERVALS, vars(predictor.intervals))
-            run.write(folder.HISTORY, fit.selection.history.to_csv(index=False))
-            run.write(folder.FORECAST, csv_bytes(forecast))
-            run.write(folder.BACKTEST, csv_bytes(self.backtest))
-            run.write(folder.REPORT, report)
-            run.write_config(config)
-            run.write_json(folder.METRICS, self.metrics)
-        return run
+            future = self._predictor.predict(series)
+            self.findings = series.findings + future.findings
+            for finding in self.findings:
+                logger.warning("%s", finding)
+            yield future
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return list(map(str, np.ravel(np.array(names, dtype=object))))
+
+
+def _levels(level: Levels) -> list[float]:
+    return parse(list[Level], np.ravel(level).tolist(), "level")

@@ -10,6 +10,8 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import last_observed
 from ssmcast.data_provider.scaling import within
 from ssmcast.errors import InputError, listed
+from ssmcast.forecast.counts import discontinued
+from ssmcast.forecast.stages import Stages
 
 Flags = NDArray[np.bool_]
 
@@ -17,37 +19,50 @@ Flags = NDArray[np.bool_]
 @dataclass(frozen=True)
 class Origins:
     by_model: Flags  # [series]
-    by_baseline: Flags  # [series]: too short for the model
+    too_short: Flags  # [series]: forecast in a simpler way
     filled: Flags  # [series, targets]: whether there is any observation
     notes: list[str]
 
 
-def find_origins(data: Dataset, config: Config, uses_future: bool) -> Origins:
+def find_origins(
+    data: Dataset, config: Config, stages: Stages, uses_future: bool, stand_in: str | None
+) -> Origins:
+    """`stand_in` names the model for short series, if it is no baseline."""
     layout, ids = data.layout, np.array(data.series.ids or ["the table"])
     # A whole window may have gaps; the padded windows of the other tasks need as many observations.
-    history = data.lengths if config.task == "long_term_forecast" else data.observations
+    history = data.lengths if config.protocol.whole_windows else data.observations
     short = history < config.min_history
-    if short.all():
+    if short.all() and not stand_in:
         raise InputError(
             f"The table has {history.max()} rows, but this run forecasts from at least {config.min_history}. "
             "Give it more history."
         )
-    unplanned = lacking_future(data, config.pred_len) & ~short if uses_future else np.zeros_like(short)
+    stopped = np.zeros_like(short)
+    if stages.options.totals:  # which count such a part as zero
+        stopped = data.ends < data.ends.max() - config.pred_len
+    elif stages.counts:
+        stopped = discontinued(data, config.pred_len)
+    stopped &= data.lengths > 0
+    unplanned = lacking_future(data, config.pred_len) & ~stopped if uses_future else np.zeros_like(short)
+    unplanned &= ~short | bool(stages.effects)  # a baseline does without those columns
     ends = last_observed(~np.isnan(data.raw[:, : len(layout.inputs)]), data.bounds)
     filled = ends[:, layout.target_columns] > 0
     last = data.series.positions[data.bounds[:-1] + (data.lengths - 1).clip(0)]
-    by_model, by_baseline = ~short & ~unplanned, short & filled.any(axis=1)
-    stale = (by_model | by_baseline) & (last.max() - last > config.pred_len)
+    wanted = ~unplanned & ~stopped & filled.any(axis=1)
+    by_model, too_short = ~short & wanted, short & wanted
+    stale = wanted & (last.max() - last > config.pred_len)
     empty = [f"{layout.targets[target]} in {ids[one]}" for one, target in np.argwhere(~filled)]
+    simply = f"by {stand_in} alone" if stand_in else "naively"
     named = {
-        f"Too short for the model (under {config.min_history} rows), so forecast naively": ids[by_baseline],
+        f"Too short for the model (under {config.min_history} rows), so forecast {simply}": ids[too_short],
         "No forecast, as the columns known ahead are not filled for the horizon": ids[unplanned],
+        "No forecast, as they stopped over a horizon before the other series": ids[stopped],
         "No values, so no forecast": empty,
         "Ending over a horizon before the latest series, and forecast from their own last dates": ids[stale],
         "New to the run, or on another scale than in training": ids[data.slots < 0],
     }
     notes = [f"{what}: {listed(names, 10)}." for what, names in named.items() if len(names)]
-    return Origins(by_model, by_baseline, filled, notes + _ragged_end(data, ends))
+    return Origins(by_model, too_short, filled, notes + _ragged_end(data, ends))
 
 
 def lacking_future(data: Dataset, horizon: int) -> Flags:
@@ -55,16 +70,18 @@ def lacking_future(data: Dataset, horizon: int) -> Flags:
     layout, bounds = data.layout, data.bounds
     if not layout.future:
         return np.zeros(len(data.lengths), dtype=bool)
-    ahead = within(bounds, data.lengths + horizon) & ~within(bounds, data.lengths)
+    # On the day that the clocks go back, a horizon spans one step less of the grid.
+    needed = data.series.frequency.ahead(data.ends, horizon)[0].max(axis=1) + 1
+    ahead = within(bounds, data.lengths + needed) & ~within(bounds, data.lengths)
     known = ahead & ~np.isnan(data.raw[:, len(layout.inputs) :]).any(axis=1)
     counts = np.add.reduceat(known, bounds[:-1], dtype=np.int64)
-    if counts.max() < horizon:
+    if (counts < needed).all():
         raise InputError(
             f"The columns known ahead ({listed(layout.future)}) are filled for {counts.max()} of the "
             f"{horizon} steps after the last observation. Add those rows with a blank target, or lower the "
             "horizon."
         )
-    return counts < horizon
+    return counts < needed
 
 
 def _ragged_end(data: Dataset, ends: NDArray[np.int64]) -> list[str]:

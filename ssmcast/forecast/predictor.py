@@ -1,66 +1,75 @@
-"""A trained model with all that it needs to forecast from a table, in the table's own units."""
+"""Forecasts a table from its end, with a fitted model and the stages around it."""
 
 from dataclasses import dataclass, replace
 
-import pandas as pd
+import numpy as np
 import torch
 
-from ssmcast.config.schema import Config
+from ssmcast.config.traits import baselines
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.scaling import Scaler
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.splits import Span
+from ssmcast.data_provider.splits import Cutoffs
 from ssmcast.data_provider.timeline import Timeline
 from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.backtest import Backtest, run_backtest
-from ssmcast.exp.engine.blend import Blend, build_blend
-from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.intervals import Intervals
 from ssmcast.exp.engine.network import Network, build_network
-from ssmcast.exp.runs import folder
-from ssmcast.exp.runs.folder import Run
-from ssmcast.forecast.origins import find_origins
-from ssmcast.forecast.tables import forecast_table
+from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.exp.runs.folder import INTERVALS, Run
+from ssmcast.forecast.distribution import Restorer
+from ssmcast.forecast.effects import Memory
+from ssmcast.forecast.future import Future
+from ssmcast.forecast.origins import Flags, Origins, find_origins
+from ssmcast.forecast.outlook import Ints
+from ssmcast.forecast.stages import History, Stages, arranged, extended, stored_in
 
 
 @dataclass(frozen=True)
 class Predictor:
-    config: Config
-    layout: Layout
-    scaler: Scaler
-    network: Network | Blend
-    intervals: Intervals
-    device: torch.device
+    fitted: Fitted
+    stages: Stages
+    memory: Memory
 
     @classmethod
     def load(cls, run: Run, device: str = "auto") -> "Predictor":
-        config, meta, place = run.config, run.meta, choose_device(device)
-        network, weights = load_network(run, config, meta.layout), run.tensors(folder.INTERVALS)[0]
-        with run.reading(folder.INTERVALS):
-            intervals = Intervals(**weights)
-            intervals.require_shapes(meta.layout.n_ids, config.pred_len)
-        return cls(config, meta.layout, meta.stored_scaler(), network.to(place).eval(), intervals, place)
+        fitted = Fitted.load(run, device)
+        with run.reading(INTERVALS):
+            return cls(fitted, *stored_in(fitted))
 
-    def predict(self, series: SeriesSet, levels: list[float] | None = None) -> tuple[pd.DataFrame, list[str]]:
-        """Each series' forecast from its own last observation, and notes on those that the model left out."""
-        config, layout = self.config, self.layout
-        data = Dataset.arrange(series, layout).rescaled_as_new(self.scaler)
-        origins = find_origins(data, config, "future" in self.network.extra_inputs)
-        lookback = max(self.network.lookback, config.lookback, layout.season)
-        scaler = data.adapt_scaler(self.scaler)
-        timeline = Timeline(data, scaler, lookback, config.pred_len, config.embed, self.device)
-        seasonal, rough = data.lengths >= layout.season, self.intervals.of_a_random_walk()
-        shares = (
-            (self.network, self.intervals, origins.by_model),
-            (build_network(config, layout, "SeasonalNaive"), rough, origins.by_baseline & seasonal),
-            (build_network(config, layout, "Naive"), rough, origins.by_baseline & ~seasonal),
+    def arrange(self, series: SeriesSet) -> Dataset:
+        layout, horizon, options = self.fitted.layout, self.fitted.config.pred_len, self.stages.options
+        series = extended(series, options, horizon, list(layout.future))
+        return arranged(series, layout, options, horizon, self.stages.screens).rescaled_as_new(
+            self.fitted.scaler
         )
-        tables, order = [], []
-        for network, intervals, chosen in (share for share in shares if share[2].any()):
-            span = Span(data.lengths, data.lengths + chosen, data.lengths + 1)
-            windows = Windows(timeline, span, lookback, config.pred_len, config.train.by_channel)
+
+    def predict(self, series: SeriesSet) -> Future:
+        data = self.arrange(series)
+        origins = self.origins(data)  # first, as it refuses what cannot be forecast
+        return self.from_the_end(self.prepare(data, data.lengths), origins)
+
+    def prepare(self, data: Dataset, known: Ints) -> History:
+        return self.stages.prepare(data, known, self.fitted.config.pred_len, self.memory)
+
+    def origins(self, data: Dataset) -> Origins:
+        uses_future = bool(self.stages.effects) or "future" in self.fitted.network.extra_inputs
+        stand_in = self._for_short_series()
+        return find_origins(
+            data, self.fitted.config, self.stages, uses_future, stand_in.name if stand_in else None
+        )
+
+    def from_the_end(self, history: History, origins: Origins) -> Future:
+        """Each series' forecast from its own last observation."""
+        config, data = self.fitted.config, history.usual
+        scaler, lookback = self.scaler(history, data.lengths), self.lookback(data)
+        timeline = Timeline(data, scaler, lookback, config.pred_len, config.embed, self.fitted.device)
+        parts = []
+        for network, intervals, chosen in self._shares(data, origins):
+            cutoffs = Cutoffs(np.flatnonzero(chosen), data.lengths[chosen], data.lengths + 1)
+            windows = Windows(timeline, cutoffs, lookback, config.pred_len, config.train.by_channel)
             rows = run_backtest(network, windows, config.train.batch_size, windows.spread())
             rows = _constants_kept(
                 rows.select(torch.from_numpy(origins.filled)[rows.series, rows.target]), data
@@ -69,10 +78,41 @@ class Predictor:
                 raise InputError(
                     "The table's values are far outside those of the run's training. Train anew."
                 )
-            tables.append(forecast_table(rows, data, scaler, intervals, levels or config.levels))
-            order.append(rows.series.repeat_interleave(config.pred_len))
-        table = pd.concat(tables).iloc[torch.cat(order).argsort(stable=True).numpy()]
-        return table.reset_index(drop=True), origins.notes
+            parts.append((rows, intervals))
+        unusual = history.screened.findings() if history.screened else []
+        findings = [*origins.notes, *history.estimate.findings, *unusual]
+        return Future(Restorer(history, self.stages, scaler), parts, findings)
+
+    def lookback(self, data: Dataset) -> int:
+        padding = self.fitted.network.padding(int(data.lengths.max()))
+        return max(padding, self.fitted.config.lookback, data.layout.season)
+
+    def scaler(self, history: History, known: Ints) -> Scaler:
+        """The run's for its own series, and from the `known` rows for a new one, whose sign its rows show."""
+        scaler = replace(history.usual, lengths=known).adapt_scaler(self.fitted.scaler)
+        return replace(scaler, signed=scaler.signed & (history.real.slots >= 0)[:, None])
+
+    def _shares(self, data: Dataset, origins: Origins) -> list[tuple[Network | Blend, Intervals, Flags]]:
+        """Which series each model forecasts, and with which bands."""
+        fitted, short = self.fitted, origins.too_short
+        shares = [(fitted.network, fitted.intervals, origins.by_model)]
+        if stand_in := self._for_short_series():
+            shares.append((stand_in, fitted.intervals, short))
+        elif short.any():
+            seasonal, rough = (
+                data.lengths >= fitted.layout.season,
+                fitted.intervals.of_a_random_walk(fitted.layout),
+            )
+            for name, chosen in (
+                (baselines().seasonal, short & seasonal),
+                (baselines().plain, short & ~seasonal),
+            ):
+                shares.append((build_network(fitted.config, fitted.layout, name), rough, chosen))
+        return [share for share in shares if share[2].any()]
+
+    def _for_short_series(self) -> Network | None:
+        """A pretrained model needs no history of any length."""
+        return next((one for one in self.fitted.network.members.values() if one.traits.pretrained), None)
 
 
 def _constants_kept(rows: Backtest, data: Dataset) -> Backtest:
@@ -80,12 +120,3 @@ def _constants_kept(rows: Backtest, data: Dataset) -> Backtest:
     value = rows.recent.nanmean(dim=1, keepdim=True)
     kept = torch.from_numpy(~data.varies)[rows.series, rows.target, None] & value.isfinite()
     return replace(rows, forecast=value.where(kept, rows.forecast))
-
-
-def load_network(run: Run, config: Config, layout: Layout) -> Network | Blend:
-    weights = run.tensors(folder.WEIGHTS)[0]
-    with run.reading(folder.CONFIG):
-        network = build_blend(config, layout) if "members" in config.model else build_network(config, layout)
-    with run.reading(folder.WEIGHTS):
-        (network if isinstance(network, Blend) else network.model).load_state_dict(weights)
-    return network

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.config.schema import Config
+from ssmcast.config.traits import baselines
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp.runs.summary import HEADINGS, choice, verdict
@@ -58,8 +59,11 @@ def _charts(config: Config, data: Dataset, forecast: pd.DataFrame, backtest: pd.
     names = forecast[keys].to_numpy()[::horizon][:count]
     tested = backtest.groupby([backtest[key] for key in keys] if len(keys) > 1 else "target").indices
     tested_steps = frequency.positions(backtest["ds"])
-    ahead = {column: forecast[column].to_numpy() for column in forecast.columns[len(keys) + 1 :]}
-    earlier = {column: backtest[column].to_numpy() for column in ("forecast", "SeasonalNaive")}
+    ahead = {column: forecast[column].to_numpy() for column in forecast.select_dtypes("float")}
+    earlier = {
+        "forecast": backtest["forecast"].to_numpy(),
+        "baseline": backtest[baselines().seasonal].to_numpy(),
+    }
     series_of = {name: index for index, name in enumerate(data.series.ids or [])}
     charts, steps = [], []
     for index, name in enumerate(names):

@@ -1,13 +1,12 @@
 """Fits the candidates for a user's table, blends them by rolling backtest, and tests the result.
 
-First every candidate learns from the oldest rows. The validation rows then set the blend and the intervals,
-and the test rows, which none of this has seen, give the reported errors and coverage. Last, the candidates
-that matter learn again with the test rows taken in, and both backtests set the final blend and intervals.
+First every candidate learns from the oldest rows. The validation rows then set the blend and the bands, and
+the test rows, which none of this has seen, give the reported errors and coverage. Last, the candidates that
+matter learn again with the newest rows taken in, and both backtests set the final blend and bands.
 """
 
 import logging
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,146 +16,84 @@ from torch import Tensor
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import Layout
-from ssmcast.data_provider.splits import rolling
-from ssmcast.exp.engine.backtest import Backtest, run_backtest
-from ssmcast.exp.engine.blend import Blend, blend_config
-from ssmcast.exp.engine.intervals import Intervals
-from ssmcast.exp.engine.network import unused_future
-from ssmcast.exp.engine.stacking import blended, stacking_weights
-from ssmcast.exp.engine.task import TEST, VAL, Task
-from ssmcast.exp.engine.trainer import Trainer
-from ssmcast.forecast.origins import lacking_future
-from ssmcast.forecast.plan import member_configs
+from ssmcast.errors import listed
+from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.task import Task
+from ssmcast.exp.engine.trainer import history_table
+from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.forecast.correlation import StepCorrelation
+from ssmcast.forecast.future import Future
+from ssmcast.forecast.options import Options
 from ssmcast.forecast.predictor import Predictor
-from ssmcast.forecast.tables import backtest_table
+from ssmcast.forecast.stages import Stages, stored_with
+from ssmcast.forecast.trial import Trial, Verdict, fit_members
 
 logger = logging.getLogger(__name__)
 LEAST_WEIGHT = 0.05  # a candidate that no series gives this much is not fitted again
-SHOWN_CUTOFFS = 5
 
 
 @dataclass(frozen=True)
 class Selection:
     predictor: Predictor
+    future: Future  # of the table that was fitted
+    verdict: Verdict
     metrics: dict[str, Any]  # as in metrics.json
-    backtest: pd.DataFrame  # as in backtest.csv
     history: pd.DataFrame  # as in history.csv
     notes: list[str]
 
 
-def select(base: Config, data: Dataset, device: torch.device) -> Selection:
-    members = {member.model_name: member for member in member_configs(base, data)}
-    task = Task(blend_config(base.model_name, list(members.values())), data, device)
-    task.require_observations()
-    lacking_future(data, base.pred_len)  # refuse before training, not after
-    logger.info("Backtesting %s.", ", ".join(members))
-    held_out, metrics, backtest = _try_out(members, task)
+def select(
+    base: Config, members: list[Config], options: Options, data: Dataset, device: torch.device
+) -> Selection:
+    logger.info("Backtesting %s.", ", ".join(member.model_name for member in members))
+    trial = Trial(base, members, options, data, device)
+    verdict = trial.verdict()
 
-    reach = int((task.splits.test_end - task.splits.val_end).max())
-    largest = _final_weights(held_out, reach, data.layout).amax(dim=(0, 2))
-    kept = {
-        name: held_out[name] for name, weight in zip(members, largest, strict=True) if weight >= LEAST_WEIGHT
-    }
-    weights = _final_weights(kept, reach, data.layout)
-    intervals = Intervals.calibrate(blended(list(kept.values()), weights), data.layout.n_ids)
-    metrics["weights"] = dict(zip(kept, weights[:-1].mean(dim=(0, 2)).tolist(), strict=True))
-    logger.info("Fitting %s to the newest rows.", ", ".join(kept))
-    predictor, history = _refit([members[name] for name in kept], weights, intervals, task)
-
-    notes = unused_future(" + ".join(kept), predictor.network.extra_inputs, data.layout)
-    if reach < base.pred_len:
-        notes.append(
-            f"The backtest reached only {reach} of the {base.pred_len} steps. The rest are untested."
-        )
-    return Selection(predictor, metrics, backtest, history, notes)
-
-
-def _try_out(
-    members: dict[str, Config], task: Task
-) -> tuple[dict[str, Backtest], dict[str, Any], pd.DataFrame]:
-    """Each member's held-out forecasts; and the scores and last cutoffs of a blend that saw no test row."""
-    config, n_ids = task.config, task.data.layout.n_ids
-    networks = {
-        name: Trainer(Task(member, task.data, task.device, task.splits, task.scaler)).fit()
-        for name, member in members.items()
-    }
-    baselines = task.baselines()
-    val, test = (
-        {
-            name: run_backtest(model, windows, config.train.batch_size)
-            for name, model in (baselines | networks).items()
-        }
-        for windows in map(task.windows, (VAL, TEST))
-    )
-    weights = stacking_weights([val[name] for name in members], n_ids)
-    blended_val, blended_test = (blended([rows[name] for name in members], weights) for rows in (val, test))
-    intervals = Intervals.calibrate(blended_val, n_ids)
-    test_scores = partial(_scores, reference=test["SeasonalNaive"], task=task)
-    metrics = {
-        "val": _scores(blended_val, val["SeasonalNaive"], task),
-        "test": test_scores(blended_test) | intervals.coverage(blended_test, config.levels),
-        "baselines": {name: test_scores(test[name]) for name in baselines},
-        "members": {name: test_scores(test[name]) for name in members},
-    }
-    held_out = {name: Backtest.joined([val[name], test[name]]) for name in members}
-    return held_out, metrics, _last_cutoffs(Blend(networks, weights.to(task.device)), intervals, task)
-
-
-def _refit(
-    members: list[Config], weights: Tensor, intervals: Intervals, task: Task
-) -> tuple[Predictor, pd.DataFrame]:
-    """The predictor, trained and scaled with the newest rows too, and the course of that training."""
-    data, device = task.data, task.device
-    splits = replace(rolling(data, task.config.pred_len, task.config.min_history), final=True)
-    scaler = data.fit_scaler(data.lengths)
-    trainers = {member.model_name: Trainer(Task(member, data, device, splits, scaler)) for member in members}
-    blend = Blend({name: trainer.fit() for name, trainer in trainers.items()}, weights.to(device))
-    rescale = (task.scaler.std / scaler.std)[:, data.layout.target_columns]
-    intervals = replace(intervals, movement=intervals.movement * torch.tensor(np.append(rescale, 1)).float())
-    config = blend_config(task.config.model_name, members)
-    history = [
-        {"model": name} | vars(epoch) for name, trainer in trainers.items() for epoch in trainer.history
+    largest = _final_weights(trial, list(trial.networks)).amax(dim=(0, 2))
+    kept = [
+        member
+        for member, network, weight in zip(members, trial.networks.values(), largest, strict=True)
+        if weight >= LEAST_WEIGHT or network.traits.pretrained  # which shapes the bands at any weight
     ]
-    return Predictor(config, data.layout, scaler, blend, intervals, device), pd.DataFrame(history)
+    names = [member.model_name for member in kept]
+    weights = _final_weights(trial, names)
+    held_out = trial.blended(names, weights)
+    intervals = trial.calibrated(held_out)
+    correlation = StepCorrelation.fit(*trial.sample_of(held_out, intervals), data)
+
+    logger.info("Fitting %s to the newest rows.", ", ".join(names))
+    horizon, layout = base.pred_len, data.layout
+    stages = replace(Stages.choose(options, data, data.lengths, horizon), correlation=correlation)
+    history = stages.prepare(data, data.lengths, horizon)
+    scaler = replace(history.usual.fit_scaler(data.lengths), signed=data.fit_scaler(data.lengths).signed)
+    task = Task(base.of_blend(kept), history.usual, device, replace(trial.splits, final=True), scaler)
+    networks, epochs = fit_members(task)
+    blend = Blend(networks, weights.to(device))
+    rescale = (trial.task.scaler.std / scaler.std)[:, layout.target_columns]
+    intervals.movement *= torch.tensor(np.append(rescale, 1)).float()
+
+    fitted = Fitted(task.config, layout, scaler, blend, intervals, device, data.ends)
+    predictor = Predictor(
+        stored_with(fitted, stages, history.estimate.memory), stages, history.estimate.memory
+    )
+    future = predictor.from_the_end(history, predictor.origins(data))
+    metrics = verdict.metrics | {"weights": blend.mean_weights()}
+    notes = [*stages.effects.findings, *trial.notes, *_unused_future(blend, stages, list(layout.future))]
+    return Selection(predictor, future, verdict, metrics, history_table(epochs), notes)
 
 
-def _final_weights(held_out: dict[str, Backtest], reach: int, layout: Layout) -> Tensor:
-    """Beyond the steps that a backtest could `reach`, Smoothing takes over: it needs no examples."""
-    weights = stacking_weights(list(held_out.values()), layout.n_ids)
-    if "Smoothing" not in held_out or layout.future:
-        return weights
-    alone = torch.tensor([float(name == "Smoothing") for name in held_out])[:, None]
-    return torch.lerp(weights, alone, (torch.arange(1, weights.shape[2] + 1) / reach - 1).clamp(0, 1))
+def _final_weights(trial: Trial, names: list[str]) -> Tensor:
+    """Beyond the steps that the backtest reached, the members that need no examples take over."""
+    weights = trial.weights(names)
+    able = torch.tensor([trial.networks[name].traits.extrapolates for name in names])[:, None] & (weights > 0)
+    alone = torch.where(able.any(dim=1, keepdim=True), able / able.sum(dim=1, keepdim=True), weights)
+    return torch.lerp(weights, alone, (torch.arange(1, weights.shape[2] + 1) / trial.reach - 1).clamp(0, 1))
 
 
-def _scores(rows: Backtest, reference: Backtest, task: Task) -> dict[str, float]:
-    """`relative_mae` is the geometric mean over the series of the MAE over the reference's."""
-    errors = rows.errors.double()
-    own, others = (part.ids.bincount(part.errors.nansum(dim=1).double()) for part in (rows, reference))
-    usable = others > 1e-6
-    return {
-        "relative_mae": float((own / others)[usable].clamp(min=1e-3).log().mean().nan_to_num().exp()),
-        "mse": float(errors.square().nanmean()),
-        "mae": float(errors.nanmean()),
-        "mae_units": float(
-            (errors * torch.from_numpy(task.timeline.std)[rows.series, rows.target, None]).nanmean()
-        ),
-        "windows": len(torch.stack([rows.series, rows.position]).unique(dim=1).T),
-    }
-
-
-def _last_cutoffs(blend: Blend, intervals: Intervals, task: Task) -> pd.DataFrame:
-    """The last few horizons of the test rows, which do not overlap, beside the baselines."""
-    windows, horizon = task.windows(TEST), task.config.pred_len
-    series, origins, _ = task.span(TEST).origins()
-    rows_left = task.splits.test_end[series] - origins
-    tested = (task.splits.test_end - task.splits.val_end)[series]
-    chosen = (rows_left % np.minimum(horizon, tested) == 0) & (rows_left <= SHOWN_CUTOFFS * horizon)
-    samples = windows.spread()[task.timeline.tensor(chosen.repeat(len(windows) // windows.count))]
-    size = task.config.train.batch_size
-    rows = run_backtest(blend, windows, size, samples)
-    baselines = {
-        name: run_backtest(model, windows, size, samples) for name, model in task.baselines().items()
-    }
-    return backtest_table(rows, baselines, task.data, task.scaler, intervals, task.config.levels)
+def _unused_future(blend: Blend, stages: Stages, future: list[str]) -> list[str]:
+    if not future or stages.options.takes_out_effects or "future" in blend.extra_inputs:
+        return []
+    return [
+        f"{' + '.join(blend.members)} cannot use the columns that are known ahead ({listed(future)}) at "
+        f"--effort {stages.options.effort}. At any other effort, every model can."
+    ]

@@ -1,96 +1,104 @@
-"""Forecasts as the table that users get: dates, their own names and their own units."""
+"""Forecasts as the tables that users get: dates, their own names and their own units."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.scaling import Scaler
-from ssmcast.exp.engine.backtest import Backtest
-from ssmcast.exp.engine.intervals import Intervals
-
-# What a spreadsheet would take for a formula. A plain negative number is harmless.
-FORMULA = r"^(?=\s*[=+\-@]|[\t\r])(?!-\d+(?:\.\d+)?$)"
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.exp.engine.intervals import band
+from ssmcast.forecast.distribution import quantile
+from ssmcast.forecast.outlook import Ints, Outlook
 
 
-def forecast_table(
-    rows: Backtest, data: Dataset, scaler: Scaler, intervals: Intervals, levels: list[float]
-) -> pd.DataFrame:
-    horizon, series, target = rows.forecast.shape[1], rows.series.numpy(), rows.target.numpy()
-    positions = rows.position.numpy()[:, None] + np.arange(horizon)
-    table = {
-        "ds": data.series.frequency.stamps(positions.ravel()),
-        "target": np.array(data.layout.targets, dtype=object)[target].repeat(horizon),
+def bands(outlook: Outlook, levels: Sequence[float]) -> dict[str, Floats]:
+    return {
+        f"{side}_{level:g}": quantile(outlook, probability)
+        for level in sorted(levels)
+        for side, probability in zip(("lo", "hi"), band(level), strict=True)
     }
-    if data.series.ids:
-        table = {"unique_id": np.array(data.series.ids, dtype=object)[series].repeat(horizon)} | table
-    standardised = {"forecast": rows.forecast.double()}
-    for level in sorted(levels):
-        half_width = intervals.half_width(rows, level)
-        standardised[f"lo_{level:g}"] = standardised["forecast"] - half_width
-        standardised[f"hi_{level:g}"] = standardised["forecast"] + half_width
-    floor = _floor(rows, data, scaler)
-    for name, values in standardised.items():
-        table[name] = np.maximum(_in_own_units(values.numpy(), rows, data, scaler), floor).ravel()
+
+
+def ahead(outlook: Outlook, data: Dataset, columns: dict[str, Floats]) -> pd.DataFrame:
+    """A row for each series, target and step that really passes, from `columns` of `[rows,h]`."""
+    order, horizon = _order(outlook), outlook.forecast.shape[1]
+    steps, stamps = data.series.frequency.ahead(_positions(outlook, data)[order], horizon)
+    values = {name: column[order[:, None], steps].ravel() for name, column in columns.items()}
+    return labelled(outlook, data, order.repeat(horizon), {"ds": stamps}, values)
+
+
+def samples(outlook: Outlook, data: Dataset, paths: Floats) -> pd.DataFrame:
+    """From `[rows, samples, h]`."""
+    order, (rows, count, horizon) = _order(outlook), paths.shape
+    steps, stamps = data.series.frequency.ahead(_positions(outlook, data)[order], horizon)
+    cells = np.broadcast_to(np.arange(rows * horizon).reshape(rows, 1, horizon), paths.shape).ravel()
+    values = {
+        "sample": np.tile(np.arange(count).repeat(horizon), rows),
+        "value": np.take_along_axis(paths[order], steps[:, None], axis=2).ravel(),
+    }
+    return labelled(outlook, data, order.repeat(count * horizon), {"ds": stamps[cells]}, values)
+
+
+def sums(summed: Outlook, data: Dataset, steps: int, levels: Sequence[float]) -> pd.DataFrame:
+    order = _order(summed)
+    stamps = data.series.frequency.ahead(_positions(summed, data)[order], steps)[1]
+    times = {"first_ds": stamps[::steps], "last_ds": stamps[steps - 1 :: steps]}
+    columns = {"forecast": summed.forecast} | bands(summed, levels)
+    return labelled(summed, data, order, times, {name: values[order, 0] for name, values in columns.items()})
+
+
+def backtest(
+    outlook: Outlook, data: Dataset, levels: Sequence[float], others: dict[str, Floats]
+) -> pd.DataFrame:
+    """The observed steps, with the `cutoff` (the last step seen), the `actual` value and `others`."""
+    order, horizon, frequency = _order(outlook), outlook.forecast.shape[1], data.series.frequency
+    first = _positions(outlook, data)[order]
+    times = {
+        "cutoff": frequency.stamps(first.repeat(horizon) - 1),
+        "ds": frequency.stamps((first[:, None] + np.arange(horizon)).ravel()),
+    }
+    actual = actuals(data, outlook.series, outlook.target, outlook.seen, horizon)
+    columns = {"forecast": outlook.forecast, "actual": actual} | bands(outlook, levels) | others
+    values = {name: column[order].ravel() for name, column in columns.items()}
+    table = labelled(outlook, data, order.repeat(horizon), times, values)
+    return table[~np.isnan(values["actual"])].reset_index(drop=True)
+
+
+def actuals(data: Dataset, series: Ints, target: Ints, seen: Ints, horizon: int) -> Floats:
+    """`[rows,h]`, from the table itself: NaN where it has no value."""
+    steps = seen[:, None] + np.arange(horizon)
+    rows = (data.bounds[series, None] + steps).clip(max=len(data.raw) - 1)
+    values = data.raw[rows, len(data.layout.past) + target[:, None]]
+    return np.where(steps < data.lengths[series, None], values, np.nan)
+
+
+def labelled(
+    outlook: Outlook, data: Dataset, rows: Ints, times: dict[str, Any], values: dict[str, Any]
+) -> pd.DataFrame:
+    """Names the outlook's `rows`. With several id columns, each follows under its own name."""
+    series, ids, keys = outlook.series[rows], data.series.ids, data.series.keys
+    table = {"unique_id": np.array(ids, dtype=object)[series]} if ids else {}
+    table |= times | {"target": np.array(data.layout.targets, dtype=object)[outlook.target[rows]]} | values
+    for name, texts in keys.items() if len(keys) > 1 else ():
+        table[f"{name} (id)" if name in table else name] = np.array(texts, dtype=object)[series]
     return pd.DataFrame(table)
 
 
-def backtest_table(
-    rows: Backtest,
-    baselines: dict[str, Backtest],
-    data: Dataset,
-    scaler: Scaler,
-    intervals: Intervals,
-    levels: list[float],
-) -> pd.DataFrame:
-    """A forecast table with the `cutoff` (the last step seen), the `actual` value and the baselines."""
-    table, horizon = forecast_table(rows, data, scaler, intervals, levels), rows.y.shape[1]
-    cutoffs = rows.position.numpy().repeat(horizon) - 1
-    columns = list(table.columns)
-    table.insert(columns.index("ds"), "cutoff", data.series.frequency.stamps(cutoffs))
-    # From the table itself: the standardised values have lost digits.
-    series, target = rows.series.numpy(), len(data.layout.past) + rows.target.numpy()
-    origins = data.bounds[series] + rows.position.numpy() - data.series.positions[data.bounds[series]]
-    steps = (origins[:, None] + np.arange(horizon)).clip(max=len(data.raw) - 1)
-    table.insert(columns.index("forecast") + 1, "actual", data.raw[steps, target[:, None]].ravel())
-    for name, baseline in baselines.items():
-        table[name] = _in_own_units(baseline.forecast.double().numpy(), rows, data, scaler).ravel()
-    return table[rows.observed.numpy().ravel()].reset_index(drop=True)
-
-
-def _in_own_units(values: np.ndarray, rows: Backtest, data: Dataset, scaler: Scaler) -> np.ndarray:
-    where = (rows.series.numpy(), len(data.layout.past) + rows.target.numpy(), None)
-    # Models work in float32, so later digits are noise: a repeated 405 should not come back as 405.000007.
-    grain = 10.0 ** (np.floor(np.log10(scaler.std[where])) - 5)
-    return ((values * scaler.std[where] + scaler.mean[where]) / grain).round() * grain + 0.0
-
-
-def _floor(rows: Backtest, data: Dataset, scaler: Scaler) -> np.ndarray:
-    """Zero for a series that had never been negative when the forecast was made."""
-    columns, never = data.layout.target_columns, np.iinfo(np.int64).max
-    negative_at = np.where(data.raw[:, columns] < 0, data.series.positions[:, None], never)
-    first_negative = np.minimum.reduceat(negative_at, data.bounds[:-1])
-    where = (rows.series.numpy(), rows.target.numpy())
-    signed = scaler.signed[:, columns][where] | (first_negative[where] < rows.position.numpy())
-    return np.where(signed, -np.inf, 0)[:, None]
-
-
-def csv_bytes(table: pd.DataFrame) -> bytes:
-    """A CSV that a spreadsheet shows as it is meant: names as text, and accents intact."""
-    names = {
-        column: table[column].map({name: re.sub(FORMULA, "'", name) for name in table[column].unique()})
-        for column in table.columns.intersection(["unique_id", "target"])
-    }
-    text = table.assign(**names).to_csv(index=False, float_format="%.15g", lineterminator="\n")
-    return text.encode("utf-8" if text.isascii() else "utf-8-sig")
-
-
 def is_forecast(path: Path) -> bool:
-    """Whether the file is one that `csv_bytes` wrote, or empty, so that replacing it loses nobody's data."""
+    """Whether the file holds a table of `ahead`, or nothing, so that replacing it loses nobody's data."""
     if not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline(100).removeprefix("unique_id,")
     return not header or header.startswith("ds,target,forecast")
+
+
+def _order(outlook: Outlook) -> Ints:
+    return np.lexsort((outlook.target, outlook.seen, outlook.series))
+
+
+def _positions(outlook: Outlook, data: Dataset) -> Ints:
+    return data.series.positions[data.bounds[outlook.series]] + outlook.seen

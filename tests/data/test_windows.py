@@ -13,6 +13,8 @@ from ssmcast.data_provider.scaling import Scaler, per_row
 from ssmcast.data_provider.splits import RollingSplits, by_shares
 from ssmcast.data_provider.tables import read_series
 from ssmcast.exp.engine.task import TEST, TRAIN, VAL, Task
+from ssmcast.exp.experiment import prepare
+from ssmcast.config.compose import compose
 
 
 def numbered_task(lengths, **keys):
@@ -105,3 +107,13 @@ def test_time_marks(letter, fields):
     stamps = pd.DatetimeIndex(["2024-02-29 13:45"])
     np.testing.assert_allclose(time_marks(stamps, letter, "timeF")[0] + 0.5, fields, atol=1e-6)
     assert time_marks(stamps, letter, "fixed")[0].tolist() == [2, 29, 3, 13] + [3] * (letter == "t")
+
+
+def test_a_device_that_cannot_index_views_gathers_the_same_batches(table, small, monkeypatch):
+    task = prepare(compose([*small(table()), "data.future=a"]), torch.device("cpu"))[0].task
+    test = task.windows(TEST)
+    usual = test.gather(test.spread(9))
+    monkeypatch.setattr("ssmcast.data_provider.windows.INDEXES_VIEWS", ())
+    monkeypatch.setattr(torch.Tensor, "unfold", None)
+    for name, values in vars(test.gather(test.spread(9))).items():
+        assert torch.equal(values, getattr(usual, name))

@@ -8,7 +8,6 @@ import pytest
 import yaml
 
 import ssmcast
-from ssmcast.config.presets import options
 from ssmcast.exp.runs.folder import Run
 
 FORMAT_1 = Path(__file__).parent.parent / "format_1"
@@ -25,7 +24,7 @@ def edit_config(folder, change):
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
 
 
-@pytest.mark.parametrize("name", [*options("model"), "auto"])
+@pytest.mark.parametrize("name", sorted(path.name for path in FORMAT_1.iterdir() if path.is_dir()))
 def test_a_stored_format_1_run_gives_its_forecast(name):
     """These folders are never made again: every release must open them as they are."""
     forecast = ssmcast.Forecaster.load(FORMAT_1 / name).predict(FORMAT_1 / "table.csv")
@@ -56,7 +55,7 @@ def test_another_models_weights_are_refused(folder, refusal):
 
 
 def test_a_newer_format_is_refused(folder, refusal):
-    (folder / "meta.json").write_text(json.dumps({"format": 2}))
+    (folder / "meta.json").write_text(json.dumps({"format": 3}))
     assert "Upgrade" in refusal("predict", folder, FORMAT_1 / "table.csv")
 
 

@@ -12,7 +12,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import ssmcast
 from ssmcast.cli import main
 from ssmcast.config.compose import compose
-from ssmcast.config.presets import options
 from ssmcast.exp.engine.task import TEST, VAL
 from ssmcast.exp.experiment import prepare
 from ssmcast.exp.runs.folder import Run
@@ -44,14 +43,13 @@ def test_the_default_run_needs_no_file_and_fills_its_folder(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("features", ["M", "S", "MS"])
-@pytest.mark.parametrize("model", options("model"))
-def test_every_model_trains_with_a_horizon_beyond_the_lookback(model, features, table, small):
-    trainer, _ = prepare(compose([*small(table(), model), f"features={features}", "pred_len=30"]), CPU)
+def test_every_model_trains_with_a_horizon_beyond_the_lookback(own_model, features, table, small):
+    trainer, _ = prepare(compose([*small(table(), own_model), f"features={features}", "pred_len=30"]), CPU)
     assert 0 < trainer.task.score(trainer.fit(), TEST).means["mse"] < 10
 
 
-def test_every_model_trains_without_a_compiler(table, small, tmp_path):
-    runs = [small(table(), model) for model in options("model")]
+def test_every_model_trains_without_a_compiler(own_models, table, small, tmp_path):
+    runs = [small(table(), model) for model in own_models]
     code = f"import ssmcast\nfor keys in {runs}: print(ssmcast.train(*keys).metrics['test']['windows'])"
     bare = os.environ | {"PATH": str(tmp_path), "CC": "none", "CXX": "none", "CUDA_VISIBLE_DEVICES": ""}
     result = subprocess.run(
@@ -61,10 +59,9 @@ def test_every_model_trains_without_a_compiler(table, small, tmp_path):
 
 
 @pytest.mark.parametrize(("seq_len", "pred_len"), [(6, 6), (24, 96), (97, 1), (6000, 24)])
-@pytest.mark.parametrize("name", options("model"))
-def test_every_model_returns_the_right_shape(name, seq_len, pred_len):
-    width = {"d_model": 7} if "d_model" in compose([f"model={name}"]).model else {}
-    model = ssmcast.build_model(name, enc_in=3, seq_len=seq_len, pred_len=pred_len, **width).eval()
+def test_every_model_returns_the_right_shape(own_model, seq_len, pred_len):
+    width = {"d_model": 7} if "d_model" in compose([f"model={own_model}"]).model else {}
+    model = ssmcast.build_model(own_model, enc_in=3, seq_len=seq_len, pred_len=pred_len, **width).eval()
     with torch.no_grad():
         forecast = model(torch.randn(2, seq_len, 3), None, None, None)
     assert forecast.shape == (2, pred_len, 3) and forecast.isfinite().all()
@@ -139,9 +136,8 @@ def test_the_test_rows_change_nothing_that_is_learned(model, table, small):
         frame.iloc[320:, 1:] *= 1000
 
     usual, inflated = (ssmcast.train(*small(table(change=change), model)) for change in (gaps, inflate))
-    learned = ("model.safetensors", "intervals.safetensors")
+    learned = ("model.safetensors", "intervals.safetensors", "series-00000.safetensors")
     assert stored(usual, *learned) == stored(inflated, *learned)
-    assert usual.meta.scaler == inflated.meta.scaler
     assert [usual.metrics[key] for key in ("val", "best_epoch")] == [
         inflated.metrics[key] for key in ("val", "best_epoch")
     ]

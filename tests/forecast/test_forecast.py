@@ -166,7 +166,8 @@ def test_a_promotion_lifts_the_days_that_it_falls_on(spelling, forecast):
 def test_known_ahead_columns_must_be_given_and_a_model_that_ignores_them_says_so(forecast):
     frame = daily(407, y=noise(407), promo=noise(407, 1))
     frame.loc[400:, "y"] = np.nan
-    assert "cannot use" in forecast(frame, "--horizon", 7, "--future", "promo", "--model", "Linear")[1]
+    arguments = ("--horizon", 7, "--future", "promo", "--model", "Linear", "--effort", "fast")
+    assert "cannot use" in forecast(frame, *arguments)[1]
     with pytest.raises(InputError, match="7 of the 9 steps"):
         Forecaster(9, future="promo", model="PatchSSM").fit(frame).predict()
 

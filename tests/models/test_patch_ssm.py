@@ -5,12 +5,12 @@ import torch
 
 from ssmcast import build_model
 from ssmcast.config.compose import compose
-from ssmcast.contract import Batch
+from ssmcast.contract import Batch, Prediction
 from ssmcast.exp.engine import lookback
 from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.task import TEST
 from ssmcast.exp.experiment import prepare
-from ssmcast.layers.Rows import carried_forward
+from ssmcast.filling import carried_forward
 
 ROWS = 1500
 STEPS = np.arange(ROWS)
@@ -150,6 +150,6 @@ def test_near_mae_weighs_early_steps_more_and_skips_blanks():
         "y_observed": torch.arange(50)[None, :, None] != 1,
     }
     first, blank, last = (
-        LOSSES["near_mae"](y.index_fill(1, torch.tensor(step), 1), Batch(**fields)) for step in (0, 1, 49)
+        LOSSES["near_mae"](Prediction(y.index_fill(1, torch.tensor(step), 1)), Batch(**fields)) for step in (0, 1, 49)
     )
     assert first > 2 * last > blank == 0

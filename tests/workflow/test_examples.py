@@ -77,7 +77,7 @@ def test_coming_from_tslib(ssmcast, monkeypatch):
 def test_the_workflow(ssmcast, table):
     for line in commands("workflow.md"):
         if "hydra/launcher" in line:  # test_sweep.py starts the launchers
-            assert Launcher(shlex.split(line), Path()).workers(jobs=4, gpus=0) in (1, 2)
+            assert Launcher(shlex.split(line), Path()).workers(jobs=4, gpus=0) == 1 + ("n_jobs=2" in line)
         elif line.startswith("tune"):
             ssmcast(f"{line} {SMALL} tune.trials=1")
         elif trains(line):
@@ -89,4 +89,5 @@ def test_the_workflow(ssmcast, table):
     assert r"\toprule" in Path("table.tex").read_text()
     names = {}
     exec(*blocks("workflow.md", "python"), names)
-    np.testing.assert_allclose(names["forecast"][0], table[-4:], rtol=0.9)
+    # The run that was exported repeats the last day.
+    np.testing.assert_allclose(names["forecast"][0], table[-24:-20], rtol=1e-5)

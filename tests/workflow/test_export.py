@@ -8,7 +8,6 @@ import pytest
 import torch
 
 from ssmcast import Forecaster
-from ssmcast.config.presets import options
 from ssmcast.data_provider.frequency import HOUR, Frequency, parse_frequency
 from ssmcast.data_provider.marks import time_marks
 from ssmcast.export.standalone import Grid, Marks
@@ -37,13 +36,12 @@ def onnx_forecasts(inputs):
     return session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})[0]
 
 
-@pytest.mark.parametrize("model", options("model"))
-def test_every_model_gives_the_forecasts_of_predict(ssmcast, table, model):
+def test_every_model_gives_the_forecasts_of_predict(ssmcast, table, own_model):
     table["a"] += 1e9  # float32 could not tell these values apart
     table.iloc[-2, 1] = np.nan
     table.to_csv("t.csv")
-    shallow = "model.e_layers=1" * (model in ("MambaSimple", "S4"))
-    ssmcast(f"model={model} {shallow} data.path=t.csv seq_len=4 pred_len=3 train.max_steps=2 out=run")
+    shallow = "model.e_layers=1" * (own_model in ("MambaSimple", "S4"))
+    ssmcast(f"model={own_model} {shallow} data.path=t.csv seq_len=4 pred_len=3 train.max_steps=2 out=run")
     ssmcast("export run")
     steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
     histories = [table[:end] for end in (300, 170, 171, 200, 250)]
@@ -60,7 +58,7 @@ def test_every_model_gives_the_forecasts_of_predict(ssmcast, table, model):
 
 def test_a_forecast_runs_blend_exports(ssmcast, write_table):
     table = write_table(rows=48, columns=("sales",), freq="MS")
-    ssmcast("forecast t.csv --horizon 3 --out run")
+    ssmcast("forecast t.csv --horizon 3 --effort fast --out run")
     ssmcast("export run")
     steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
     padded = np.pad(table, ((steps, 0), (0, 0)), constant_values=np.nan)

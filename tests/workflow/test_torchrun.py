@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from ssmcast.config.compose import compose
-from ssmcast.exp.engine import backtest
+from ssmcast.exp.engine import backtest, inference
 from ssmcast.exp.engine.evaluation import evaluate
 from ssmcast.exp.experiment import prepare
 from ssmcast.exp.runs.folder import Run
@@ -130,7 +130,7 @@ def forecasts_held(test_rows):
 
     def watched(batch):
         forecast = trainer.network(batch)
-        made.append(weakref.ref(forecast))
+        made.append(weakref.ref(forecast.point))
         alive.append(sum(earlier() is not None for earlier in made))
         return forecast
 
@@ -141,5 +141,6 @@ def forecasts_held(test_rows):
 
 def test_ten_times_the_windows_keep_no_more_forecasts_in_memory(write_table, monkeypatch):
     monkeypatch.setattr(backtest, "KEPT_VALUES", 1000)  # both splits exceed it, as large ones do the real one
+    monkeypatch.setattr(inference, "CHUNK_VALUES", 1000)
     write_table(rows=1200)
     assert forecasts_held(104) == forecasts_held(1013)

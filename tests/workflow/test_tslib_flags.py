@@ -14,8 +14,8 @@ from ssmcast import Forecaster, InputError
 from ssmcast.config.compose import compose
 from ssmcast.config.tslib import DEFAULTS, translate
 from ssmcast.exp.engine.schedules import rate_factor
+from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.exp.runs.folder import Run
-from ssmcast.forecast.predictor import Predictor
 
 FLAGS = "--task_name long_term_forecast --model_id t --data custom --root_path . --data_path t.csv --des Exp"
 SMALL = f"{FLAGS} --seq_len 24 --label_len 12 --pred_len 12 --d_model 20 --d_ff 6 --train_epochs 1"
@@ -164,7 +164,7 @@ def test_an_imported_checkpoint_gives_the_references_forecasts(ssmcast, table, g
     torch.save(weights | {"module.embedding.position_embedding.pe": torch.zeros(1, 5000, 20)}, checkpoint)
     ssmcast(f"--model MambaSimple {SMALL} --is_training 0")
     (folder,) = filter(Path.is_dir, checkpoint.parent.iterdir())
-    model = Predictor.load(Run(folder), "cpu").network.model
+    model = Fitted.load(Run(folder), "cpu").network.model
     with torch.no_grad():
         torch.testing.assert_close(
             model(reference["x_enc"], reference["x_mark_enc"]), reference["y"], atol=1e-4, rtol=1e-4

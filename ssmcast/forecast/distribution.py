@@ -1,0 +1,134 @@
+"""From the models' standardised forecasts to distributions in the file's own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ssmcast.data_provider.scaling import Floats, Scaler
+from ssmcast.exp.engine.backtest import Backtest
+from ssmcast.exp.engine.intervals import Intervals, band
+from ssmcast.forecast.outlook import Outlook, batches
+from ssmcast.forecast.paths import PROBABILITIES
+from ssmcast.forecast.ranges import allowed_range
+from ssmcast.forecast.reconciliation import reconcile
+from ssmcast.forecast.stages import History, Stages
+
+# The trapezoid rule over the quantile function, flat beyond its ends.
+MEAN_WEIGHTS = np.diff(np.r_[0, (PROBABILITIES[1:] + PROBABILITIES[:-1]) / 2, 1])
+DIGITS = (
+    5  # of a series' deviation. Models work in float32: a repeated 405 should not come back as 405.000007
+)
+
+
+@dataclass(frozen=True)
+class Restorer:
+    history: History
+    stages: Stages
+    scaler: Scaler  # of the usual values, but for `signed`, which speaks of the real ones
+
+    def outlook(self, parts: Sequence[tuple[Backtest, Intervals]], levels: Sequence[float]) -> Outlook:
+        """The rows of all parts in turn, with the quantiles that paths need and those of the `levels`."""
+        data, options = self.history.real, self.stages.options
+        probabilities = np.union1d(PROBABILITIES.round(9), np.round([band(level) for level in levels], 9))
+        pieces = [
+            self._restored(rows.select(batch), intervals, probabilities)
+            for rows, intervals in parts
+            for batch in batches(len(rows.ids), rows.y.shape[1] * len(probabilities))
+        ]
+        arrays = {
+            name: [vars(piece)[name] for piece in pieces]
+            for name in vars(pieces[0]).keys() - {"probabilities"}
+        }
+        outlook = replace(pieces[0], **{name: np.concatenate(values) for name, values in arrays.items()})
+        low, high = allowed_range(outlook, data, self.scaler, self.stages)
+        outlook = _with_mean(_within(outlook, low, high))
+        if self.stages.counts:
+            outlook = _within(self.stages.counts.apply(outlook, data, options.aim), low, high)
+        elif options.aim == "mean":
+            outlook = replace(outlook, forecast=outlook.mean)
+        return reconcile(outlook, data) if options.totals else outlook
+
+    def point(self, rows: Backtest) -> Floats:
+        """`[rows,h]`: the forecast alone, with shifts and effects put back."""
+        return self.history.estimate.restore(self.without_effects(rows), *places(rows))
+
+    def without_effects(self, rows: Backtest) -> Floats:
+        return self.history.at_its_level(self._own_units(rows.forecast.double().numpy(), rows), *places(rows))
+
+    def standardised(self, actual: Floats, rows: Backtest) -> Floats:
+        """Real values `[rows,h]` on the scale of the models' forecasts."""
+        mean, std = self._scale(rows, 2)
+        return (self.history.as_usual(actual, *places(rows)) - mean) / std
+
+    def _restored(self, rows: Backtest, intervals: Intervals, probabilities: Floats) -> Outlook:
+        history, where = self.history, places(rows)
+        usual = self._own_units(intervals.quantiles(rows, probabilities).numpy(), rows)
+        quantiles = history.at_its_level(usual, *where)
+        if history.screened:
+            quantiles = _mixed(quantiles, *history.screened.alternative(usual, *where), probabilities)
+        quantiles, forecast = (
+            history.estimate.restore(quantiles, *where),
+            self._rounded(self.point(rows), rows),
+        )
+        # A band holds its forecast, also where it makes room for another reading of the latest rows.
+        above, middle = probabilities > 0.5, forecast[..., None]
+        quantiles = self._rounded(quantiles, rows)
+        quantiles = np.where(above, np.maximum(quantiles, middle), np.minimum(quantiles, middle))
+        return Outlook(*where, forecast, forecast, quantiles, probabilities)
+
+    def _scale(self, rows: Backtest, dimensions: int) -> tuple[Floats, Floats]:
+        series, target, _ = places(rows)
+        where = (series, len(self.history.real.layout.past) + target, *[None] * (dimensions - 1))
+        return self.scaler.mean[where], self.scaler.std[where]
+
+    def _own_units(self, values: Floats, rows: Backtest) -> Floats:
+        mean, std = self._scale(rows, values.ndim)
+        return values * std + mean
+
+    def _rounded(self, values: Floats, rows: Backtest) -> Floats:
+        return rounded(values, self._scale(rows, values.ndim)[1])
+
+
+def places(rows: Backtest) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return rows.series.numpy(), rows.target.numpy(), rows.seen.numpy()
+
+
+def rounded(values: Floats, deviation: Floats) -> Floats:
+    grain = 10.0 ** (np.floor(np.log10(deviation)) - DIGITS)
+    return (values / grain).round() * grain + 0.0
+
+
+def quantile(outlook: Outlook, probability: float) -> Floats:
+    return outlook.quantiles[..., np.abs(outlook.probabilities - probability).argmin()]
+
+
+def _mixed(likelier: Floats, other: Floats, chance: Floats, probabilities: Floats) -> Floats:
+    """The quantiles `[n,h,q]` of a mixture of two distributions, in the rows where the other has a chance."""
+    for row in np.flatnonzero(chance > 0):
+        likelier[row] = [
+            _mixture(*pair, chance[row], probabilities)
+            for pair in zip(likelier[row], other[row], strict=True)
+        ]
+    return likelier
+
+
+def _mixture(first: Floats, second: Floats, share: float, probabilities: Floats) -> Floats:
+    knots = np.sort(np.append(first, second))
+    below = [np.interp(knots, quantiles, probabilities) for quantiles in (first, second)]
+    return np.interp(probabilities, (1 - share) * below[0] + share * below[1], knots)
+
+
+def _within(outlook: Outlook, low: Floats, high: Floats) -> Outlook:
+    np.clip(outlook.quantiles, low[:, None, None], high[:, None, None], out=outlook.quantiles)
+    forecast, mean = (values.clip(low[:, None], high[:, None]) for values in (outlook.forecast, outlook.mean))
+    return replace(outlook, forecast=forecast, mean=mean)
+
+
+def _with_mean(outlook: Outlook) -> Outlook:
+    """By the fixed probabilities alone, so that it does not depend on the levels that were asked for."""
+    weights = np.zeros(len(outlook.probabilities))
+    weights[np.searchsorted(outlook.probabilities, PROBABILITIES.round(9))] = MEAN_WEIGHTS
+    return replace(
+        outlook, mean=outlook.forecast + (outlook.quantiles - outlook.forecast[..., None]) @ weights
+    )

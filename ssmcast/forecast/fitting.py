@@ -1,0 +1,58 @@
+"""From a table that has been read to a selection: the columns' roles, the members and their settings."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import torch
+
+from ssmcast.config.schema import Config
+from ssmcast.data_provider.layout import choose_layout
+from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.tables.summary import describe
+from ssmcast.forecast.counts import Counts
+from ssmcast.forecast.members import AUTO, available, member_names, useful
+from ssmcast.forecast.options import Options
+from ssmcast.forecast.origins import lacking_future
+from ssmcast.forecast.plan import member_configs, with_min_history
+from ssmcast.forecast.selection import Selection, select
+from ssmcast.forecast.stages import arranged, extended
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fit:
+    selection: Selection
+    findings: list[str]
+
+
+def fit(series: SeriesSet, config: Config, options: Options, device: torch.device) -> Fit:
+    horizon, adapts = config.pred_len, options.budget.adapts
+    describing = [*options.static, *filter(None, [options.holidays])]
+    layout, skipped = choose_layout(series, config, describing)
+    whole = extended(series, options, horizon, list(layout.future))
+    data = arranged(whole, replace(layout, ids=whole.ids), options, horizon, adapts)
+    config = with_min_history(config, data)
+    lacking_future(data, horizon)  # refuse before training, not after
+
+    members = member_configs(config, member_names(config.model_name, options, config.model_dirs), data)
+    all_slow = adapts and bool(
+        Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths).all()
+    )
+    members, missing = available(
+        useful(members, layout, options, all_slow), data.layout, config.model_name == AUTO
+    )
+    _tell(logging.WARNING, missing)
+    _tell(logging.INFO, describe(series))
+    _tell(logging.WARNING, series.findings + skipped)
+
+    selection = select(config, members, options, data, device)
+    _tell(logging.INFO, selection.notes)
+    _tell(logging.WARNING, selection.future.findings)
+    findings = [*missing, *series.findings, *skipped, *selection.future.findings, *selection.notes]
+    return Fit(selection, list(dict.fromkeys(findings)))
+
+
+def _tell(level: int, lines: list[str]) -> None:
+    for line in lines:
+        logger.log(level, "%s", line)

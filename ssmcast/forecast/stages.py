@@ -1,0 +1,108 @@
+"""What stands around the models: effects and odd values are taken out before them, and put back after."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.layout import Layout
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.data_provider.series import SeriesSet
+from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.forecast.correlation import StepCorrelation
+from ssmcast.forecast.counts import Counts
+from ssmcast.forecast.effects import Effects, Estimate, Memory, choose_effects
+from ssmcast.forecast.options import Options
+from ssmcast.forecast.outlook import Ints
+from ssmcast.forecast.totals import at_one_origin, with_totals
+from ssmcast.forecast.unusual import Screened, masked, screen
+from ssmcast.validation import parse, plain
+
+POOLED = ("shared_", "group_")  # the arrays of the effects' memory that belong to no one series
+CHOICES = "correlation"
+
+
+@dataclass(frozen=True)
+class Stages:
+    """As they are by default, they do nothing: that is how an experiment's model forecasts."""
+
+    options: Options = field(default_factory=Options)
+    effects: Effects = field(default_factory=Effects)
+    screens: bool = False
+    counts: Counts | None = None
+    correlation: StepCorrelation | None = None
+
+    @classmethod
+    def choose(cls, options: Options, data: Dataset, rows: Ints, horizon: int) -> "Stages":
+        """From the first `rows` of each series."""
+        effects = choose_effects(data, options, rows, horizon) if options.takes_out_effects else Effects()
+        adapts = options.budget.adapts
+        return cls(options, effects, adapts, Counts.fit(data, rows, horizon) if adapts else None)
+
+    def prepare(self, data: Dataset, known: Ints, horizon: int, memory: Memory | None = None) -> "History":
+        """No row after the first `known` of a series changes how an earlier one is seen."""
+        estimate = self.effects.estimate(data, known, horizon, memory)
+        return History(data, estimate, screen(estimate.rest, known) if self.screens else None)
+
+
+@dataclass(frozen=True)
+class History:
+    """A table as it is, and as the models see it. Forecasts are `[n,h,...]`, made after `seen` rows."""
+
+    real: Dataset
+    estimate: Estimate
+    screened: Screened | None
+
+    @property
+    def usual(self) -> Dataset:
+        return self.screened.usual if self.screened else self.estimate.rest
+
+    def at_its_level(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
+        """With the shifts put back, but not yet the effects."""
+        return self.screened.restore(values, series, target, seen) if self.screened else values
+
+    def as_usual(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
+        """Real values `[n,h]` as the forecasts that would be restored to them."""
+        gain, offset = self.estimate.gain_and_offset(series, target, seen, values.shape[1])
+        zero, one = self.at_its_level(np.tile([0.0, 1.0], (len(values), 1)), series, target, seen).T[
+            ..., None
+        ]
+        return ((values - offset) / gain - zero) / (one - zero)
+
+
+def extended(series: SeriesSet, options: Options, horizon: int, future: list[str]) -> SeriesSet:
+    return with_totals(series, horizon, future) if options.totals else series
+
+
+def arranged(series: SeriesSet, layout: Layout, options: Options, horizon: int, masks: bool) -> Dataset:
+    """`masks` blanks what is no history: the periods to ignore, and the zeros before a launch."""
+    data = Dataset.arrange(series, layout)
+    data = at_one_origin(data, horizon) if options.totals else data
+    return masked(data, options.ignore) if masks or options.ignore else data
+
+
+def stored_with(fitted: Fitted, stages: Stages, memory: Memory) -> Fitted:
+    """What is known of each series goes into that series' shard."""
+    arrays, count = dict(memory), len(fitted.scaler.mean)
+    if stages.correlation:
+        arrays[CHOICES] = np.array(stages.correlation.choices, np.int16)
+        stages = replace(stages, correlation=replace(stages.correlation, choices=[]))
+    tensors = {name: torch.from_numpy(np.array(values, order="C")) for name, values in arrays.items()}
+    own = {
+        name: one.unflatten(0, (count, -1)) for name, one in tensors.items() if not name.startswith(POOLED)
+    }
+    pooled = {name: one for name, one in tensors.items() if name not in own}
+    return replace(fitted, stages=plain(stages), stage_tensors=pooled, series_tensors=own)
+
+
+def stored_in(fitted: Fitted) -> tuple[Stages, Memory]:
+    stages = parse(Stages, fitted.stages)
+    own = {name: one.flatten(0, 1) for name, one in fitted.series_tensors.items()}
+    memory: dict[str, Any] = {name: one.numpy() for name, one in (fitted.stage_tensors | own).items()}
+    if stages.correlation:
+        stages = replace(
+            stages, correlation=replace(stages.correlation, choices=memory.pop(CHOICES).tolist())
+        )
+    return stages, memory

@@ -1,0 +1,184 @@
+"""The whole procedure, tried on the past: fitted on the oldest rows, and forecasting the held-out ones."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.data_provider.splits import Cutoffs
+from ssmcast.data_provider.windows import Windows
+from ssmcast.exp.engine.backtest import Backtest, run_backtest
+from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.calibration import calibrate
+from ssmcast.exp.engine.intervals import Intervals
+from ssmcast.exp.engine.network import Network, build_network
+from ssmcast.exp.engine.stacking import blended, stacking_weights
+from ssmcast.exp.engine.task import Task
+from ssmcast.exp.engine.trainer import Epoch, Trainer
+from ssmcast.forecast import tables
+from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
+from ssmcast.forecast.distribution import Restorer, places
+from ssmcast.forecast.judging import DECILE_LEVELS, Judge
+from ssmcast.forecast.members import granted
+from ssmcast.forecast.options import Options
+from ssmcast.forecast.origins import Flags
+from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.stages import Stages
+
+BATCH_SIZE = 512
+CORRELATED_VALUES = 100_000  # more would not change how the steps' errors seem to go together
+
+
+@dataclass(frozen=True)
+class Verdict:
+    metrics: dict[str, Any]  # as in metrics.json
+    backtest: pd.DataFrame  # as in backtest.csv
+    scores: pd.DataFrame  # as in scores.csv
+
+
+class Trial:
+    """Holds each member's forecasts from the same cutoffs, of the history without effects and odd values."""
+
+    def __init__(
+        self, base: Config, members: list[Config], options: Options, data: Dataset, device: torch.device
+    ) -> None:
+        self.config, self.data, horizon = base.of_blend(members), data, base.pred_len
+        self.splits = splits = held_out_splits(data, horizon, base.min_history, options.totals)
+        self.reach = int((splits.test_end - splits.val_end).max())
+        self.notes: list[str] = []
+        stages = Stages.choose(options, data, splits.val_end, horizon)
+        history = stages.prepare(data, splits.train_end, horizon)
+        self.task = Task(self.config, history.usual, device, splits)
+        self.task.require_observations()
+        self.real_scaler = data.fit_scaler(splits.train_end)
+        self.restorer = Restorer(history, stages, replace(self.task.scaler, signed=self.real_scaler.signed))
+        self.networks = fit_members(self.task)[0]
+
+        self.shown = last_cutoffs(splits, horizon, base.min_history)
+        spans = ((splits.train_end, splits.val_end), (splits.val_end, splits.test_end))
+        spread = (spread_cutoffs(*span, data, horizon, base.min_history, options.totals) for span in spans)
+        cutoffs = Cutoffs.joined([*spread, self.shown])
+        self.modelled = np.ones((len(data.lengths), len(data.layout.targets)), dtype=bool)
+        if stages.counts and not (slow := stages.counts.needs_no_model(data, splits.val_end)).all():
+            self.modelled = ~slow
+        self.rows = self._backtests(cutoffs, options.budget.seconds)
+        if self.reach < horizon:
+            self.notes.append(
+                f"The backtest reached only {self.reach} of the {horizon} steps. The rest are untested."
+            )
+
+    def weights(self, names: list[str], only_validation: bool = False) -> Tensor:
+        held_out = (
+            self._validation(self.rows[name]) if only_validation else self.rows[name] for name in names
+        )
+        return stacking_weights(list(map(self._of_modelled, held_out)), self.data.layout.n_ids)
+
+    def blended(self, names: list[str], weights: Tensor) -> Backtest:
+        """Its truth is the real values: an outlier that the models were spared still misses a band."""
+        rows = blended([self.rows[name] for name in names], weights)
+        actual = tables.actuals(self.data, *places(rows), self.config.pred_len)
+        y = torch.from_numpy(self.restorer.standardised(actual, rows)).float()
+        return replace(rows, y=y.nan_to_num(), observed=rows.observed & y.isfinite())
+
+    def calibrated(self, rows: Backtest) -> Intervals:
+        return calibrate(self._of_modelled(rows), self.data.layout)
+
+    def sample_of(self, rows: Backtest, intervals: Intervals) -> tuple[Outlook, Floats]:
+        """Some of these forecasts in full, and what came true."""
+        count = max(CORRELATED_VALUES // self.config.pred_len, 1)
+        rows = rows.select(torch.from_numpy(np.random.default_rng(0).permutation(len(rows.ids))[:count]))
+        return self.restorer.outlook([(rows, intervals)], ()), self._judge(rows).actual
+
+    def verdict(self) -> Verdict:
+        """Of a blend and bands that have seen no test row."""
+        names, levels = list(self.networks), self.config.levels
+        rows = self.blended(names, self.weights(names, only_validation=True))
+        val, in_test = self._validation(rows), self._in_test(rows)
+        intervals, test = self.calibrated(val), rows.select(in_test)
+        judge, outlook = (
+            self._judge(test),
+            self.restorer.outlook([(test, intervals)], [*levels, *DECILE_LEVELS]),
+        )
+        metrics = {
+            "val": self._judge(val).scores(self.restorer.outlook([(val, intervals)], ()).forecast),
+            "test": judge.scores(outlook.forecast) | judge.coverage(outlook, levels),
+            "baselines": {name: judge.scores(forecast) for name, forecast in judge.baselines.items()},
+            "members": {
+                name: judge.scores(self.restorer.point(own.select(in_test)))
+                for name, own in self.rows.items()
+                if name not in judge.baselines and own.forecast.isfinite().all()
+            },
+        }
+        shown = self.shown.holds(outlook.series, outlook.seen)
+        beside = {name: forecast[shown] for name, forecast in judge.baselines.items()}
+        backtest = tables.backtest(_some(outlook, shown), self.data, levels, beside)
+        return Verdict(metrics, backtest, judge.by_series(outlook, levels))
+
+    def _backtests(self, cutoffs: Cutoffs, seconds: float) -> dict[str, Backtest]:
+        config, longest = self.config, int(self.data.lengths.max())
+        rows = {}
+        for name, network in self.networks.items():
+            timeline = self.task.timeline_for(network.padding(longest))
+            windows = Windows(timeline, cutoffs, timeline.before, config.pred_len, config.train.by_channel)
+            given = (
+                granted(network, self.data, self.modelled, seconds)
+                if len(self.networks) > 1
+                else np.ones_like(self.modelled)
+            )
+            if (self.modelled & ~given).any():
+                self.notes.append(
+                    f"{name} serves the {given.sum():,} largest of the {self.modelled.sum():,} series, "
+                    f"as it may take about {seconds:g} s at this --effort."
+                )
+            rows[name] = _backtest_of_some(network, windows, given)
+        return rows
+
+    def _judge(self, rows: Backtest) -> Judge:
+        return Judge(self.config, self.data, self.real_scaler, rows)
+
+    def _in_test(self, rows: Backtest) -> Tensor:
+        return rows.seen >= torch.from_numpy(self.splits.val_end)[rows.series]
+
+    def _validation(self, rows: Backtest) -> Backtest:
+        """The forecasts from before the test rows, without their steps that reach into them."""
+        rows = rows.select(~self._in_test(rows))
+        room = torch.from_numpy(self.splits.val_end)[rows.series] - rows.seen
+        return replace(rows, observed=rows.observed & (torch.arange(self.config.pred_len) < room[:, None]))
+
+    def _of_modelled(self, rows: Backtest) -> Backtest:
+        kept = torch.from_numpy(self.modelled)[rows.series, rows.target]
+        return rows.select(kept) if kept.any() else rows
+
+
+def fit_members(task: Task) -> tuple[dict[str, Network], list[Epoch]]:
+    """One after another, so that only one's windows and optimiser are alive at a time."""
+    networks, epochs = {}, []
+    for member in task.config.members:
+        name, network = member.model_name, None
+        if traits_of(name, member.model_dirs).trained:
+            trainer = Trainer(task.of_member(member))
+            network = trainer.fit()
+            epochs += [replace(epoch, model=name) for epoch in trainer.history]
+        networks[name] = network or build_network(member, task.data.layout).to(task.device)
+    return networks, epochs
+
+
+def _backtest_of_some(network: Network, windows: Windows, given: Flags) -> Backtest:
+    """NaN for the series that are not `given` to it."""
+    shares = torch.from_numpy(np.append(given, False)).float()
+    weights = shares[:, None, None].expand(-1, 1, windows.horizon).to(windows.timeline.device)
+    rows = run_backtest(Blend({network.name: network}, weights), windows, BATCH_SIZE, windows.spread())
+    return replace(rows, forecast=rows.forecast.where(shares[rows.ids, None] > 0, torch.nan))
+
+
+def _some(outlook: Outlook, rows: Flags) -> Outlook:
+    return replace(
+        outlook, **{name: values[rows] for name, values in vars(outlook).items() if name != "probabilities"}
+    )
