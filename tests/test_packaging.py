@@ -6,6 +6,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+SALES = ROOT / "examples" / "sales.csv"
 LINKED = ("configs", "data_provider", "exp", "layers", "models")
 
 
@@ -31,7 +32,9 @@ from ssmcast.cli import main
 from ssmcast.exp.engine import trainer
 assert trainer.__file__.startswith({str(tmp_path)!r})
 assert main(["model=Linear"]) == 0
-assert main(["forecast", {str(ROOT / "examples" / "sales.csv")!r}, "--horizon", "3", "--model", "Linear"]) == 0
+assert main(["forecast", {str(SALES)!r}, "--horizon", "3", "--model", "Linear"]) == 0
 """
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""}, check=True)
+    subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""}, check=True
+    )
     assert len(list(tmp_path.glob("runs/*/metrics.json"))) == 2

@@ -5,6 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ssmcast.config.compose import compose
 from ssmcast.config.schema import Config, TrainConfig
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import choose_layout
@@ -14,7 +15,6 @@ from ssmcast.data_provider.splits import RollingSplits, by_shares
 from ssmcast.data_provider.tables import read_series
 from ssmcast.exp.engine.task import TEST, TRAIN, VAL, Task
 from ssmcast.exp.experiment import prepare
-from ssmcast.config.compose import compose
 
 
 def numbered_task(lengths, **keys):

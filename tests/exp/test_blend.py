@@ -12,7 +12,13 @@ from ssmcast.exp.experiment import start
 @pytest.fixture
 def keys(table, tmp_path):
     sizes = ["seq_len=24", "pred_len=12", "train.epochs=2", "train.epoch_steps=3", "device=cpu"]
-    return ["model=Blend", "model.members=[PatchSSM,Naive]", *sizes, f"data.path={table()}", f"runs={tmp_path / 'runs'}"]
+    return [
+        "model=Blend",
+        "model.members=[PatchSSM,Naive]",
+        *sizes,
+        f"data.path={table()}",
+        f"runs={tmp_path / 'runs'}",
+    ]
 
 
 def test_a_blend_trains_each_member_as_it_would_alone_and_weighs_them(keys, table):
@@ -46,7 +52,10 @@ def test_thinned_scores_are_never_mixed_with_full_ones(keys, tmp_path, capsys):
     assert (full.metrics["test"]["windows"], thinned.metrics["test"]["windows"]) == (69, 20)
     assert thinned.metrics["baselines"]["SeasonalNaive"]["windows"] == 20
     assert main(["results", str(tmp_path / "runs"), "--format", "csv"]) == 0
-    assert {line.split(",")[0] for line in capsys.readouterr().out.split("\n")[1:-1]} == {"table.csv", "table.csv (20 windows)"}
+    assert {line.split(",")[0] for line in capsys.readouterr().out.split("\n")[1:-1]} == {
+        "table.csv",
+        "table.csv (20 windows)",
+    }
 
 
 def test_a_blend_needs_other_models(keys, refusal):

@@ -63,7 +63,13 @@ def test_quantiles_and_an_auxiliary_loss_are_trained_on(table, tmp_path):
     def noise(frame):
         frame.iloc[:, 1:] = np.random.default_rng(1).normal(size=(len(frame), 3))
 
-    keys = ["train.loss=pinball", "train.lr=0.05", "train.epochs=1", "train.epoch_steps=200", "train.schedule=cosine"]
+    keys = [
+        "train.loss=pinball",
+        "train.lr=0.05",
+        "train.epochs=1",
+        "train.epoch_steps=200",
+        "train.schedule=cosine",
+    ]
     model = own(tmp_path, QUANTILE_MODEL, table(2000, noise), *keys).fit().model
     normal = torch.distributions.Normal(0, 1).icdf(torch.arange(1, 10) / 10)
     torch.testing.assert_close(model.offsets.detach(), normal, atol=0.1, rtol=0)
@@ -82,7 +88,9 @@ def test_a_causal_model_is_backtested_in_one_pass(by_channel, table, tmp_path):
     trainer = own(tmp_path, RUNNING_MEAN, table(change=gaps), f"train.by_channel={by_channel}")
     task, network = trainer.task, trainer.network
     rows = run_backtest(network, task.windows(TEST, network), 32)
-    means = pd.DataFrame(task.scaler.standardise(task.data.raw, task.data.bounds)).expanding().mean().to_numpy()
+    means = (
+        pd.DataFrame(task.scaler.standardise(task.data.raw, task.data.bounds)).expanding().mean().to_numpy()
+    )
     np.testing.assert_allclose(rows.forecast[:, 0], means[rows.seen - 1, rows.target], atol=1e-5)
     assert network.model.passes == [3] and len(rows.seen) == 3 * 77
 
@@ -101,7 +109,9 @@ def test_a_model_file_declares_its_traits_and_nobody_else_may(table, tmp_path, r
 
 def test_no_code_outside_a_model_knows_it_by_name():
     """But for TSLib's flags, which mean something else for two of its models, and the weights' addresses."""
-    sources = [path for folder in ("exp", "data_provider", "ssmcast") for path in (ROOT / folder).rglob("*.py")]
+    sources = [
+        path for folder in ("exp", "data_provider", "ssmcast") for path in (ROOT / folder).rglob("*.py")
+    ]
     naming = {
         path.name
         for path in sources
@@ -115,17 +125,23 @@ def test_a_bad_key_is_named_and_a_fault_in_a_model_file_has_its_line(table, smal
     assert "model.d_state=0" in refusal(*small(table()), "model.d_state=0")
     assert "model.dropout='x'" in refusal(*small(table()), "model.dropout=x")
     (tmp_path / "Own.py").write_text(QUANTILE_MODEL.replace("configs.pred_len", "configs.steps"))
-    assert "Own.py, line 10, raised AttributeError" in refusal("model=Own", f"model_dir={tmp_path}", f"runs={tmp_path}")
+    assert "Own.py, line 10, raised AttributeError" in refusal(
+        "model=Own", f"model_dir={tmp_path}", f"runs={tmp_path}"
+    )
 
 
 def test_a_loaded_model_file_is_what_a_later_fit_trains(table, tmp_path):
     (tmp_path / "Own.py").write_text(QUANTILE_MODEL)
     keys = ["model=Own", f"model_dir={tmp_path}", f"data.path={table()}", "seq_len=8", "pred_len=4"]
     run = ssmcast.train(*keys, "train.max_steps=1", f"out={tmp_path / 'run'}")
-    assert list(ssmcast.Forecaster.load(run.path, model_dir=tmp_path).fit(table()).metrics["weights"]) == ["Own"]
+    assert list(ssmcast.Forecaster.load(run.path, model_dir=tmp_path).fit(table()).metrics["weights"]) == [
+        "Own"
+    ]
 
 
 def test_names_are_never_interpolated():
-    config = compose(["data.target=${seed}", "data.future=['${a}',b]", "data.read.time=${oc.env:HOME}", "out=${x"])
+    config = compose(
+        ["data.target=${seed}", "data.future=['${a}',b]", "data.read.time=${oc.env:HOME}", "out=${x"]
+    )
     assert (config.data.target, config.data.future) == (["${seed}"], ["${a}", "b"])
     assert (config.data.read["time"], config.out) == ("${oc.env:HOME}", "${x")

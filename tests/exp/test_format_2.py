@@ -85,8 +85,8 @@ def test_a_save_that_is_killed_leaves_a_folder_that_the_same_command_takes(store
 import os, signal
 from ssmcast.cli import main
 from ssmcast.exp.runs.folder import Run
-write = Run.write
-Run.write = lambda run, name, text: os.kill(os.getpid(), signal.SIGKILL) if name == "metrics.json" else write(run, name, text)
+write, die = Run.write, lambda: os.kill(os.getpid(), signal.SIGKILL)
+Run.write = lambda run, name, text: die() if name == "metrics.json" else write(run, name, text)
 main({command})
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == -signal.SIGKILL
@@ -114,7 +114,9 @@ def test_an_unfinished_format_1_run_resumes(table, small, tmp_path):
     run = Run(tmp_path / "old")
     tensors, notes = run.tensors("checkpoint.safetensors")
     history = [{key: value for key, value in epoch.items() if key != "model"} for epoch in notes["history"]]
-    safetensors.torch.save_file(tensors, run.path / "checkpoint.safetensors", {"history": json.dumps(history)})
+    safetensors.torch.save_file(
+        tensors, run.path / "checkpoint.safetensors", {"history": json.dumps(history)}
+    )
     run.write_json("meta.json", run.json("meta.json") | {"format": 1})
     assert main(["resume", str(run.path)]) == 0
     assert run.format == 2 and run.metrics["test"] == ssmcast.train(*small(table())).metrics["test"]

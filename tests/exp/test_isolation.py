@@ -30,7 +30,9 @@ def float64_default():
         torch.set_default_dtype(torch.float32)
 
 
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, float64_default, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize(
+    "mode", [torch.no_grad, torch.inference_mode, float64_default, lambda: torch.autocast("cpu")]
+)
 def test_a_fit_is_the_same_in_any_mode_of_torch(mode, table, small):
     usual, trained = forecast(), ssmcast.train(*small(table())).metrics["test"]
     with mode():
@@ -74,7 +76,11 @@ assert states() == before
 
 def test_an_unknown_keyword_is_refused():
     fitted = ssmcast.Forecaster(3, model="Naive").fit(WEEKS)
-    for call in (lambda: fitted.predict(h=7), lambda: fitted.predict(WEEKS, h=7), lambda: ssmcast.Forecaster(3, h=7)):
+    for call in (
+        lambda: fitted.predict(h=7),
+        lambda: fitted.predict(WEEKS, h=7),
+        lambda: ssmcast.Forecaster(3, h=7),
+    ):
         with pytest.raises(ssmcast.InputError, match="'h'"):
             call()
     with pytest.raises(ssmcast.InputError, match="Pass that table"):

@@ -150,6 +150,7 @@ def test_near_mae_weighs_early_steps_more_and_skips_blanks():
         "y_observed": torch.arange(50)[None, :, None] != 1,
     }
     first, blank, last = (
-        LOSSES["near_mae"](Prediction(y.index_fill(1, torch.tensor(step), 1)), Batch(**fields)) for step in (0, 1, 49)
+        LOSSES["near_mae"](Prediction(y.index_fill(1, torch.tensor(step), 1)), Batch(**fields))
+        for step in (0, 1, 49)
     )
     assert first > 2 * last > blank == 0
