@@ -109,9 +109,21 @@ def matches(column: Column, pattern: str) -> Mask:
 
 
 def may_hold(column: Column, letters: str) -> bool:
-    """False only if no cell has any of these ASCII letters. Many times quicker than a search by cell."""
-    texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks)
+    """Whether any cell has one of these ASCII letters. Many times quicker than a search by cell."""
+    texts = (text[bounds[0] : bounds[-1]].tobytes() for text, bounds in map(_bytes, column.chunks))
     return any(ord(letter) in text for text in texts for letter in letters)
+
+
+def first_bytes(column: Column) -> NDArray[np.uint8]:
+    """Of each cell; a blank one's is that of the next."""
+    chunks = map(_bytes, column.chunks)
+    return np.concatenate([text.take(bounds[:-1], mode="clip") for text, bounds in chunks])
+
+
+def _bytes(chunk: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    _, bounds, text = chunk.buffers()
+    own = np.frombuffer(bounds, np.int32, len(chunk) + 1, 4 * chunk.offset)
+    return np.frombuffer(text or b" ", np.uint8), own
 
 
 def filled(column: Column) -> Mask:

@@ -1,11 +1,11 @@
 """The series of a panel and their names, exactly as typed."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.names import as_seen
@@ -16,38 +16,29 @@ from ssmcast.data_provider.tables.reading import Reading, quote, unique_names
 Keys = dict[str, list[str]]
 
 
-def read_ids(
-    cells: Cells, key: tuple[str, ...], ticks: Ints | None, reading: Reading
-) -> tuple[Ints, list[str], Keys]:
+def read_ids(cells: Cells, key: Sequence[str], ticks: Ints, reading: Reading) -> tuple[Ints, list[str], Keys]:
     """Each row's series; the series' names in natural order, H2 before H10; and the parts of the names."""
     columns = [cells.coded(name, as_typed=True) for name in key]
-    series = combine(codes for codes, _ in columns)
-    if not reading.typed and any(
-        len(cells.coded(n)[1]) < len(c[1]) for n, c in zip(key, columns, strict=True)
-    ):
-        spelled = _usual_spelling(series, combine(cells.coded(name)[0] for name in key), ticks)
-        if len(rows := np.flatnonzero(spelled != series)):
-            odd = "/".join(texts[codes[rows[0]]] for codes, texts in columns)
-            reading.note(
-                f"Names that differ only in spaces or invisible marks are one series, such as {odd!r}."
-            )
-    else:
-        spelled = series
-    some_row = np.zeros(series.max() + 1, np.int64)
-    some_row[series] = np.arange(len(series))
-    present = np.flatnonzero(np.bincount(spelled))
+    series = typed = combine(codes for codes, _ in columns)
+    some_row = np.zeros(typed.max() + 1, np.int64)
+    some_row[typed] = np.arange(len(typed))
+    if not reading.typed and any(len(cells.coded(n)[1]) < len(cells.coded(n, True)[1]) for n in key):
+        series = _usual_spelling(typed, combine(cells.coded(name)[0] for name in key), ticks)
+        for row in np.flatnonzero(series != typed)[:1]:
+            odd = "/".join(texts[codes[row]] for codes, texts in columns)
+            reading.note(f"Names that look the same on a screen are read as one, such as {odd!r}.")
+    present = np.flatnonzero(np.bincount(series))
     limits.check("series", len(present))
-    parts = [[texts[code] for code in codes[some_row[present]].tolist()] for codes, texts in columns]
-    if not reading.typed:  # the padding of a text file is no part of a name, unless only it tells two apart
-        trimmed = [[text.strip() for text in part] for part in parts]
-        parts = trimmed if len(set(zip(*trimmed, strict=True))) == len(present) else parts
-    names = _joined(list(zip(*parts, strict=True)))
+    parts = [np.array(texts, object)[codes[some_row[present]]].tolist() for codes, texts in columns]
+    parts = parts if reading.typed else _without_padding(parts)
+    names = _joined(parts)
     _report_lookalikes(names, reading)
-    order = sorted(range(len(names)), key=lambda i: re.sub(r"\d+", lambda run: run[0].zfill(20), names[i]))
+    padded = pc.replace_substring_regex(names, r"\d+", "0" * 20 + r"\0")
+    order = pc.sort_indices(pc.replace_substring_regex(padded, r"0*(\d{20})", r"\1")).to_numpy()
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
-    keys = {name: [part[index] for index in order] for name, part in zip(key, parts, strict=True)}
-    return ranks[spelled], [names[index] for index in order], keys
+    ids, *texts = (np.array(part, object)[order].tolist() for part in (names, *parts))
+    return ranks[series], ids, dict(zip(key, texts, strict=True))
 
 
 def combine(columns: Iterable[Ints]) -> Ints:
@@ -60,24 +51,27 @@ def combine(columns: Iterable[Ints]) -> Ints:
     return combined
 
 
-def _usual_spelling(typed: Ints, seen: Ints, ticks: Ints | None) -> Ints:
+def _usual_spelling(typed: Ints, seen: Ints, ticks: Ints) -> Ints:
     """Each row's commonest look-alike. Spellings that have a row each at one time stay different series."""
-    rows = pd.DataFrame(
-        {"typed": typed, "seen": seen, "tick": np.arange(len(seen)) if ticks is None else ticks}
-    )
+    rows = pd.DataFrame({"typed": typed, "seen": seen, "tick": ticks})
     apart = np.setdiff1d(seen[rows.duplicated(["seen", "tick"])], seen[rows.duplicated(["typed", "tick"])])
     usual = pd.Series(np.bincount(typed)[typed]).groupby(seen).transform("idxmax")
     return np.where(np.isin(seen, apart), typed, typed[usual])
 
 
-def _joined(keys: list[tuple[str, ...]]) -> list[str]:
+def _without_padding(parts: list[list[str]]) -> list[list[str]]:
+    """A text file's spaces around a name are no part of it, unless only they tell two series apart."""
+    trimmed = [list(map(str.strip, part)) for part in parts]
+    return trimmed if trimmed == parts or len(set(zip(*trimmed, strict=True))) == len(parts[0]) else parts
+
+
+def _joined(parts: list[list[str]]) -> list[str]:
     """12/dairy. Where two keys would get one name, their parts are put in quotes."""
-    names = ["/".join(part or "(blank)" for part in key) for key in keys]
-    times = Counter(names)
-    quoted = (
-        n if times[n] == 1 else "/".join(f'"{part}"' for part in k) for n, k in zip(names, keys, strict=True)
-    )
-    return unique_names(quoted)
+    names = list(map("/".join, zip(*([text or "(blank)" for text in part] for part in parts), strict=True)))
+    if len(times := Counter(names)) == len(names):
+        return names
+    quoted = ('"' + '"/"'.join(key) + '"' for key in zip(*parts, strict=True))
+    return unique_names(new if times[name] > 1 else name for name, new in zip(names, quoted, strict=True))
 
 
 def _report_lookalikes(names: list[str], reading: Reading) -> None:

@@ -63,7 +63,9 @@ def observe(cells: Cells, reading: Reading) -> Observations:
 
     cells, times, key = _index_by_time(cells, time, reading) or _index_by_row(cells, reading)
     single: tuple[Ints, None, Keys] = np.zeros(len(cells.rows), np.int64), None, {}
-    series, ids, keys = read_ids(cells, key, times.instants if times else None, reading) if key else single
+    series, ids, keys = (
+        read_ids(cells, key, times.instants if times else cells.rows, reading) if key else single
+    )
     if times is None or not times.dated:
         time_columns.explain_lack_of_dates(cells, reading)
     marks = {name: decimals.get(name, ".") for name in numeric if name in cells.columns and name not in key}

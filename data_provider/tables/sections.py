@@ -3,10 +3,9 @@
 from itertools import groupby, pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, as_text, filled, sample
+from ssmcast.data_provider.tables.cells import Cells, as_text, filled, first_bytes, sample
 from ssmcast.data_provider.tables.header import Kind, Section, counts_up, find_header, has_values, kind_of
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sheet import Row, Sheet
@@ -63,12 +62,14 @@ def _find_sections(sheet: Sheet) -> list[Section]:
 
 
 def _without_digits(sheet: Sheet) -> list[int]:
-    """The rows that lack a number or date in the first column of such. In ASCII, digits precede ':'."""
-    for place, column in enumerate(sheet.usual):
-        if 2 * sum(cell < ":" for cell in sample(column, 8)) > len(sample(column, 8)):
-            lacking = pc.or_(pc.greater_equal(column, ":"), pc.starts_with(column, "#")).fill_null(True)
-            return sheet.where(lacking.to_numpy(), lambda row, at=place: not "".join(row[at:])[:1].isdigit())  # type: ignore[misc]
-    return []
+    """The rows that lack a number or date in the first column of such. In ASCII, those begin below ':'."""
+    samples = enumerate(sample(column, 8) for column in sheet.usual)
+    place = next((n for n, cells in samples if 2 * sum(cell < ":" for cell in cells) > len(cells)), None)
+    if place is None:
+        return []
+    first = first_bytes(sheet.usual[place])
+    lacking = (first >= ord(":")) | (first == ord("#")) | ~filled(sheet.usual[place])
+    return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
 
 
 def _filled(row: Row) -> Row:

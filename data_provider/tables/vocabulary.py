@@ -42,8 +42,8 @@ MONTHS |= {"mrz": 3, "maerz": 3}  # as German spreadsheets write it, and no loca
 DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z 년 월 일")) | {
     name[:length].lower() for name in calendar.day_name for length in (3, 4, 5, None)
 }
-_ZONES = {0: "z utc gmt", 1: "bst cet mez", 2: "cest mesz eet", 3: "eest", -4: "edt", -5: "est cdt"}
-_ZONES |= {-6: "cst mdt", -7: "mst pdt", -8: "pst"}
+_ZONES = {0: "z Z UTC GMT", 1: "BST CET MEZ", 2: "CEST MESZ EET", 3: "EEST", -4: "EDT", -5: "EST CDT"}
+_ZONES |= {-6: "CST MDT", -7: "MST PDT", -8: "PST"}
 ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
 # Names of the columns over which a time can be split.

@@ -50,7 +50,7 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
     if mark == " " or any(f'{mark} "' in re.sub(rf'(?<![^{re.escape(mark)}])"[^"]*"', "", s) for s in lines):
         raw, mark = _without_padding(raw, mark), "\t"
         lines = _outer_lines(raw)
-    widths = Counter(len(_split(line, mark)) for line in lines[len(lines) // 3 :])
+    widths = Counter(len(_split(line, mark)) for line in lines[len(lines) // 3 :: len(lines) // 64 + 1])
     return read_sheet(_to_sheet(raw, mark, max(widths, key=lambda width: width * widths[width])), reading)
 
 

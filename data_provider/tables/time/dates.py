@@ -162,7 +162,7 @@ def _choose(
     rivals: dict[str, Ints], failures: dict[str, int], name: str, example: str, reading: Reading
 ) -> str:
     """The convention that spaces the stamps most evenly; on a tie, the one that an earlier file suggests."""
-    steps = {key: np.diff(np.unique(ticks[ticks != NO_TIME])) for key, ticks in rivals.items()}
+    steps = {key: np.diff(np.sort(pd.unique(ticks[ticks != NO_TIME]))) for key, ticks in rivals.items()}
     costs = {key: _unevenness(steps[key]) + 6 * failures[key] for key in rivals}
     tied = [key for key in rivals if costs[key] <= min(costs.values()) + 0.5]
     if "week" in tied and vocabulary.is_named(name, vocabulary.PARTS["week"]):

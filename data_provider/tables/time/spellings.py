@@ -17,6 +17,7 @@ STAMP = re.compile(
     rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_ZONED})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
 )
 _TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
+_DIGITS = re.compile(r"[0-9]+")
 FOOTNOTE = r" ?(?:\*+|[(\[][a-zA-Z][)\]])$"  # 2024*, 2024 (p)
 _RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
@@ -47,14 +48,14 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
     if not (found := _TIME_OF_DAY.fullmatch(text)):
         return None
     clock, zone, offset = found.groups("")
-    hour, minute, second, fraction = [*re.findall(r"\d+", clock), "00", "00", "0"][:4]
-    hours = (
-        int(hour) % 12 + 12 * ("p" in clock.lower())
-        if "m" in clock.lower() and int(hour) <= 12
-        else int(hour)
+    hour, minute, second, fraction, *_ = *_DIGITS.findall(clock), "00", "00", "0"
+    hours = int(hour)
+    if clock[-1] in "mM." and hours <= 12:
+        hours = hours % 12 + 12 * ("p" in clock.lower())
+    offset = (
+        re.sub(r"(?<=[-+])(?=\d(:?\d\d)?$)", "0", offset.strip()) if offset else ZONES.get(zone.strip(), "")
     )
-    offset = re.sub(r"(?<=[-+])(?=\d(:?\d\d)?$)", "0", offset.strip()) or ZONES.get(zone.strip().lower(), "")
-    try:
+    try:  # a leap second is taken for the one before it
         parsed = time.fromisoformat(
             f"{hours % 24:02}:{minute}:{second.replace('60', '59')}.{fraction}{offset}"
         )
@@ -67,7 +68,7 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
 
 def parse_day(text: str) -> Day:
     start = _RANGE.split(re.sub(FOOTNOTE, "", fold(text[:80])))[0]
-    numbers = re.findall(r"[0-9]+", start)
+    numbers = _DIGITS.findall(start)
     words = [word for word in re.findall(r"[^\W\d_年月日]+", start) if word not in DATE_FILLER]
     if not numbers or re.search(r"[%$€;|\t]|^\d+:\d\d?(:|$)", start):
         return Day({})
