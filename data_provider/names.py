@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 # Control characters, soft hyphens, zero-width spaces, marks of direction and byte-order marks.
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # from the full-width forms of ASCII
 
 
 def as_seen(name: str) -> str:
     """The same for all spellings that look the same on a screen."""
     if name.isascii() and name.isprintable() and "  " not in name:
         return name.strip()
-    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name)).split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", name).translate(_NARROW)).split())
 
 
 def match_names(names: Sequence[str], known: Sequence[str]) -> list[int]:

@@ -130,7 +130,8 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
             return all(
                 is_dated(sheet[each]) for each in range(index, min(index + (1 if sure else 5), rows.stop))
             )
-        leads = min(numbers) > 0 or kinds.get(0) is Kind.NUMBER
+        twin = len(kinds) > 2 and kinds == _kinds(sheet[min(index + 1, rows.stop - 1)])
+        leads = min(numbers) > 0 or kinds.get(0) is Kind.NUMBER or twin
         return leads and 2 * found.count(Kind.NUMBER) > len(found) and not counts_up(row)
 
     for index in rows if dates or numbers else ():

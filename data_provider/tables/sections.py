@@ -33,10 +33,10 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Cells:
 def _find_tables(sheet: Sheet) -> list[Section]:
     """From the first table of times on. What stands above that is its preamble."""
     sections = _find_sections(sheet)
-    sizes = [(section.end - section.first) * _has_times(sheet, section) for section in sections]
-    if max(sizes) < 2:
-        return [Section(0, 0, len(sheet), [], "")]
-    first = next(n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / _PREAMBLE_RATIO))
+    sizes, ratio = [(each.end - each.first) * _has_times(sheet, each) for each in sections], _PREAMBLE_RATIO
+    if max(sizes) < 2:  # without times, only its length tells a table from a preamble
+        sizes, ratio = [each.end - each.first for each in sections], 2
+    first = next((n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / ratio)), 0)
     tables = [sections[first]._replace(skipped_from=0)]
     for before, section in pairwise(sections[first:]):
         if _goes_on(sheet, before._replace(names=tables[-1].names), section):
@@ -100,7 +100,8 @@ def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
         return True
     rows = sheet[before.middle], sheet[section.middle]
     alike = len({(len(row), kind_of(row[0])) for row in rows}) == 1
-    if not same_names and (not alike or any(map(vocabulary.is_time, section.names))):
+    heading = section.names[:1] == before.names[:1] or any(map(vocabulary.is_time, section.names))
+    if not same_names and (heading or not alike or not _has_times(sheet, before)):
         return False
     keys = [
         place

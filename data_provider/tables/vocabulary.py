@@ -29,15 +29,13 @@ def is_time(name: str) -> bool:
 
 
 MISSING = _words(
-    "- -- --- \u2013 \u2014 . .. ... : ? ** *** **** m "
-    "na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
-)
+    "- -- --- \u2013 \u2014 . .. ... : ? m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
+) | {"*" * n for n in range(2, 12)}
 UNIT = re.compile(r"[\[(].*|\S*[/°%]\S*|deg ?\w*|[km]?wh?|[ck]m|kg|hpa|ppm|eur|usd|[$€£]|yyyy.*|dd\W.*")
 TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
 
 MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 4, None)}
-MONTHS |= {"mrz": 3, "maerz": 3}  # as German spreadsheets write it, and no locale
 # Weekdays, ordinal endings and the like, which add nothing to a date.
 DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z 년 월 일")) | {
     name[:length].lower() for name in calendar.day_name for length in (3, 4, 5, None)

@@ -56,6 +56,10 @@ def load(start, periods, zone=LONDON, freq="h"):
 WAYS = {
     "a zone-aware frame": lambda table, save: (table, {}),
     "offsets": lambda table, save: (save(table.to_csv(index=False)), {}),
+    "offsets in a format": lambda table, save: (
+        save(table.to_csv(index=False, date_format="%Y%m%d %H%z")),
+        {"date_format": "%Y%m%d %H%z"},
+    ),
     "offsets, read before": lambda table, save: (read_table(save(table.to_csv(index=False))), {}),
     "offsets and a zone": lambda table, save: (save(table.to_csv(index=False)), {"timezone": LONDON}),
     "UTC and a zone": lambda table, save: (

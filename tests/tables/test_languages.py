@@ -53,6 +53,7 @@ def test_months(read, language, shape):
         "\u0662\u0660\u0662\u0664/\u0661/{}",
         "1445-07-{}",
         "{} Jan",
+        "{} января",
         "2024 day {}",
     ],
 )
@@ -74,3 +75,15 @@ def test_codes_are_no_months(read, name):
         "date,item,y\n" + "".join(f"2024-01-0{d},{name.format(n)},1\n" for d in (1, 2) for n in (11, 12, 13))
     )
     assert series.ids == [name.format(n) for n in (11, 12, 13)]
+
+
+def test_months_as_a_german_spreadsheet_writes_them(read):
+    series = read("Monat;y\nJan 24;1\nFeb 24;2\nMrz 24;3\nApr 24;4\nMai 24;5\n")
+    assert stamps_of(series) == pd.date_range("2024", periods=5, freq="MS").tolist()
+
+
+def test_a_refusal_points_to_the_encoding_if_that_is_the_cause(read):
+    raw = "Дата;y\n1 января 2024;1\n2 января 2024;2\n".encode("cp1251")
+    with pytest.raises(InputError, match="--encoding"):
+        read(raw)
+    assert str(read(raw, encoding="cp1251").frequency) == "daily"

@@ -47,7 +47,7 @@ def test_ids_come_back_as_typed(read, save, names):
     assert set(read_table(save(two_series(*names)), id="product").unique_id) == set(names)
 
 
-@pytest.mark.parametrize("stray", ["North\0", "North ", "\u200bNorth", "North\u00a0"])
+@pytest.mark.parametrize("stray", ["North\0", "North ", "\uff2eorth", "\u200bNorth", "North\u00a0"])
 def test_a_stray_mark_in_a_file_makes_no_third_series(read, stray):
     series = read(two_series("North", "South").replace('"North"', f'"{stray}"', 1))
     assert (series.ids, series.bounds.tolist()) == (["North", "South"], [0, 6, 12])

@@ -134,3 +134,19 @@ def test_summaries_among_months_are_named(read):
     assert series.findings == [
         "Left out 1 yearly row and 2 quarterly rows, as the other rows have shorter steps."
     ]
+
+
+def test_tables_without_times(read):
+    series = read("a,b\n1,5\n3,2\n8,1\n\nc,d\n10,50\n30,20\n80,10\n")
+    assert series.values[:, 0].tolist() == [1, 3, 8] and "(c, d)" in series.findings[0]
+
+
+def test_stars_for_the_months_to_come(read):
+    series = read(anomalies("Source A", 1) + "2024,1,1" + ",*******" * 10 + "\n" + anomalies("Source B", 2))
+    assert series.values[:, 0].tolist() == [1] * 50
+
+
+def test_a_first_column_of_words_and_then_numbers_hides_no_header(read):
+    rows = [f"{store},{45292 + day},{day * day}\n" for store in ("North", "007", "008") for day in range(9)]
+    series = read("store,date,units\n" + "".join(rows))
+    assert (series.columns, len(series.values)) == (["units"], 27)

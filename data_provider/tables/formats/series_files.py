@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.data_provider.frequency import Ints, parse_frequency
 from ssmcast.data_provider.tables.cells import Cells, text_column
 from ssmcast.data_provider.tables.formats.frames import read_frame
 from ssmcast.data_provider.tables.reading import Reading
@@ -17,6 +17,7 @@ from ssmcast.data_provider.tables.time.dates import NO_TIME, read_dates
 from ssmcast.data_provider.tables.time.spacing import anchor
 from ssmcast.errors import InputError
 
+Record = dict[str, Any]
 # The spellings of a start that give its step away, as pandas prints a period.
 _PERIODS = {r"\d{4}": "YS", r"\d{4}Q\d": "QS", r"\d{4}-\d\d": "MS", r"[\d-]{10}/[\d-]{10}": "W"}
 
@@ -48,56 +49,55 @@ def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Cells:
     return _long_table(records, "item_id", step or next(spelled, ""), reading)
 
 
-def _long_table(records: list[dict[str, Any]], key: str, step: str, reading: Reading) -> Cells:
-    """A row for each step. Lists become columns of numbers, and whatever else a record holds labels."""
+def _long_table(records: list[Record], key: str, step: str, reading: Reading) -> Cells:
+    """A row for each step. A record's lists become columns of numbers, and the rest of it labels."""
     numbers = [_numbers(record, number) for number, record in enumerate(records, 1)]
     lengths = np.array([max(map(len, columns.values()), default=0) for columns in numbers], np.int64)
     series, firsts = np.repeat(np.arange(len(records)), lengths), lengths.cumsum() - lengths
-    table: dict[str, Any] = {"ds": np.arange(len(series)) - firsts[series]}
+    table: Record = {"ds": np.arange(len(series)) - firsts[series]}
     if records and "start" in records[0]:
-        if not (step := step or reading.option("freq")):
-            raise InputError("The file does not say how long a step is. Pass --freq, such as h, D or MS.")
-        starts = read_dates(
-            text_column(str(record.get("start")) for record in records), "start", reading
-        ).ticks
-        if (starts == NO_TIME).any():
-            raise InputError(f"Series {starts.argmin() + 1:,} has no date as its start. Correct that line.")
-        frequency = anchor(replace(parse_frequency(step), lead=0), starts)
-        table["ds"] = frequency.stamps(frequency.positions(starts)[series] + table["ds"])
-    labels = pd.DataFrame(map(_labels, records, range(len(records)), [key] * len(records)), dtype=object)
-    table |= {name: pd.array(column.map(str), "string").take(series) for name, column in labels.items()}
+        table["ds"] = _stamps(records, series, table["ds"], step or reading.option("freq"), reading)
+    labels = pd.DataFrame([{key: n} | _labels(record) for n, record in enumerate(records)], dtype=object)
+    table |= {name: column.astype("string").array.take(series) for name, column in labels.items()}
     for first, columns in zip(firsts, numbers, strict=True):
         for name, values in columns.items():
             if name not in table:
                 table[name] = np.full(len(series), np.nan)
             table[name][first : first + len(values)] = values
-    reading.options = replace(
-        reading.options, id=(key,) if reading.options.id is None else reading.options.id
-    )
     reading.labels = set(labels)
+    if reading.options.id is None:
+        reading.options = replace(reading.options, id=(key,))
     return read_frame(pd.DataFrame(table), reading)
 
 
-def _labels(record: dict[str, Any], number: int, key: str) -> dict[str, Any]:
-    static = {
-        f"{name}_{place}": item
-        for name, items in record.items()
-        if "static" in name and isinstance(items, list)
-        for place, item in enumerate(items)
-    }
-    plain = {name: item for name, item in record.items() if name != "start" and not isinstance(item, list)}
-    return {key: number} | plain | static
+def _stamps(records: list[Record], series: Ints, steps: Ints, step: str, reading: Reading) -> np.ndarray:
+    if not step:
+        raise InputError("The file does not say how long a step is. Pass --freq, such as h, D or MS.")
+    starts = read_dates(text_column(str(record.get("start")) for record in records), "start", reading).ticks
+    if (starts == NO_TIME).any():
+        raise InputError(f"Series {starts.argmin() + 1:,} has no date as its start. Correct that line.")
+    grid = parse_frequency(step)
+    if not (grid.months or grid.weekdays):
+        return (starts[series] + steps * grid.duration).view("M8[us]")
+    grid = anchor(grid, starts) if not grid.lead else grid
+    return grid.ticks(grid.positions(starts)[series] + steps).view("M8[us]")
 
 
-def _numbers(record: dict[str, Any], number: int) -> dict[str, np.ndarray]:
+def _labels(record: Record) -> Record:
+    labels = {name: item for name, item in record.items() if name != "start" and not isinstance(item, list)}
+    for name in (name for name in record if isinstance(record[name], list) and "static" in name):
+        labels |= {f"{name}_{n}": item for n, item in enumerate(record[name])}
+    return labels
+
+
+def _numbers(record: Record, number: int) -> dict[str, np.ndarray]:
     columns: dict[str, np.ndarray] = {}
-    for name, items in record.items():
-        if isinstance(items, list) and "static" not in name:
-            try:
-                values = np.array(items, np.float64)
-            except (ValueError, TypeError) as error:
-                raise InputError(f"Series {number:,} has no numbers as '{name}' ({error}).") from error
-            columns |= (
-                {name: values} if values.ndim == 1 else {f"{name}_{n}": v for n, v in enumerate(values)}
-            )
+    for name in (name for name in record if isinstance(record[name], list) and "static" not in name):
+        try:
+            rows = np.array(record[name], np.float64, ndmin=2)
+            rows = rows.reshape(rows.shape[:2])
+        except (ValueError, TypeError) as error:
+            raise InputError(f"Series {number:,} has no numbers as '{name}' ({error}).") from error
+        nested = record[name] and isinstance(record[name][0], list)
+        columns |= {f"{name}_{n}" if nested else name: row for n, row in enumerate(rows)}
     return columns

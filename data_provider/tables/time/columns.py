@@ -15,10 +15,13 @@ from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 Names = tuple[str, ...]
-# A year in any digits or era among other things, three numbers that are no time of day, or a day of a month.
+_MONTH = "|".join(vocabulary.MONTHS)
 _LIKE_A_DATE = re.compile(
-    r"(?<![\d.,])(1[3-9]|2[05])\d\d(?![\d.,])|[^\W0-9](?<=\d)\d{3}|(?<![\d:])\d\d?[^\d:]+\d\d?[^\d:]+\d\d?(?![\d:])"
-    rf"|\d\W*({'|'.join(vocabulary.MONTHS)})\b|\b({'|'.join(vocabulary.MONTHS)})\W*\d"
+    rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
+    | (?![0-9]) \d{{4}}  # or in other digits
+    | (?<![\d:]) \d\d? [^\d:]+ \d\d? [^\d:]+ \d\d? (?![\d:])  # three numbers that are no time of day
+    | \d \W* ({_MONTH})\b | \b({_MONTH}) \W* \d""",
+    re.VERBOSE,
 )
 
 
@@ -79,18 +82,21 @@ def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
     counter = reading.conclusions["time"]
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
-    for name, column in cells.columns.items():
-        texts = [] if holds_numbers(column) and not vocabulary.is_time(name) else sample(column)
-        if not (texts := [text for text in texts if re.search(r"[^\d.,\s$€£%+-]|\d-\d", text)]):
+    for name, column in cells.without(reading.conclusions["id"]).columns.items():
+        texts = sample(column)
+        days = all(re.fullmatch(r"\d\d?\.? ?([^\W\d]{4,}|[^ -~]{3,})\.?", text) for text in texts)  # 5 maja
+        if len(set(texts)) < 2 or (holds_numbers(column) and not days):
             continue
         doubt = f"{quote(texts[:1])} in column {quote([name])} is no known form of date."
-        dates = sum(bool(_LIKE_A_DATE.search(vocabulary.fold(text))) for text in in_english(texts))
-        if 2 * dates > len(texts) and len(set(texts)) > 1 and name not in reading.conclusions["id"]:
+        if 2 * sum(bool(_LIKE_A_DATE.search(text.lower())) for text in in_english(texts, bare=days)) > len(
+            texts
+        ):
+            garbled = not texts[0].isascii() and "1252" in reading.conclusions.get("encoding", "")
             raise InputError(
-                f"{doubt} Write the dates like 2024-01-31, or pass --time with --date-format, "
-                "or --time none to go by row numbers."
+                f"{doubt} {'If its letters are wrong, name the --encoding. ' * garbled}Write the dates like "
+                "2024-01-31, or pass --time with --date-format, or --time none to go by row numbers."
             )
-        if vocabulary.is_time(name):
+        if vocabulary.is_time(name) and not days:
             reading.note(f"{doubt} If it is one, pass --time with --date-format.")
 
 

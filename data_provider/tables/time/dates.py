@@ -115,7 +115,11 @@ def _with_format(text: Column, date_format: str) -> Times:
         raise InputError(
             f"--date-format {quote([date_format])} is not a format like %d/%m/%Y ({error})."
         ) from error
-    return Times(to_ticks(stamps), np.zeros(len(text), np.int64) if zoned else None)
+    ticks = instants = to_ticks(stamps)
+    if date_format.endswith("%z"):  # the local time is what stands before the offset
+        local = pd.to_datetime(text.to_pandas(), format=date_format[:-2], exact=False, errors="coerce")
+        ticks = np.where(stamps.isna(), NO_TIME, to_ticks(local))
+    return Times(ticks, ticks - instants if zoned else None)
 
 
 def _from_text(text: Column, name: str, reading: Reading) -> Times:

@@ -59,6 +59,7 @@ def _dictionary(language: str) -> dict[str, str]:
 
     locale, meanings = Locale.parse(language), defaultdict(set)
     names = [(month, format_date(date(2001, month, 1), "long", locale)) for month in range(1, 13)]
+    names += [(3, "Mrz Maerz")] if language == "de" else []  # as spreadsheets write it
     for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
         names += [*locale.months[context][width].items(), (0, " ".join(locale.days[context][width].values()))]
     for month, name in names:
