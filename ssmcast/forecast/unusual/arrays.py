@@ -1,5 +1,8 @@
 """Order statistics and lags along the last axis, for arrays with blanks."""
 
+from dataclasses import fields, replace
+from typing import Any, Self
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
@@ -9,20 +12,38 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
+class Columns:
+    """For a dataclass of arrays with a row for each item: indexing picks items."""
+
+    def __getitem__(self: Any, chosen: Ints | Flags) -> Self:
+        return replace(self, **{field.name: getattr(self, field.name)[chosen] for field in fields(self)})
+
+
 def counted(values: Floats) -> Ints:
     return values.shape[-1] - np.isnan(values).sum(axis=-1)
 
 
-def ranked(ordered: Floats, rank: Ints) -> Floats:
-    """The value at a rank of its own in each sorted row. Blanks sort last."""
-    rows = ordered.reshape(-1, ordered.shape[-1])
-    return rows[np.arange(len(rows)), np.maximum(rank, 0).ravel()].reshape(rank.shape)
+def mean(values: Floats) -> Floats:
+    """As `np.nanmean`, without its warning of empty rows."""
+    count = counted(values)
+    return np.nansum(values, axis=-1) / np.where(count > 0, count, np.nan)
+
+
+def quantile(values: Floats, share: float) -> Floats:
+    """As `np.nanquantile`, which is many times slower on short rows."""
+    ordered, place = np.sort(values, axis=-1), share * (counted(values) - 1)
+    below, above = ranked(ordered, np.floor(place)), ranked(ordered, np.ceil(place))
+    return below + (above - below) * (place % 1)
 
 
 def median(values: Floats) -> Floats:
-    """As `np.nanmedian`, which is many times slower on short rows and warns of empty ones."""
-    ordered, count = np.sort(values, axis=-1), counted(values)
-    return (ranked(ordered, (count - 1) // 2) + ranked(ordered, count // 2)) / 2
+    return quantile(values, 0.5)
+
+
+def ranked(ordered: Floats, rank: np.ndarray) -> Floats:
+    """The value at a rank of its own in each sorted row. Blanks sort last."""
+    rows = ordered.reshape(-1, ordered.shape[-1])
+    return rows[np.arange(len(rows)), np.maximum(rank, 0).astype(np.int64).ravel()].reshape(rank.shape)
 
 
 def trailing(values: Floats, width: int) -> Floats:
@@ -32,16 +53,22 @@ def trailing(values: Floats, width: int) -> Floats:
 
 
 def lagged(values: Floats, lag: int) -> Floats:
-    earlier = np.full_like(values, np.nan)
+    earlier = np.empty_like(values)
+    earlier[..., :lag] = np.nan
     earlier[..., lag:] = values[..., : max(values.shape[-1] - lag, 0)]
     return earlier
 
 
+def median_of_three(values: Floats, lag: int) -> Floats:
+    """Of the values one, two and three lags back."""
+    a, b, c = (lagged(values, lag * times) for times in (1, 2, 3))
+    return np.fmax(np.fmin(a, b), np.fmin(np.fmax(a, b), c))
+
+
 def filled(values: Floats) -> Floats:
     """Blanks take the last value before them."""
-    blank = np.isnan(values)
-    latest = np.maximum.accumulate(np.where(blank, 0, np.arange(values.shape[-1])), axis=-1)
-    return np.take_along_axis(values, latest, axis=-1)
+    latest = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[-1]), axis=-1)
+    return values.ravel()[latest + np.arange(len(values))[:, None] * values.shape[-1]]
 
 
 def gathered(values: Floats, lanes: Ints, rows: Ints) -> Floats:

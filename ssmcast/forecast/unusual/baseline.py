@@ -4,85 +4,113 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssmcast.forecast.unusual.arrays import Flags, Floats, counted, filled, lagged, median, trailing
-from ssmcast.forecast.unusual.rhythm import Rhythm
+from ssmcast.forecast.unusual.arrays import (
+    Columns,
+    Flags,
+    Floats,
+    Ints,
+    counted,
+    filled,
+    lagged,
+    mean,
+    median,
+    trailing,
+)
 
 CUSHION = 0.25  # of the mean, added before the logarithm, so that small counts do not look wild
 LEVEL_ROWS = 7  # whose median is the level of a series that does not wander
 WINSOR = 4  # median deviations (2.7 standard ones), beyond which a value stops pulling at a mean
-DRIFT_RATIO = 0.3  # of its spread, which the change per cycle must pass to count as a trend
+STEADY_DRIFT = 0.3  # of its median deviation: a smaller change per cycle is noise, not a trend
+TREND_REACH = 0.3  # of the rows that showed a trend: it is damped to go on for no longer
+COMPARABLE = 0.7  # of the most errors that any fit has: one with fewer has not been tested enough
 
 
 @dataclass(frozen=True)
-class Baseline:
-    """In working units: logarithms where the window has no negative value, so that errors are relative."""
+class Units(Columns):
+    """Working units, in which a difference is a relative change: logarithms, unless values can be negative."""
 
-    cushion: Floats  # [n, 1]; blank for a series that is worked on as it is
-    ahead: Floats  # [n, followed]
-    adjusted: Floats  # [n, window]: less trend and season
-    level: Floats  # [n, window]: of `adjusted`, as known after each row
+    typical: Floats  # [n, 1]
+    signed: Flags  # [n, 1]
+
+    @classmethod
+    def of(cls, past: Floats) -> "Units":
+        typical = mean(np.abs(past))[:, None]
+        return cls(np.where(typical > 0, typical, np.nan), np.asarray((past < 0).any(axis=1, keepdims=True)))
 
     def working(self, values: Floats) -> Floats:
-        return _working(values, self.cushion)
+        """Below zero the logarithm goes on as its tangent, since a refund or an error code may be there."""
+        share = values / self.typical
+        return np.where(self.signed, share, np.log(share.clip(0) + CUSHION) + share.clip(max=0) / CUSHION)
+
+    def own(self, working: Floats) -> Floats:
+        share = np.where(self.signed, working, (np.exp(working * ~self.signed) - CUSHION).clip(0))
+        return share * self.typical
+
+
+@dataclass(frozen=True)
+class Baseline(Columns):
+    """In working units."""
+
+    units: Units
+    ahead: Floats  # [n, steps]
+    adjusted: Floats  # [n, window]: less trend and season
+    level: Floats  # [n, window]: of `adjusted`, as known after each row
+    wanders: Flags  # [n]: whether the latest value is a better level than a median of several
+    rivals: Floats  # [n, k]: what other simple views of the window expect at the first step
 
     @property
     def expected(self) -> Floats:
-        """`ahead`, in the series' own units."""
-        plain = np.isnan(self.cushion)
-        return np.where(plain, self.ahead, (np.exp(np.where(plain, 0, self.ahead)) - self.cushion).clip(0))
+        return self.units.own(self.ahead)
 
 
-def fit_baseline(past: Floats, rhythm: Rhythm, steps: int) -> Baseline:
+def fit_baseline(past: Floats, periods: tuple[int, ...], steps: int) -> Baseline:
     """Drift, a seasonal shape and a level, of the period and the kind of level that err least in `past`."""
-    typical = np.nansum(np.abs(past), axis=1) / counted(past).clip(1)
-    cushion = np.where((past < 0).any(axis=1) | (typical == 0), np.nan, CUSHION * typical)[:, None]
-    values = _working(past, cushion)
-    fits = [_decompose(values, period, steps) for period in rhythm.periods]
-    best = _least([np.diff(adjusted) for adjusted, _ in fits])
-    adjusted, ahead = (np.array(part)[best, np.arange(len(past))] for part in zip(*fits, strict=True))
+    units, each = Units.of(past), np.arange(len(past))
+    values = units.working(past)
+    fits = [_decompose(values, period, steps) for period in periods]
+    best = _least([np.diff(adjusted) for adjusted, _, _ in fits])
+    adjusted, trend, season = (np.array(part)[best, each] for part in zip(*fits, strict=True))
     latest = filled(adjusted)
     levels = np.array([median(trailing(latest, LEVEL_ROWS)), latest])
-    level = levels[_least([adjusted - lagged(one, 1) for one in levels]), np.arange(len(past))]
-    return Baseline(cushion, ahead + level[:, -1:], adjusted, level)
+    kind = _least([adjusted - lagged(one, 1) for one in levels])
+    level, ahead = levels[kind, each], trend + season
+    views = [*levels[..., -1], median(latest[:, -3 * LEVEL_ROWS :]), latest[:, -1] - trend[:, 0]]
+    rivals = np.column_stack(views) + ahead[:, :1]
+    return Baseline(units, ahead + level[:, -1:], adjusted, level, kind == 1, rivals)
 
 
-def _working(values: Floats, cushion: Floats) -> Floats:
-    """Below zero the logarithm goes on as its tangent, since a refund or an error code may be there."""
-    logarithm = np.log(np.maximum(values, 0) + cushion) + np.minimum(values, 0) / cushion
-    return np.where(np.isnan(cushion), values, logarithm)
-
-
-def _decompose(values: Floats, period: int, steps: int) -> tuple[Floats, Floats]:
+def _decompose(values: Floats, period: int, steps: int) -> tuple[Floats, Floats, Floats]:
     """The values less drift and season, and those two over the steps ahead. One round of median polish.
 
     A row's seasonal part comes from the other cycles alone, so that errors within the window are honest.
     """
     n, window = values.shape
-    change = values - lagged(values, period if period > 1 else 2)
+    change = values - lagged(values, max(period, 2))
     drift = median(change)
-    steady = np.abs(drift) > DRIFT_RATIO * median(np.abs(change - drift[:, None]))
-    trend = np.where(steady, drift / max(period, 2), 0)[:, None] * np.arange(-window, steps)
-    level = values - trend[:, :window]
+    steady = np.abs(drift) > STEADY_DRIFT * median(np.abs(change - drift[:, None]))
+    drift = np.where(steady, drift / max(period, 2), 0)[:, None]
+    reach = TREND_REACH * counted(values).clip(1)[:, None]
+    level, trend = (
+        values - drift * np.arange(1 - window, 1),
+        drift * reach * np.tanh(np.arange(1, steps + 1) / reach),
+    )
     if period == 1:
-        return level, trend[:, window:]
-    cycles = np.pad(level, ((0, 0), (-window % period, 0)), constant_values=np.nan).reshape(n, -1, period)
+        return level, trend, np.zeros((n, steps))
+    cycles = np.hstack([np.full((n, -window % period), np.nan), level]).reshape(n, -1, period)
     shapes = (cycles - median(cycles)[..., None]).transpose(0, 2, 1)
     centre = median(shapes)[..., None]
-    reach = WINSOR * _spread((shapes - centre).reshape(n, -1))[:, None, None]
+    reach = WINSOR * median(np.abs(shapes - centre).reshape(n, -1))[:, None, None]
     shapes = shapes.clip(centre - reach, centre + reach)
-    total, count = np.nansum(shapes, axis=2, keepdims=True), counted(shapes)[..., None]
-    others = (total - shapes) / np.where(count > 1, count - 1, np.nan)
-    season = (total / np.where(count > 0, count, np.nan))[:, np.arange(steps) % period, 0]
-    return level - others.transpose(0, 2, 1).reshape(n, -1)[:, -window:], trend[:, window:] + season
+    season, count = mean(shapes)[..., None], counted(shapes)[..., None]
+    others = (season * count - shapes) / np.where(count > 1, count - 1, np.nan)
+    adjusted = level - others.transpose(0, 2, 1).reshape(n, -1)[:, -window:]
+    return adjusted, trend, season[:, np.arange(steps) % period, 0]
 
 
-def _spread(errors: Floats) -> Floats:
-    return median(np.abs(errors))
-
-
-def _least(errors: list[Floats]) -> np.ndarray:
+def _least(errors: list[Floats]) -> Ints:
     """Per window, which of several sets of errors has the least mean size; on a tie, the first."""
     sizes = np.abs(errors)
     count = counted(sizes)
-    enough: Flags = count >= 0.7 * count.max(axis=0).clip(1)
-    return np.where(enough, np.nansum(sizes, axis=2) / count.clip(1), np.inf).argmin(axis=0)
+    return np.where(count >= COMPARABLE * count.max(axis=0).clip(1), mean(sizes).round(9), np.inf).argmin(
+        axis=0
+    )

@@ -45,8 +45,8 @@ def _odd_values(data: Dataset, records: np.ndarray) -> pd.DataFrame:
             "ds": data.series.frequency.stamps(data.series.positions[rows]),
             "target": np.array(data.layout.targets, dtype=object)[target],
             "actual": data.series.values[rows, file_columns(data)[target]],
-            "closing": inside & np.isnan(records["expected"]),
-            "odd": observed & ~np.isnan(records["expected"]),
+            "closing": inside & records["over"],
+            "odd": observed & ~records["over"],
         }
     )
     values["lasting"] = values["lasting"].where(values["odd"] | values["closing"])

@@ -12,7 +12,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Frequency, to_ticks
 from ssmcast.errors import InputError
 from ssmcast.forecast.unusual.arrays import Flags, Floats, run_lengths
-from ssmcast.forecast.unusual.lanes import batches, lanes_of
+from ssmcast.forecast.unusual.lanes import Lanes
 
 CHANCE_OF_LATE_START = 1e-3  # that sales spread at random all miss the first rows; under it, a launch
 FEWEST_SALES = 2  # one sale after many zeros is what a slow mover looks like
@@ -30,12 +30,8 @@ def masked(data: Dataset, ignore: Sequence[Any] = ()) -> Dataset:
             raise InputError("The periods to ignore cover every value. Shorten them.")
         data = replace(data, raw=raw)
     raw = data.raw
-    for batch in batches(data):
-        values = lanes_of(data, batch)
-        before = _before_launch(values)
-        if len(lanes := np.flatnonzero(before.any(axis=1))):
-            raw = raw.copy() if raw is data.raw else raw
-            batch.write(raw, np.where(before, np.nan, values), lanes)
+    for lanes in Lanes.batches(data, data.lengths):
+        raw = lanes.written(raw, np.where(_before_launch(lanes.values), np.nan, lanes.values))
     return replace(data, raw=raw)
 
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from ssmcast.data_provider.frequency import DAY, MONTH, WEEK, Frequency
+from ssmcast.data_provider.frequency import DAY, MINUTE, MONTH, WEEK, Frequency, split_months
 from ssmcast.data_provider.layout import Layout
 from ssmcast.forecast.unusual.arrays import Ints
 
@@ -23,6 +22,7 @@ class Rhythm:
     frequency: Frequency
     cycles: tuple[int, ...]
     periods: tuple[int, ...]  # the cycles whose shape is estimated, after 1 for none
+    season: int
     patience: int
 
     @classmethod
@@ -32,7 +32,7 @@ class Rhythm:
         # A year of days has too few repeats for a shape, and hides the week.
         periods = [n for n in cycles if n == season or (n <= LONGEST_PERIOD and not _is_year(n, frequency))]
         patience = next((rows for step, rows in PATIENCE.items() if frequency.duration >= step), None)
-        return cls(frequency, tuple(cycles), (1, *periods), patience or max(season, PATIENCE[DAY]))
+        return cls(frequency, tuple(cycles), (1, *periods), season, patience or max(season, PATIENCE[DAY]))
 
     @property
     def window(self) -> int:
@@ -42,16 +42,33 @@ class Rhythm:
     def followed(self) -> int:
         return FOLLOWED * self.patience
 
-    def repeats(self, positions: Ints, direction: int) -> Ints:
-        """`[n, k]`: the steps to where an event would have come before (-1), or will come again (1)."""
-        steps = [np.full(len(positions), direction * cycle) for cycle in self.cycles]
-        frequency = self.frequency
-        if frequency.dated and frequency.duration < 3 * WEEK and frequency.duration >= DAY // 1440:
-            stamps = frequency.stamps(positions)
-            for gap in (pd.DateOffset(months=1), pd.DateOffset(years=1), pd.DateOffset(weeks=52)):
-                then = frequency.positions(stamps + direction * gap) - positions
-                steps += [then - 1, then, then + 1]  # dates drift against weeks and months' ends
-        return np.array(steps, dtype=np.int64).reshape(len(steps), len(positions)).T
+    def step_ahead(self, age: Ints) -> Ints:
+        """The step of a baseline that serves at an event's age. A long outage repeats the last cycle."""
+        cycle = max(period for period in self.periods if period <= self.followed)
+        return np.where(age < self.followed, age, self.followed - cycle + (age - self.followed) % cycle)
+
+    def repeats(self, positions: Ints) -> Ints:
+        """`[n, k]`: the steps, back and ahead, to where an event that recurs would be."""
+        frequency, (positions, place) = self.frequency, np.unique(positions, return_inverse=True)
+        steps = [np.full(len(positions), way * cycle) for cycle in self.cycles for way in (-1, 1)]
+        if frequency.dated and MINUTE <= frequency.duration < 3 * WEEK:
+            ticks = frequency.ticks(positions)
+            months, day = split_months(ticks)
+            for way in (-1, 1):
+                for then in (
+                    _same_day(months + way, day) + ticks % DAY,
+                    _same_day(months + 12 * way, day) + ticks % DAY,
+                    ticks + way * 52 * WEEK,
+                ):
+                    step = frequency.positions(then) - positions
+                    steps += [step - 1, step, step + 1]  # dates drift against the days of the week
+        return np.array(steps, dtype=np.int64).reshape(len(steps), len(positions)).T[place]
+
+
+def _same_day(months: Ints, day: Ints) -> Ints:
+    """The ticks of that day of each month, or of its last."""
+    first, following = ((months + later).view("M8[M]").astype("M8[D]").view(np.int64) for later in (0, 1))
+    return np.minimum(first + day - 1, following - 1) * DAY
 
 
 def _is_year(cycle: int, frequency: Frequency) -> bool:

@@ -8,9 +8,10 @@ import pandas as pd
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.forecast.unusual import listing
 from ssmcast.forecast.unusual.arrays import Floats, Ints
-from ssmcast.forecast.unusual.lanes import batches, lanes_of, zeros_of
+from ssmcast.forecast.unusual.lanes import Lanes
+from ssmcast.forecast.unusual.records import at_level, blank_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
-from ssmcast.forecast.unusual.sweep import RECORD, Sweep
+from ssmcast.forecast.unusual.sweep import Sweep
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,14 @@ class Screened:
     def restore(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
         """Forecasts or quantiles `[n, ...]` of the usual values, at the likelier level. Keeps their order."""
         state = self._state(series, target, seen)
-        return _moved(values, np.where(state["lasting"][:, None] > 0.5, state["after"], state["before"]))
+        return at_level(values, np.where(state["lasting"][:, None] > 0.5, state["after"], state["before"]))
 
     def alternative(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> tuple[Floats, Floats]:
         """The same at the other level where the latest rows are in doubt (else blank), and its chance."""
         state = self._state(series, target, seen)
         chance = np.minimum(state["lasting"], 1 - state["lasting"])
         level = np.where(state["lasting"][:, None] > 0.5, state["before"], state["after"])
-        return _moved(values, np.where(chance[:, None] > 0, level, np.nan)), chance
+        return at_level(values, np.where(chance[:, None] > 0, level, np.nan)), chance
 
     def table(self) -> pd.DataFrame:
         """A row for each odd value, with the verdict on it after all rows."""
@@ -43,8 +44,7 @@ class Screened:
     def _state(self, series: Ints, target: Ints, seen: Ints) -> np.ndarray:
         """The latest record before `seen` rows."""
         lane = np.asarray(series) * len(self.data.layout.targets) + np.asarray(target)
-        state = np.zeros(len(lane), RECORD)
-        state["before"] = state["after"] = (1, 0)
+        state = blank_records(len(lane))
         if len(records := self.records):
             stride = len(self.data.raw) + 1
             keys = records["lane"] * stride + records["row"]
@@ -60,22 +60,11 @@ def screen(data: Dataset, known: Ints | None = None) -> Screened:
     The exception is the first `known[series]` rows, which are judged together, and so better. Give the rows
     before a backtest's first cutoff, or `data.lengths` for a forecast from the end.
     """
-    rhythm, targets = Rhythm.of(data.layout), len(data.layout.targets)
-    known = np.zeros_like(data.lengths) if known is None else np.asarray(known)
-    usual, found = data.raw, [np.zeros(0, RECORD)]
-    for batch in batches(data):
-        values, first = lanes_of(data, batch), data.series.positions[data.bounds[batch.series]]
-        cleaned, records = Sweep(values, zeros_of(data, batch), first, known[batch.series], rhythm).run()
-        if len(records):
-            usual = usual.copy() if usual is data.raw else usual
-            batch.write(usual, cleaned, np.unique(records["lane"]))
-            records["lane"] = (batch.series * targets + batch.target)[records["lane"]]
-            found.append(records)
+    rhythm, usual, found = Rhythm.of(data.layout), data.raw, [blank_records(0)]
+    for lanes in Lanes.batches(data, np.zeros_like(data.lengths) if known is None else np.asarray(known)):
+        cleaned, records = Sweep(lanes, rhythm).run()
+        usual, records["lane"] = lanes.written(usual, cleaned), lanes.numbers[records["lane"]]
+        found.append(records)
     records = np.concatenate(found)
     records = records[np.lexsort((records["onset"], records["row"], records["lane"]))]
     return Screened(data, replace(data, raw=usual), records)
-
-
-def _moved(values: Floats, level: Floats) -> Floats:
-    scale, offset = level.T.reshape(2, -1, *[1] * (np.ndim(values) - 1))
-    return values * scale + offset

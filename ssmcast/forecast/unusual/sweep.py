@@ -1,130 +1,142 @@
-"""Goes through the suspects of many series at once, each series in the order of time.
+"""Goes through the suspects of many lanes at once, each lane in the order of time.
 
-A lane is one target of one series. A suspect is judged on rows from which earlier events are already gone.
+A suspect is judged on a window from which earlier events are already gone.
 """
 
 import numpy as np
 
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints, gathered, spans
 from ssmcast.forecast.unusual.baseline import Baseline, fit_baseline
-from ssmcast.forecast.unusual.course import chance_of_lasting, follow
+from ssmcast.forecast.unusual.course import FADED, Course, follow
+from ssmcast.forecast.unusual.lanes import Lanes
+from ssmcast.forecast.unusual.odds import chance_of_lasting
+from ssmcast.forecast.unusual.opening import opening_outliers
+from ssmcast.forecast.unusual.records import UNCHANGED, as_usual, at_level, blank_records, changed
 from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.suspects import Suspects, find_suspects
-from ssmcast.forecast.unusual.verdict import beyond_slow_sales, judge
+from ssmcast.forecast.unusual.verdict import Verdict, judge
 
-CELLS = 16_384  # of the windows in one round: enough to spread numpy's overhead, few to judge again
-
-# A record for each row of an event, and for the row after it, from which on the level is settled.
-RECORD = np.dtype(
-    [
-        ("lane", np.int64),
-        ("row", np.int64),
-        ("onset", np.int64),
-        ("outage", bool),
-        ("noticed", bool),  # false for the first rows of an event that only later ones gave away
-        ("expected", np.float64),  # at the level before the event
-        ("before", np.float64, 2),  # scale and offset, from the usual level to that before the event
-        ("after", np.float64, 2),  # and to the event's own
-        ("lasting", np.float64),  # the chance of the latter
-    ]
-)
+CELLS = 8192  # of the windows in one round: enough to spread numpy's overhead, few to judge again
 
 
 class Sweep:
-    def __init__(self, values: Floats, zero: Flags, first: Ints, known: Ints, rhythm: Rhythm) -> None:
-        """`values[lanes, rows]` start at the steps `first`. The first `known` rows may inform each other."""
-        self.values, self.zero, self.known, self.rhythm = values, zero, known, rhythm
-        self.suspects = find_suspects(values, zero, first, known, rhythm)
-        self.usual = values.copy()
-        self.history = values.copy()  # without events, and its last window at the present level
-        self.sizes = np.zeros_like(values)  # of the events, at their onsets
-        self.level = np.tile([1.0, 0.0], (len(values), 1))  # scale and offset, from usual to present
-        self.free = np.zeros(len(values), dtype=np.int64)  # the first row after each lane's latest event
-        self.records = [np.zeros(0, RECORD)]
+    def __init__(self, lanes: Lanes, rhythm: Rhythm) -> None:
+        self.lanes, self.rhythm, count = lanes, rhythm, len(lanes.values)
+        opening, closing = opening_outliers(lanes, rhythm)
+        self.records = [opening, closing]
+        self.usual = lanes.values.copy()
+        self.usual[opening["lane"], opening["row"]] = opening["expected"]
+        self.history = self.usual.copy()  # without events, and its latest window at the present level
+        self.sizes = np.zeros_like(self.usual)  # of the events, at their onsets
+        self.level, self.former = np.tile(UNCHANGED, (2, count, 1))  # now, and before the latest shift
+        self.free = np.zeros(count, dtype=np.int64)  # the first row after each lane's latest event
+        self.free[opening["lane"]] = closing["row"]
 
     def run(self) -> tuple[Floats, np.ndarray]:
         """The usual values, and the records of the events."""
-        edges = np.searchsorted(self.suspects.lane, np.arange(len(self.values) + 1))
+        suspects = find_suspects(self.lanes, self.rhythm)
+        edges = np.searchsorted(suspects.lane, np.arange(len(self.usual) + 1))
         turn, ends = edges[:-1].copy(), edges[1:]
         while (waiting := ends - turn).any():
-            share = max(CELLS // self.rhythm.window // int(np.count_nonzero(waiting)), 1)
-            chosen, _ = spans(turn, waiting.clip(max=share))
-            turn += waiting.clip(max=share)
-            chosen = chosen[self.suspects.onset[chosen] >= self.free[self.suspects.lane[chosen]]]
-            if len(chosen):
-                events = chosen[self._examine(self.suspects[chosen])]
-                turn[self.suspects.lane[events]] = events + 1
+            taken = waiting.clip(max=max(CELLS // self.rhythm.window // int(np.count_nonzero(waiting)), 1))
+            chosen, _ = spans(turn, taken)
+            turn += taken
+            if len(chosen := chosen[suspects.onset[chosen] >= self.free[suspects.lane[chosen]]]):
+                events = chosen[self._examine(suspects[chosen])]
+                turn[suspects.lane[events]] = events + 1
         return self.usual, np.concatenate(self.records)
 
     def _examine(self, suspects: Suspects) -> Ints:
         """Takes out the first event of each lane, and says which suspects those were."""
-        rhythm, lane, onset = self.rhythm, suspects.lane, suspects.onset[:, None]
-        window = onset + np.arange(-rhythm.window, 0)
-        past = gathered(self.history, lane, window)
-        baseline = fit_baseline(past, rhythm, rhythm.followed)
-        values = gathered(self.values, lane, onset + np.arange(rhythm.followed))
-        errors, proven = baseline.working(values) - baseline.ahead, suspects.row - suspects.onset + 1
-        verdict = judge(baseline, errors, proven, gathered(self.sizes, lane, window), rhythm.patience)
-        odd = np.flatnonzero(
-            np.where(
-                suspects.outage,
-                np.isfinite(errors[:, 0]),
-                verdict.odd & beyond_slow_sales(past, values[:, 0]),
-            )
-        )
-        first = odd[np.unique(lane[odd], return_index=True)[1]]
-        if len(first):
-            self.sizes[lane[first], suspects.onset[first]] = np.abs(errors[first, 0])
-            kept = Baseline(*(part[first] for part in vars(baseline).values()))
-            self._take_out(suspects[first], values[first], kept, verdict.deviation[first])
+        rhythm, lane, onset = self.rhythm, suspects.lane, suspects.onset
+        window = onset[:, None] + np.arange(-min(rhythm.window, max(onset.max(), 2)), 0)
+        past, earlier = gathered(self.history, lane, window), gathered(self.sizes, lane, window)
+        values = gathered(self.lanes.values, lane, onset[:, None] + np.arange(rhythm.followed))
+        baseline, single = fit_baseline(past, rhythm.periods, rhythm.followed), suspects.row == onset
+        verdict = judge(baseline, past, values, single, earlier, rhythm.patience)
+        odd = verdict.odd & (verdict.gross | ~self._may_be_seasonal(suspects))
+        odd |= suspects.outage & ~baseline.units.signed[:, 0]
+        found = np.flatnonzero(odd & np.isfinite(baseline.ahead).all(axis=1))
+        if len(first := found[np.unique(lane[found], return_index=True)[1]]):
+            self._take_out(suspects[first], values[first], baseline[first], verdict[first])
         return first
 
-    def _take_out(self, events: Suspects, values: Floats, baseline: Baseline, deviation: Floats) -> None:
-        rhythm, proven = self.rhythm, events.row - events.onset + 1
-        course = follow(values, baseline, deviation, proven, rhythm.patience)
-        outage = self.zero[events.lane, events.row] & self.zero[events.lane, events.onset]
-        outage &= ~np.isnan(baseline.cushion[:, 0])
-        length = course.length.copy()
+    def _may_be_seasonal(self, suspects: Suspects) -> Flags:
+        """In a first season, until the second is known. A stretch that may still be going on cannot wait."""
+        onset, known, rhythm = suspects.onset, self.lanes.known[suspects.lane], self.rhythm
+        urgent = (
+            (suspects.row > onset) & (onset + rhythm.followed >= known) & (rhythm.followed < rhythm.season)
+        )
+        return (onset < rhythm.season) & (onset + rhythm.season >= known) & ~urgent
+
+    def _take_out(self, events: Suspects, values: Floats, baseline: Baseline, verdict: Verdict) -> None:
+        rhythm, lanes = self.rhythm, self.lanes
+        course = follow(values, baseline, verdict.deviation, events.row - events.onset + 1, rhythm.patience)
+        outage = lanes.zero[events.lane, events.onset] & lanes.zero[events.lane, events.row]
+        length = np.where(outage, self._zeros(events, outage), course.length)
+        row, event = spans(events.onset, length.clip(max=self.usual.shape[1] - events.onset))
+        lane, age, expected = events.lane[event], row - events.onset[event], baseline.expected
+        at = event, rhythm.step_ahead(age)
+
+        records = blank_records(len(row))
+        records["lane"], records["row"], records["onset"] = lane, row, events.onset[event]
+        records["outage"], records["expected"], records["before"] = (
+            outage[event],
+            expected[at],
+            self.level[lane],
+        )
+        records["after"] = changed(self.level[lane], course.change[at]) * ~outage[event, None]
+        # Rows that only later ones gave away stay as they were seen.
+        noticed = (row >= events.row[event]) | (events.row[event] < lanes.known[lane])
+        records["lasting"] = noticed * chance_of_lasting(
+            age,
+            rhythm.patience,
+            outage[event],
+            verdict.gross[event],
+            baseline.wanders[event],
+            self._undoes(records),
+        )
+        cleaned = np.where(outage[event], expected[at], course.cleaned[at])
+        cleaned[np.isnan(lanes.values[lane, row])] = np.nan
+        self.history[lane, row] = cleaned
+        self.usual[lane[noticed], row[noticed]] = as_usual(cleaned, self.level[lane])[noticed]
+        self.sizes[events.lane, events.onset] = np.abs(baseline.units.working(values) - baseline.ahead)[:, 0]
+        self.free[events.lane] = events.onset + length
+
+        shifted = (length == rhythm.followed) & ~outage
+        self._settle(events.lane[shifted], course[shifted])
+        closing = blank_records(len(length))
+        closing["lane"], closing["row"], closing["onset"] = events.lane, self.free[events.lane], events.onset
+        closing["before"] = closing["after"] = self.level[events.lane]
+        closing["over"], closing["lasting"] = True, shifted
+        self.records += [records, closing]
+
+    def _zeros(self, events: Suspects, outage: Flags) -> Ints:
+        """The rows from each outage's onset to the next value that is not zero."""
+        lengths = np.zeros_like(events.onset)
         for one in np.flatnonzero(outage):
             rest = np.s_[events.lane[one], events.onset[one] :]
-            length[one] = np.append(self.zero[rest] | np.isnan(self.values[rest]), False).argmin()
-        length = length.clip(max=self.values.shape[1] - events.onset)
+            lengths[one] = np.append(
+                self.lanes.zero[rest] | np.isnan(self.lanes.values[rest]), False
+            ).argmin()
+        return lengths
 
-        row, event = spans(events.onset, length + 1)
-        lane, age = events.lane[event], row - events.onset[event]
-        over, period = age == length[event], rhythm.periods[-1]
-        # A long outage outlasts the forecast, whose last cycle then repeats.
-        step = np.where(
-            age < rhythm.followed, age, rhythm.followed - 1 - (rhythm.followed - 1 - age) % period
+    def _undoes(self, records: np.ndarray) -> Flags:
+        """Whether the event's level is the one before the latest shift, as at the end of a long lockdown."""
+        usual = as_usual(records["expected"], records["before"])
+        former = at_level(usual, self.former[records["lane"]])
+        return np.abs(at_level(usual, records["after"]) - former) < FADED * np.abs(
+            records["expected"] - former
         )
-        step = step.clip(0)
-        shifted = (length == rhythm.followed) & ~outage
-        at = event, np.minimum(age, rhythm.followed - 1)
-        scale, offset = course.scale[at] * ~outage[event], course.offset[at] * ~outage[event]
-        records = np.zeros(len(row), RECORD)
-        records["lane"], records["row"], records["onset"] = lane, row, events.onset[event]
-        records["outage"], records["before"] = outage[event], self.level[lane]
-        records["noticed"] = (row >= events.row[event]) | (events.row[event] < self.known[lane])
-        records["expected"] = np.where(over, np.nan, baseline.expected[event, step])
-        records["after"] = self.level[lane] * scale[:, None] + np.outer(offset, (0, 1))
-        records["lasting"] = chance_of_lasting(age + 1, outage[event], rhythm.patience) * records["noticed"]
-        self.records.append(records[~over])
 
-        cleaned = np.where(outage[event], records["expected"], course.cleaned[at])[~over]
-        where = lane[~over], row[~over]
-        cleaned[np.isnan(self.values[where])] = np.nan
-        self.history[where] = cleaned
-        level = self.level[where[0]]
-        noticed = records["noticed"][~over]
-        self.usual[where] = np.where(noticed, (cleaned - level[:, 1]) / level[:, 0], self.usual[where])
-        self.free[events.lane] = events.onset + length
-        for one in np.flatnonzero(shifted):
-            which, end = events.lane[one], events.onset[one] + length[one]
-            past = self.history[which, max(end - rhythm.window, 0) : end]
-            past[:] = past * course.scale[one, -1] + course.offset[one, -1]
-            self.level[which] = records["after"][over][one]
-            self.usual[which, end:] = (self.values[which, end:] - self.level[which, 1]) / self.level[which, 0]
-        settled = records[over]
-        settled["before"] = settled["after"] = self.level[events.lane]
-        settled["lasting"], settled["noticed"] = shifted, True
-        self.records.append(settled)
+    def _settle(self, lanes: Ints, course: Course) -> None:
+        """Makes the level at the end of each course the present one."""
+        self.former[lanes], self.level[lanes] = (
+            self.level[lanes],
+            changed(self.level[lanes], course.change[:, -1]),
+        )
+        for lane, (scale, offset) in zip(lanes, course.change[:, -1], strict=True):
+            end = self.free[lane]
+            window = self.history[lane, max(end - self.rhythm.window, 0) : end]
+            window[:] = window * scale + offset
+            self.usual[lane, end:] = as_usual(self.lanes.values[lane, end:], self.level[lane])
