@@ -1,5 +1,6 @@
 """Order statistics and lags along the last axis, for arrays with blanks."""
 
+import math
 from dataclasses import fields, replace
 from typing import Any, Self
 
@@ -31,9 +32,17 @@ def mean(values: Floats) -> Floats:
 
 def quantile(values: Floats, share: float) -> Floats:
     """As `np.nanquantile`, which is many times slower on short rows."""
-    ordered, place = np.sort(values, axis=-1), share * (counted(values) - 1)
-    below, above = ranked(ordered, np.floor(place)), ranked(ordered, np.ceil(place))
-    return below + (above - below) * (place % 1)
+    ordered = np.sort(values.reshape(-1, values.shape[-1]))
+    place = share * (ordered.shape[1] - 1)
+    found = _between(ordered[:, math.floor(place)], ordered[:, math.ceil(place)], place % 1)
+    if len(gappy := np.flatnonzero(np.isnan(ordered[:, -1]))):
+        places = share * (counted(some := ordered[gappy]) - 1)
+        found[gappy] = _between(ranked(some, np.floor(places)), ranked(some, np.ceil(places)), places % 1)
+    return found.reshape(values.shape[:-1])
+
+
+def _between(low: Floats, high: Floats, share: Floats | float) -> Floats:
+    return low + (high - low) * share
 
 
 def median(values: Floats) -> Floats:
@@ -42,8 +51,7 @@ def median(values: Floats) -> Floats:
 
 def ranked(ordered: Floats, rank: np.ndarray) -> Floats:
     """The value at a rank of its own in each sorted row. Blanks sort last."""
-    rows = ordered.reshape(-1, ordered.shape[-1])
-    return rows[np.arange(len(rows)), np.maximum(rank, 0).astype(np.int64).ravel()].reshape(rank.shape)
+    return ordered[np.arange(len(ordered)), np.maximum(rank, 0).astype(np.int64)]
 
 
 def trailing(values: Floats, width: int) -> Floats:

@@ -18,7 +18,7 @@ from ssmcast.forecast.unusual.arrays import (
 )
 
 CUSHION = 0.25  # of the mean, added before the logarithm, so that small counts do not look wild
-LEVEL_ROWS = 7  # whose median is the level of a series that does not wander
+LEVEL_ROWS = 7  # the level is the latest value, the median of so many, or the mean of three such medians
 WINSOR = 4  # median deviations (2.7 standard ones), beyond which a value stops pulling at a mean
 STEADY_DRIFT = 0.3  # of its median deviation: a smaller change per cycle is noise, not a trend
 TREND_REACH = 0.3  # of the rows that showed a trend: it is damped to go on for no longer
@@ -71,12 +71,15 @@ def fit_baseline(past: Floats, periods: tuple[int, ...], steps: int) -> Baseline
     best = _least([np.diff(adjusted) for adjusted, _, _ in fits])
     adjusted, trend, season = (np.array(part)[best, each] for part in zip(*fits, strict=True))
     latest = filled(adjusted)
-    levels = np.array([median(trailing(latest, LEVEL_ROWS)), latest])
+    recent = median(trailing(latest, LEVEL_ROWS))
+    steady = (recent + lagged(recent, LEVEL_ROWS) + lagged(recent, 2 * LEVEL_ROWS)) / 3
+    levels = np.array([np.where(np.isnan(steady), recent, steady), recent, latest])
     kind = _least([adjusted - lagged(one, 1) for one in levels])
     level, ahead = levels[kind, each], trend + season
-    views = [*levels[..., -1], median(latest[:, -3 * LEVEL_ROWS :]), latest[:, -1] - trend[:, 0]]
-    rivals = np.column_stack(views) + ahead[:, :1]
-    return Baseline(units, ahead + level[:, -1:], adjusted, level, kind == 1, rivals)
+    views = [*levels[..., -1], latest[:, -1] - trend[:, 0]]
+    repeats = [_repeat(values, period) for period in periods[1:]]
+    rivals = np.column_stack([*(view + ahead[:, 0] for view in views), *repeats])
+    return Baseline(units, ahead + level[:, -1:], adjusted, level, kind == 2, rivals)
 
 
 def _decompose(values: Floats, period: int, steps: int) -> tuple[Floats, Floats, Floats]:
@@ -105,6 +108,12 @@ def _decompose(values: Floats, period: int, steps: int) -> tuple[Floats, Floats,
     others = (season * count - shapes) / np.where(count > 1, count - 1, np.nan)
     adjusted = level - others.transpose(0, 2, 1).reshape(n, -1)[:, -window:]
     return adjusted, trend, season[:, np.arange(steps) % period, 0]
+
+
+def _repeat(values: Floats, period: int) -> Floats:
+    """The value a cycle before the next, moved as its neighbours have."""
+    earlier = lagged(np.hstack([values, values[:, :1]]), period)
+    return earlier[:, -1] + np.nan_to_num(median((values - earlier[:, :-1])[:, -LEVEL_ROWS:]))
 
 
 def _least(errors: list[Floats]) -> Ints:

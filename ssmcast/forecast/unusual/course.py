@@ -27,12 +27,19 @@ def follow(values: Floats, baseline: Baseline, deviation: Floats, proven: Ints, 
     """Each step reads only the steps up to it. The first `proven` are known to belong to the event."""
     expected, units, recent = baseline.expected, baseline.units, min(patience, RECENT) | 1
     near, age = NEAR * deviation[:, None], np.arange(1, values.shape[1] + 1)
-    passed = _passed(units.working(values) - baseline.ahead, near, recent, age > patience)
+    errors = units.working(values) - baseline.ahead
+    errors *= np.sign(errors[:, :1])
+    size = _running(errors, recent)
+    passed = _passed(errors, lagged(size, 1), near, age > patience)
     passed &= age > proven[:, None]
     length = np.where(passed.any(axis=1), passed.argmax(axis=1), len(age))
 
-    factor = _running(values / np.where((expected > 0) & (values > 0), expected, np.nan), recent)
-    step = _running(values - expected, recent)
+    # A median lags behind a recovery, so a value well on its way back sets the level by itself.
+    recovers = (errors < size - near) & (errors > 0)
+    factor, step = (
+        np.where(recovers, change, _running(change, recent))
+        for change in (values / np.where((expected > 0) & (values > 0), expected, np.nan), values - expected)
+    )
     by_factor = np.nancumsum(np.abs(values - expected * lagged(factor, 1)), axis=1)
     by_step = np.nancumsum(np.abs(values - expected - lagged(step, 1)), axis=1)
     # A step down could take a series below zero that cannot go there.
@@ -46,10 +53,8 @@ def follow(values: Floats, baseline: Baseline, deviation: Floats, proven: Ints, 
     return Course(length, np.stack([scale, offset], axis=2), np.where(fits, moved, expected))
 
 
-def _passed(errors: Floats, near: Floats, recent: int, established: Flags) -> Flags:
+def _passed(errors: Floats, size: Floats, near: Floats, established: Flags) -> Flags:
     """Where values are back at the old level. Noise or a glitch must not end an established event."""
-    errors = errors * np.sign(errors[:, :1])
-    size = lagged(_running(errors, recent), 1)
     back = errors <= near.clip(GONE * size, FADED * size)
     plainly = (size - errors > 2 * near) & (errors > -near)
     return back & (~established | plainly | np.roll(back, 1, axis=1))

@@ -7,7 +7,7 @@ from ssmcast.forecast.unusual.baseline import fit_baseline
 from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.records import blank_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
-from ssmcast.forecast.unusual.suspects import STRETCH, recurs
+from ssmcast.forecast.unusual.suspects import recurs
 from ssmcast.forecast.unusual.verdict import BULK, DEVIATIONS, judge
 
 OPENING = 12  # rows: from here on, the past alone can tell a gross value
@@ -31,8 +31,8 @@ def opening_outliers(lanes: Lanes, rhythm: Rhythm) -> np.ndarray:
     row = rows[lane, furthest[lane]]
     later = row[:, None] + np.arange(rhythm.window, 0, -1)
     past = gathered(lanes.values, lane, np.where(later < lanes.known[lane, None], later, -1))
-    baseline, value = fit_baseline(past, rhythm.periods, STRETCH), lanes.values[lane, row, None]
-    verdict = judge(baseline, past, value, np.ones(len(lane), bool), np.zeros_like(past), rhythm.patience)
+    baseline, value = fit_baseline(past, rhythm.periods, 1), lanes.values[lane, row, None]
+    verdict = judge(baseline, past, value, np.ones_like(lane), np.zeros_like(past), rhythm.patience)
     odd = verdict.odd & verdict.gross & ~recurs(lanes.values - centre, lane, row, lanes, rhythm)
     records = blank_records(2 * odd.sum()).reshape(2, -1)
     records["lane"], records["onset"], records["expected"] = lane[odd], row[odd], baseline.expected[odd, 0]

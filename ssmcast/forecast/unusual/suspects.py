@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, ndtri
 
 from ssmcast.forecast.unusual.arrays import (
     Columns,
@@ -21,9 +21,11 @@ from ssmcast.forecast.unusual.arrays import (
 from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.rhythm import Rhythm
 
-STRETCH = 4  # rows whose mean shows a shift that the noise hides in any one of them
+# Rows that are tested together: their mean shows a shift that the noise hides in each. Powers of two.
+STRETCHES = (1, 4, 8)
 BLOCKS, UPPER = 12, 0.7  # in a window; this quantile of their largest surprises is not moved by two events
-MARGIN = 1.4  # over that quantile: under one row in a hundred passes
+SUSPICIOUS = 3.1  # standard deviations of these crude errors, which are larger than those of the closer look
+SUDDEN = 0.5  # of the surprise of a stretch, which its first row must show
 ALIKE = 0.5  # a surprise of at least this share of another's size is a repeat of it
 CHANCE_OF_ZEROS = 1e-5  # a run of zeros less likely than this is no luck, even in years of daily rows
 MOSTLY_ZERO = 0.5  # from this share of zeros on, demand is intermittent and has no outages
@@ -41,9 +43,13 @@ class Suspects(Columns):
 
 def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
     """Rows, stretches and runs of zeros that surprise, but for those that recur."""
-    found = []
-    for (surprise, large), length in zip(_surprises(lanes.values, rhythm), (1, STRETCH), strict=True):
+    found, surprises = [], _surprises(lanes.values, rhythm)
+    for (surprise, large), length in zip(surprises, STRETCHES, strict=True):
         lane, row = np.nonzero(large)
+        if length > 1:
+            # Told after the fact, a stretch would count twice: in the rows that were seen, and in the level.
+            sudden = surprises[0][0][lane, row - length + 1] / surprise[lane, row] > SUDDEN
+            lane, row = np.array([lane, row])[:, sudden & (row < lanes.known[lane])]
         new = ~recurs(surprise, lane, row, lanes, rhythm)
         found.append(np.array([lane, row - length + 1, row, 0 * row])[:, new])
     if lanes.zero.any():
@@ -55,8 +61,13 @@ def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
     return Suspects(lane, onset, row, outage > 0)[np.lexsort((-onset, row, lane))]
 
 
-def stretch_means(values: Floats) -> Floats:
-    return sum((lagged(values, lag) for lag in range(1, STRETCH)), values) / STRETCH
+def stretch_means(values: Floats) -> list[Floats]:
+    """For each of the stretches, the mean of the rows up to each one."""
+    means, rows = {1: values}, 1
+    while rows < STRETCHES[-1]:
+        means[2 * rows] = (means[rows] + lagged(means[rows], rows)) / 2
+        rows *= 2
+    return [means[rows] for rows in STRETCHES]
 
 
 def recurs(surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, rhythm: Rhythm) -> Flags:
@@ -69,7 +80,7 @@ def recurs(surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, rhythm: Rhythm
 
 
 def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
-    """For rows and for stretches: the errors of whichever period has lately done best, and the large ones."""
+    """For each stretch: the errors of whichever period has lately done best, and the large ones."""
     edges = _block_edges(values.shape[1], rhythm.window // BLOCKS)
     widths = np.diff(edges, append=values.shape[1])
     best: list[tuple[Floats, Floats]] = []
@@ -80,14 +91,21 @@ def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
             np.copyto(surprise, error, where=better.repeat(widths, axis=1) & ~np.isnan(error))
             np.copyto(size, usual, where=better)
         best = best or errors
-    return [(error, np.abs(error) > (MARGIN * size).repeat(widths, axis=1)) for error, size in best]
+    found = []
+    for (error, size), rows in zip(best, STRETCHES, strict=True):
+        # That quantile for normal noise. Stretches overlap, so a block has fewer independent ones.
+        deviations = ndtri((1 + UPPER ** (1 / (1 + (widths - 1) / max(rows / 2, 1)))) / 2)
+        found.append((error, np.abs(error) > (SUSPICIOUS * size / deviations).repeat(widths, axis=1)))
+    return found
 
 
-def _errors(values: Floats, period: int) -> tuple[Floats, Floats]:
-    """Of each row, and of the stretch that it ends, against the same phase and the level before."""
+def _errors(values: Floats, period: int) -> list[Floats]:
+    """Of each row, and of the stretches that it ends, against the same phase and the level before."""
     change = values - median_of_three(values, period) if period > 1 else values
-    stretch = stretch_means(change)
-    return change - filled(median_of_three(change, 1)), stretch - lagged(stretch, STRETCH)
+    errors = [
+        means - lagged(means, rows) for rows, means in zip(STRETCHES, stretch_means(change), strict=True)
+    ]
+    return [change - filled(median_of_three(change, 1)), *errors[1:]]
 
 
 def _usual_size(errors: Floats, edges: Ints) -> Floats:

@@ -52,8 +52,8 @@ class Sweep:
         window = onset[:, None] + np.arange(-min(rhythm.window, max(onset.max(), 2)), 0)
         past, earlier = gathered(self.history, lane, window), gathered(self.sizes, lane, window)
         values = gathered(self.lanes.values, lane, onset[:, None] + np.arange(rhythm.followed))
-        baseline, single = fit_baseline(past, rhythm.periods, rhythm.followed), suspects.row == onset
-        verdict = judge(baseline, past, values, single, earlier, rhythm.patience)
+        baseline = fit_baseline(past, rhythm.periods, rhythm.followed)
+        verdict = judge(baseline, past, values, suspects.row - onset + 1, earlier, rhythm.patience)
         odd = verdict.odd & (verdict.gross | ~self._may_be_seasonal(suspects))
         odd |= suspects.outage & ~baseline.units.signed[:, 0]
         found = np.flatnonzero(odd & np.isfinite(baseline.ahead).all(axis=1))

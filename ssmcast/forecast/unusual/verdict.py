@@ -4,20 +4,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ssmcast.forecast.unusual.arrays import Columns, Flags, Floats, counted, lagged, quantile, ranked
+from ssmcast.forecast.unusual.arrays import (
+    Columns,
+    Flags,
+    Floats,
+    Ints,
+    counted,
+    lagged,
+    mean,
+    quantile,
+    ranked,
+)
 from ssmcast.forecast.unusual.baseline import Baseline
-from ssmcast.forecast.unusual.suspects import MOSTLY_ZERO, STRETCH, stretch_means
+from ssmcast.forecast.unusual.suspects import MOSTLY_ZERO, STRETCHES, stretch_means
 
 DEVIATIONS = 5.0  # normal noise gets this far once in two million rows
 BULK, BULK_DEVIATIONS = 0.8, 1.28  # this quantile of the errors' sizes is so many standard deviations
 HABIT = 0.02  # what happens in more than this share of the rows is a habit, such as a monthly peak
+PRECEDENTS = (2, 6)  # the least and most that a habit takes: one never makes it, one a week does
 TAIL_MARGIN = 2.0  # over the errors of that share: heavy tails seldom double them
 CAUTION = 10  # limits widen by this over the number of errors, as Student's quantiles do
 FEWEST_ERRORS, ENOUGH_ERRORS = 4, 16  # to call a glaring value odd, and a lesser one
 GROSS = 0.9  # in working units: about three times the usual value, or a quarter of it
 GLARING = 1.5  # five times the usual value, or nothing
 SLIGHT, SLIGHT_MARGIN = 0.1, 3  # a change under a tenth does little harm, and must be so much clearer
-ABRUPT = 0.5  # of an event's size, which each of its first rows shows, against every view of the level
+ABRUPT = 0.5  # of an event's size, which must show at once and against every view of the level
 SLOW_MOVER_MARGIN = 8  # over the largest of a slow mover's sales, whose sizes vary widely
 FEWEST_SALES = 3  # to know how large they are
 
@@ -30,9 +41,9 @@ class Verdict(Columns):
 
 
 def judge(
-    baseline: Baseline, past: Floats, values: Floats, single: Flags, earlier: Floats, patience: int
+    baseline: Baseline, past: Floats, values: Floats, rows: Ints, earlier: Floats, patience: int
 ) -> Verdict:
-    """Tests the first of `values[n, steps]` where `single`, or else the mean of a stretch of them.
+    """Tests the mean of the first `rows[n]` of `values[n, steps]`.
 
     The yardstick is the baseline's error `patience` rows ahead, so a series that wanders must jump further
     than a steady one. `earlier[n, window]` has the sizes of the events that were cleaned out of `past`.
@@ -42,20 +53,27 @@ def judge(
     # A short history has too few errors so far ahead.
     misses = np.where(counted(misses)[:, None] < ENOUGH_ERRORS, adjusted - lagged(level, 1), misses)
     deviation, count = _deviation(misses), counted(misses)
-    misses = np.where(single[:, None], misses, stretch_means(adjusted) - lagged(level, max(patience, STRETCH)))
-    limit = _limit(misses, earlier)
+    for stretch, means in zip(STRETCHES[1:], stretch_means(adjusted)[1:], strict=True):
+        misses = np.where(rows[:, None] == stretch, means - lagged(level, max(patience, stretch)), misses)
 
-    working = baseline.units.working(values[:, :STRETCH])
-    errors = working - baseline.ahead[:, :STRETCH]
-    errors = np.where(single[:, None], errors[:, :1], errors)
-    error = errors.mean(axis=1, keepdims=True)
-    abrupt = (np.hstack([errors, working[:, :1] - baseline.rivals]) * error > ABRUPT * error**2).all(axis=1)
-    size = np.abs(error[:, 0])
-    gross, varies = size > GROSS, deviation > 1e-9  # a tariff or a setting is constant until it is changed
-    clear = size > limit * np.where(size < GLARING = 1.5  # five times the usual value, or nothing
-SLIGHT, SLIGHT_MARGIN, 1)
-    informed = (count >= ENOUGH_ERRORS) & (gross | varies) | (count >= FEWEST_ERRORS) & (size > GLARING)
-    return Verdict(clear & abrupt & informed & _beyond_slow_sales(past, values[:, 0]), gross, deviation)
+    errors = baseline.units.working(values) - baseline.ahead
+    errors = np.where(np.arange(errors.shape[1]) < rows[:, None], errors, np.nan)[:, : STRETCHES[-1]]
+    error = mean(errors)
+    size, varies = np.abs(error), deviation > 1e-9  # a tariff or a setting is constant until it is changed
+    clear = size > _limit(misses, earlier) * np.where(size < SLIGHT, SLIGHT_MARGIN, 1)
+    informed = (count >= ENOUGH_ERRORS) & ((size > GROSS) | varies) | (count >= FEWEST_ERRORS) & (
+        size > GLARING
+    )
+    odd = clear & informed & _abrupt(errors, error, baseline) & _beyond_slow_sales(past, values[:, 0])
+    return Verdict(odd, size > GROSS, deviation)
+
+
+def _abrupt(errors: Floats, error: Floats, baseline: Baseline) -> Flags:
+    """Whether the first row and most others show the `error`, and no rival view of the past explains it."""
+    way = np.sign(error)[:, None]
+    against_rivals = way * ((baseline.ahead[:, 0] + error)[:, None] - baseline.rivals)
+    shown = np.column_stack([(way * errors)[:, 0], quantile(way * errors, 0.25), against_rivals])
+    return np.fmin.reduce(shown, axis=1) > ABRUPT * np.abs(error)
 
 
 def _deviation(errors: Floats) -> Floats:
@@ -63,10 +81,10 @@ def _deviation(errors: Floats) -> Floats:
 
 
 def _limit(errors: Floats, earlier: Floats) -> Floats:
-    """The size from which a new error is odd. One precedent never makes a habit."""
+    """The size from which a new error is odd."""
     count = counted(errors)
     sizes = np.sort(np.maximum(np.abs(errors), np.fmax(earlier, 0)))
-    tail = ranked(sizes, count - np.maximum(np.ceil(HABIT * count), 2))
+    tail = ranked(sizes, count - np.ceil(HABIT * count).clip(*PRECEDENTS))
     return np.maximum(DEVIATIONS * _deviation(errors), TAIL_MARGIN * tail) * (1 + CAUTION / count.clip(1))
 
 
