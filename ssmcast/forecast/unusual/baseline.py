@@ -107,7 +107,7 @@ def _decompose(values: Floats, period: int, steps: int) -> tuple[Floats, Floats,
     season, count = mean(shapes)[..., None], counted(shapes)[..., None]
     others = (season * count - shapes) / np.where(count > 1, count - 1, np.nan)
     adjusted = level - others.transpose(0, 2, 1).reshape(n, -1)[:, -window:]
-    return adjusted, trend, season[:, np.arange(steps) % period, 0]
+    return adjusted, trend, np.nan_to_num(season[:, np.arange(steps) % period, 0])
 
 
 def _repeat(values: Floats, period: int) -> Floats:

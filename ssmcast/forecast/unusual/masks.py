@@ -15,17 +15,16 @@ from ssmcast.forecast.unusual.arrays import Flags, Floats, run_lengths
 from ssmcast.forecast.unusual.lanes import Lanes
 
 CHANCE_OF_LATE_START = 1e-3  # that sales spread at random all miss the first rows; under it, a launch
-FEWEST_SALES = 2  # one sale after many zeros is what a slow mover looks like
+FEWEST = 2  # zeros, and sales: one zero may be a value, and one sale after many zeros a slow mover's
 YEAR_FIRST = re.compile(r"\d{4}(-?Q[1-4]|-\d\d?(-\d\d?([ T].+)?)?)?", re.IGNORECASE)
 
 
 def masked(data: Dataset, ignore: Sequence[Any] = ()) -> Dataset:
     """Blanks the targets in those rows. `lengths` stays, so a forecast still starts after the last row."""
-    frequency, columns = data.series.frequency, data.layout.target_columns
-    if periods := [period_ticks(period, frequency) for period in ignore]:
-        ticks, raw = frequency.ticks(data.series.positions), data.raw.copy()
-        for start, end in periods:
-            raw[(ticks >= start) & (ticks <= end), columns] = np.nan
+    if periods := [steps_of(period, data.series.frequency) for period in _periods(ignore)]:
+        raw, positions, columns = data.raw.copy(), data.series.positions, data.layout.target_columns
+        for first, last in periods:
+            raw[(positions >= first) & (positions <= last), columns] = np.nan
         if np.isnan(raw[:, columns]).all():
             raise InputError("The periods to ignore cover every value. Shorten them.")
         data = replace(data, raw=raw)
@@ -35,47 +34,59 @@ def masked(data: Dataset, ignore: Sequence[Any] = ()) -> Dataset:
     return replace(data, raw=raw)
 
 
-def period_ticks(period: Any, frequency: Frequency) -> tuple[int, int]:
-    """The first and last moment of `(FROM, TO)` or `"FROM..TO"`. A month or a day counts in full."""
+def steps_of(period: Any, frequency: Frequency) -> tuple[int, int]:
+    """The first and last step that `(FROM, TO)` or `"FROM..TO"` touches. A month or a day counts in full."""
     ends = period.split("..") if isinstance(period, str) else period
     if not isinstance(ends, Sequence) or len(ends) != 2:
-        raise InputError(f"Cannot ignore {period!r}. Give a first and a last time, as in 2020-03..2020-06.")
+        raise InputError(
+            f"Cannot ignore {period!r}. Give each period a first and a last time, as in 2020-03..2020-06, "
+            "or [('2020-03', '2020-06')] in Python."
+        )
     start, end = _moments(ends[0], frequency)[0], _moments(ends[1], frequency)[1]
-    if start > end:
+    if to_ticks([start]) > to_ticks([end]):
         raise InputError(f"The period to ignore, {ends[0]}..{ends[1]}, ends before it starts. Swap the two.")
-    return start, end
+    (first,), (last,) = frequency.positions([start]), frequency.positions([end])
+    if (frequency.weekdays or frequency.times) and not frequency.months:
+        # A start on a weekend or at night falls to the step before it, which the period does not touch.
+        first += frequency.positions([start - pd.Timedelta(frequency.duration, "us")])[0] == first
+    return first, last
 
 
-def _moments(time: Any, frequency: Frequency) -> tuple[int, int]:
+def _periods(ignore: Sequence[Any]) -> Sequence[Any]:
+    return [ignore] if isinstance(ignore, str) else ignore or ()
+
+
+def _moments(time: Any, frequency: Frequency) -> list[Any]:
+    """The first and last moment of a year, a month, a day and so on; without a zone, on the table's clock."""
     text = str(time).strip()
     if not frequency.dated:
-        if not re.fullmatch(r"-?\d+", text):
+        if not re.fullmatch(r"-?\d{1,18}", text):
             raise InputError(f"Cannot ignore from or to '{text}': the table has no dates. Give row numbers.")
-        return int(text), int(text)
+        return [int(text)] * 2
     try:
         if not YEAR_FIRST.fullmatch(text):
             raise ValueError(text)
-        stamp, whole = pd.Timestamp(text), pd.Period(text)
+        zone, whole = pd.Timestamp(text).tz, pd.Period(text)
+        moments = [whole.start_time, whole.end_time.floor("us")]
     except ValueError:
         raise InputError(
             f"Cannot ignore from or to '{text}'. Write it year first, as in 2020, 2020Q2, 2020-03, "
             "2020-03-15 or 2020-03-15 08:00."
         ) from None
-    start = int(to_ticks([stamp if frequency.utc else stamp.tz_localize(None)])[0])
-    return start, start + (whole.end_time - whole.start_time) // pd.Timedelta(microseconds=1)
+    zone = (zone or frequency.zone) if frequency.utc or frequency.clock else None
+    return [moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward") for moment in moments]
 
 
 def _before_launch(values: Floats) -> Flags:
-    """Leading zeros that are too many for chance, and more than any later run, such as a night's."""
+    """Leading zeros that are too many for chance, and far more than any later run, such as a night's."""
     before = np.zeros(values.shape, dtype=bool)
-    first = np.isnan(values).argmin(axis=1)
-    lanes = np.flatnonzero(values[np.arange(len(values)), first] == 0)
+    lanes = np.flatnonzero(values[np.arange(len(values)), np.isnan(values).argmin(axis=1)] == 0)
     zero, sold = values[lanes] == 0, np.abs(values[lanes]) > 0
     leading = ~np.logical_or.accumulate(sold, axis=1)
     zeros, sales, later = (zero & leading).sum(axis=1), sold.sum(axis=1), zero & ~leading
     since = sales + later.sum(axis=1)
     unlikely = (since / (since + zeros)) ** sales < CHANCE_OF_LATE_START
-    certain = (since == sales) & (sales > zeros)  # a series that is never zero again
-    launched = (unlikely | certain) & (sales >= FEWEST_SALES) & (zeros > 2 * run_lengths(later).max(axis=1))
-    before[lanes] = leading & zero & launched[:, None]
+    never_again = (since == sales) & (sales > zeros)
+    launched = (unlikely | never_again) & (np.minimum(sales, zeros) >= FEWEST)
+    before[lanes] = leading & zero & (launched & (zeros > 2 * run_lengths(later).max(axis=1)))[:, None]
     return before

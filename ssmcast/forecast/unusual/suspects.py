@@ -25,6 +25,7 @@ from ssmcast.forecast.unusual.rhythm import Rhythm
 STRETCHES = (1, 4, 8)
 BLOCKS, UPPER = 12, 0.7  # in a window; this quantile of their largest surprises is not moved by two events
 SUSPICIOUS = 3.1  # standard deviations of these crude errors, which are larger than those of the closer look
+MARGIN = 1.3  # over that quantile at least, so that long windows, which cost more, are seldom looked at
 SUDDEN = 0.5  # of the surprise of a stretch, which its first row must show
 ALIKE = 0.5  # a surprise of at least this share of another's size is a repeat of it
 CHANCE_OF_ZEROS = 1e-5  # a run of zeros less likely than this is no luck, even in years of daily rows
@@ -95,7 +96,8 @@ def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
     for (error, size), rows in zip(best, STRETCHES, strict=True):
         # That quantile for normal noise. Stretches overlap, so a block has fewer independent ones.
         deviations = ndtri((1 + UPPER ** (1 / (1 + (widths - 1) / max(rows / 2, 1)))) / 2)
-        found.append((error, np.abs(error) > (SUSPICIOUS * size / deviations).repeat(widths, axis=1)))
+        limit = size * np.maximum(SUSPICIOUS / deviations, MARGIN)
+        found.append((error, np.abs(error) > limit.repeat(widths, axis=1)))
     return found
 
 

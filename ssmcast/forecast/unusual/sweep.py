@@ -17,6 +17,9 @@ from ssmcast.forecast.unusual.suspects import Suspects, find_suspects
 from ssmcast.forecast.unusual.verdict import Verdict, judge
 
 CELLS = 8192  # of the windows in one round: enough to spread numpy's overhead, few to judge again
+RECORDED = (
+    2  # times the rows followed: by then an outage is believed to last, and its further rows say nothing new
+)
 
 
 class Sweep:
@@ -109,7 +112,7 @@ class Sweep:
         closing["lane"], closing["row"], closing["onset"] = events.lane, self.free[events.lane], events.onset
         closing["before"] = closing["after"] = self.level[events.lane]
         closing["over"], closing["lasting"] = True, shifted
-        self.records += [records, closing]
+        self.records += [records[age < RECORDED * rhythm.followed], closing]
 
     def _zeros(self, events: Suspects, outage: Flags) -> Ints:
         """The rows from each outage's onset to the next value that is not zero."""
