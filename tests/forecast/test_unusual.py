@@ -136,7 +136,7 @@ def test_a_glitch_does_not_end_a_shift_nor_hide_the_next_glitch():
     values[:, -20:] *= 1.8
     values[:, [-60, -57, -8, -4]] *= [30, 5, 0.1, 9]
     found = screened(values)
-    assert found.usual.raw.T == pytest.approx(means, rel=0.2)
+    assert pytest.approx(means, rel=0.2) == found.usual.raw.T
     assert readings(found, means)[0] == pytest.approx(1.8 * means, rel=0.1)
 
 
@@ -156,6 +156,27 @@ def test_zeros_are_an_outage_until_they_have_lasted_too_long(demand):
     assert readings(screened(values), level)[0] == demand
 
 
+@pytest.mark.parametrize("known", [0, 400])
+def test_stock_that_runs_low_and_then_out_is_an_outage(known):
+    means, values = ordinary("D")
+    values[:, -10:] *= [0.4, *[0] * 9]
+    found = screen(dataset(values), np.array([known]))
+    forecast, other, _ = readings(found, means)
+    assert (forecast == means).all() and not other.any()
+    assert pytest.approx(means, rel=0.2) == found.usual.raw.T
+
+
+def test_blanks_after_a_spike_do_not_make_it_last():
+    means, values = ordinary("D")
+    values[1:, -40:] *= [3, *[np.nan] * 39]
+    assert (readings(screened(values), means)[0] == means).all()
+
+
+def test_a_stock_that_is_refilled_again_and_again_keeps_its_scale():
+    values = np.resize(np.geomspace(100, 50, 150), 4500) * np.random.default_rng(0).normal(1, 0.01, 4500)
+    assert screened(values).usual.raw.min() > 5
+
+
 @pytest.mark.parametrize(
     ("freq", "rows", "peak"),
     [
@@ -165,7 +186,7 @@ def test_zeros_are_an_outage_until_they_have_lasted_too_long(demand):
         ("W", 130, lambda ds: ds.isocalendar().week == 47),
         ("MS", 26, lambda ds: ds.month == 12),
         ("MS", 40, lambda ds: ds.month == 3),
-        ("h", 900, lambda ds: (ds.dayofweek == 4) & (ds.hour == 20)),
+        ("h", 900, lambda ds: (ds.day_of_week == 4) & (ds.hour == 20)),
     ],
 )
 def test_a_spike_that_recurs_stays(freq, rows, peak):

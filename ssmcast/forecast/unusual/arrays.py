@@ -1,8 +1,7 @@
 """Order statistics and lags along the last axis, for arrays with blanks."""
 
 import math
-from dataclasses import fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,8 +15,8 @@ Flags = NDArray[np.bool_]
 class Columns:
     """For a dataclass of arrays with a row for each item: indexing picks items."""
 
-    def __getitem__(self: Any, chosen: Ints | Flags) -> Self:
-        return replace(self, **{field.name: getattr(self, field.name)[chosen] for field in fields(self)})
+    def __getitem__(self, chosen: Ints | Flags) -> Self:
+        return type(self)(**{name: column[chosen] for name, column in vars(self).items()})
 
 
 def counted(values: Floats) -> Ints:
@@ -41,7 +40,7 @@ def quantile(values: Floats, share: float) -> Floats:
     return found.reshape(values.shape[:-1])
 
 
-def _between(low: Floats, high: Floats, share: Floats | float) -> Floats:
+def _between(low: Floats, high: Floats, share: np.ndarray | float) -> Floats:
     return low + (high - low) * share
 
 

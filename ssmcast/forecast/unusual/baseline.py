@@ -27,7 +27,7 @@ COMPARABLE = 0.7  # of the most errors that any fit has: one with fewer has not 
 
 @dataclass(frozen=True)
 class Units(Columns):
-    """Working units, in which a difference is a relative change: logarithms, unless values can be negative."""
+    """Working units, in which differences are relative: logarithms, unless values can be negative."""
 
     typical: Floats  # [n, 1]
     signed: Flags  # [n, 1]

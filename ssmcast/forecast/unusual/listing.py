@@ -68,8 +68,9 @@ def _sentence(event: pd.Series) -> str:
         treatment = "keeps the new level" if event.open else "allows for it"
     doubt = "; the bands allow for either level" * bool(event.open and event.lasting < 1)
     return (
-        f"{event.kind.capitalize()}: {_name(event.target, event.unique_id)} was {about}{_number(event.actual)} "
-        f"{when}, where about {_number(event.expected)} was expected. The forecast {treatment}{doubt}."
+        f"{event.kind.capitalize()}: {_name(event.target, event.unique_id)} was "
+        f"{about}{_number(event.actual)} {when}, where about {_number(event.expected)} was expected. "
+        f"The forecast {treatment}{doubt}."
     )
 
 

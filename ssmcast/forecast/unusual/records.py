@@ -1,8 +1,9 @@
 """What is kept of the events: a record for each of their rows, and one for the row after each."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ssmcast.forecast.unusual.arrays import Floats
+from ssmcast.forecast.unusual.arrays import Floats, Ints
 
 UNCHANGED = (1.0, 0.0)  # a level is the scale and offset that lead to it from the usual one
 
@@ -21,9 +22,10 @@ RECORD = np.dtype(
 )
 
 
-def blank_records(count: int) -> np.ndarray:
-    records = np.zeros(count, RECORD)
-    records["before"] = records["after"] = UNCHANGED
+def new_records(lane: Ints, **fields: ArrayLike) -> np.ndarray:
+    records = np.zeros(len(lane), RECORD)
+    for name, values in ({"lane": lane, "before": UNCHANGED, "after": UNCHANGED} | fields).items():
+        records[name] = values
     return records
 
 
@@ -40,4 +42,4 @@ def as_usual(values: Floats, level: Floats) -> Floats:
 
 def changed(level: Floats, change: Floats) -> Floats:
     """The levels `[n, 2]` after a further scale and offset."""
-    return level * change[:, :1] + change * (0, 1)
+    return level * change[..., :1] + change * (0, 1)

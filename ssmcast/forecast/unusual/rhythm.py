@@ -29,7 +29,7 @@ class Rhythm:
     def of(cls, layout: Layout) -> "Rhythm":
         frequency, season = layout.frequency, layout.season
         cycles = sorted({*layout.cycles, season} - {1})
-        # A year of days has too few repeats for a shape, and hides the week.
+        # A year of days has too few repeats for a shape, and would hide the week.
         periods = [n for n in cycles if n == season or (n <= LONGEST_PERIOD and not _is_year(n, frequency))]
         patience = next((rows for step, rows in PATIENCE.items() if frequency.duration >= step), None)
         return cls(frequency, tuple(cycles), (1, *periods), season, patience or max(season, PATIENCE[DAY]))
@@ -41,6 +41,10 @@ class Rhythm:
     @property
     def followed(self) -> int:
         return FOLLOWED * self.patience
+
+    @property
+    def yearly(self) -> bool:
+        return _is_year(self.season, self.frequency)
 
     def step_ahead(self, age: Ints) -> Ints:
         """The step of a baseline that serves at an event's age. A long outage repeats the last cycle."""
@@ -72,4 +76,4 @@ def _same_day(months: Ints, day: Ints) -> Ints:
 
 
 def _is_year(cycle: int, frequency: Frequency) -> bool:
-    return frequency.unit == "days" and cycle * frequency.duration >= 11 * MONTH
+    return frequency.dated and cycle * frequency.duration >= 11 * MONTH

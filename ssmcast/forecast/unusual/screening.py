@@ -9,9 +9,9 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.forecast.unusual import listing
 from ssmcast.forecast.unusual.arrays import Floats, Ints
 from ssmcast.forecast.unusual.lanes import Lanes
-from ssmcast.forecast.unusual.records import at_level, blank_records
+from ssmcast.forecast.unusual.records import RECORD, at_level, new_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
-from ssmcast.forecast.unusual.sweep import Sweep
+from ssmcast.forecast.unusual.sweep import sweep
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Screened:
     def _state(self, series: Ints, target: Ints, seen: Ints) -> np.ndarray:
         """The latest record before `seen` rows."""
         lane = np.asarray(series) * len(self.data.layout.targets) + np.asarray(target)
-        state = blank_records(len(lane))
+        state = new_records(lane)
         if len(records := self.records):
             stride = len(self.data.raw) + 1
             keys = records["lane"] * stride + records["row"]
@@ -60,10 +60,11 @@ def screen(data: Dataset, known: Ints | None = None) -> Screened:
     The exception is the first `known[series]` rows, which are judged together, and so better. Give the rows
     before a backtest's first cutoff, or `data.lengths` for a forecast from the end.
     """
-    rhythm, usual, found = Rhythm.of(data.layout), data.raw, [blank_records(0)]
+    rhythm, usual, found = Rhythm.of(data.layout), data.raw, [np.zeros(0, RECORD)]
     for lanes in Lanes.batches(data, np.zeros_like(data.lengths) if known is None else np.asarray(known)):
-        cleaned, records = Sweep(lanes, rhythm).run()
-        usual, records["lane"] = lanes.written(usual, cleaned), lanes.numbers[records["lane"]]
+        ledger = sweep(lanes, rhythm)
+        usual, records = lanes.written(usual, ledger.usual), np.concatenate(ledger.records)
+        records["lane"] = lanes.numbers[records["lane"]]
         found.append(records)
     records = np.concatenate(found)
     records = records[np.lexsort((records["onset"], records["row"], records["lane"]))]

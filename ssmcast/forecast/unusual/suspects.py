@@ -13,6 +13,7 @@ from ssmcast.forecast.unusual.arrays import (
     filled,
     gathered,
     lagged,
+    median,
     median_of_three,
     quantile,
     run_lengths,
@@ -41,6 +42,10 @@ class Suspects(Columns):
     row: Ints  # the first that can tell: the onset, or the end of a stretch or of enough zeros
     outage: Flags  # a run of zeros that needs no further test
 
+    @property
+    def rows(self) -> Ints:
+        return self.row - self.onset + 1
+
 
 def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
     """Rows, stretches and runs of zeros that surprise, but for those that recur."""
@@ -52,11 +57,15 @@ def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
             sudden = surprises[0][0][lane, row - length + 1] / surprise[lane, row] > SUDDEN
             lane, row = np.array([lane, row])[:, sudden & (row < lanes.known[lane])]
         new = ~recurs(surprise, lane, row, lanes, rhythm)
+        if length == 1 and rhythm.season > 1:
+            for lag in (-rhythm.season, rhythm.season):
+                new &= ~_returns(surprise[lane, row], lane, row, lanes, lag)
         found.append(np.array([lane, row - length + 1, row, 0 * row])[:, new])
     if lanes.zero.any():
         run = run_lengths(lanes.zero)
         lane, row = _long_runs(run, ~np.isnan(lanes.values), rhythm.window)
-        new = ~recurs(run.astype(np.float64), lane, row, lanes, rhythm)
+        rest = run_lengths(lanes.zero[:, ::-1])[:, ::-1][lane, row, None]
+        new = ~recurs(run.astype(np.float64), lane, row, lanes, rhythm, beyond=rest)
         found.append(np.array([lane, row - run[lane, row] + 1, row, np.ones_like(row)])[:, new])
     lane, onset, row, outage = np.hstack(found)
     return Suspects(lane, onset, row, outage > 0)[np.lexsort((-onset, row, lane))]
@@ -71,13 +80,25 @@ def stretch_means(values: Floats) -> list[Floats]:
     return [means[rows] for rows in STRETCHES]
 
 
-def recurs(surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, rhythm: Rhythm) -> Flags:
-    """Whether a like surprise came a cycle, a month or a year before, or as much later in the known rows."""
+def recurs(
+    surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, rhythm: Rhythm, beyond: Ints | int = 0
+) -> Flags:
+    """Whether a like surprise came a cycle, a month or a year before, or as much later in the known rows.
+
+    A later one must lie `beyond` the steps that the event itself goes on.
+    """
     steps = rhythm.repeats(lanes.first[lane] + row)
     then = row[:, None] + steps
-    visible = (steps < 0) | ((steps > 0) & (then < lanes.known[lane, None]))
+    visible = (steps < 0) | ((steps > beyond) & (then < lanes.known[lane, None]))
     alike = gathered(surprise, lane, then) / surprise[lane, row, None] >= ALIKE
     return np.asarray((visible & alike).any(axis=1))
+
+
+def _returns(surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, lag: int) -> Flags:
+    """Whether the same jump came a season away. If that was the first, the second is no surprise."""
+    now, then = (gathered(lanes.values, lane, row[:, None] + np.arange(-3, 1) + at) for at in (0, lag))
+    now, then = ((rows[:, -1] - median(rows[:, :-1])) / surprise for rows in (now, then))
+    return (then >= ALIKE) & (now - then < 1 - ALIKE) & ((lag < 0) | (row + lag < lanes.known[lane]))
 
 
 def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:

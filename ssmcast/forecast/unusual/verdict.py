@@ -36,8 +36,12 @@ FEWEST_SALES = 3  # to know how large they are
 @dataclass(frozen=True)
 class Verdict(Columns):
     odd: Flags  # [n]
-    gross: Flags  # [n]
+    error: Floats  # [n]: in working units
     deviation: Floats  # [n]: the standard deviation of the usual errors
+
+    @property
+    def gross(self) -> Flags:
+        return np.abs(self.error) > GROSS
 
 
 def judge(
@@ -54,7 +58,7 @@ def judge(
     misses = np.where(counted(misses)[:, None] < ENOUGH_ERRORS, adjusted - lagged(level, 1), misses)
     deviation, count = _deviation(misses), counted(misses)
     for stretch, means in zip(STRETCHES[1:], stretch_means(adjusted)[1:], strict=True):
-        misses = np.where(rows[:, None] == stretch, means - lagged(level, max(patience, stretch)), misses)
+        misses = np.where(rows[:, None] == stretch, means - lagged(level, patience + stretch - 1), misses)
 
     errors = baseline.units.working(values) - baseline.ahead
     errors = np.where(np.arange(errors.shape[1]) < rows[:, None], errors, np.nan)[:, : STRETCHES[-1]]
@@ -65,7 +69,7 @@ def judge(
         size > GLARING
     )
     odd = clear & informed & _abrupt(errors, error, baseline) & _beyond_slow_sales(past, values[:, 0])
-    return Verdict(odd, size > GROSS, deviation)
+    return Verdict(odd, error, deviation)
 
 
 def _abrupt(errors: Floats, error: Floats, baseline: Baseline) -> Flags:
