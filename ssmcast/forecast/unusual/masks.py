@@ -66,7 +66,8 @@ def _moments(time: Any, frequency: Frequency) -> list[Any]:
     try:
         if not YEAR_FIRST.fullmatch(text):
             raise ValueError(text)
-        zone, whole = pd.Timestamp(text).tz, pd.Period(text)
+        whole = pd.Period(text, "Q" if "Q" in text.upper() else None)
+        zone = pd.Timestamp(text).tz if ":" in text else None
         moments = [whole.start_time, whole.end_time.floor("us")]
     except ValueError:
         raise InputError(

@@ -10,7 +10,7 @@ from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.suspects import recurs
 from ssmcast.forecast.unusual.verdict import BULK, GROSS, TAIL_MARGIN, judge
 
-OPENING = 12  # rows: from here on, the past alone can tell a gross value
+OPENING = 16  # rows: from here on, the past alone can tell a gross value
 
 
 def opening_outliers(lanes: Lanes, rhythm: Rhythm) -> np.ndarray:

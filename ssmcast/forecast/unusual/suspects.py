@@ -1,9 +1,9 @@
 """A quick pass over all rows that picks the few which deserve a closer look."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import betaln, ndtri
 
 from ssmcast.forecast.unusual.arrays import (
     Columns,
@@ -13,7 +13,6 @@ from ssmcast.forecast.unusual.arrays import (
     filled,
     gathered,
     lagged,
-    median,
     median_of_three,
     quantile,
     run_lengths,
@@ -56,10 +55,7 @@ def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
             # Told after the fact, a stretch would count twice: in the rows that were seen, and in the level.
             sudden = surprises[0][0][lane, row - length + 1] / surprise[lane, row] > SUDDEN
             lane, row = np.array([lane, row])[:, sudden & (row < lanes.known[lane])]
-        new = ~recurs(surprise, lane, row, lanes, rhythm)
-        if length == 1 and rhythm.season > 1:
-            for lag in (-rhythm.season, rhythm.season):
-                new &= ~_returns(surprise[lane, row], lane, row, lanes, lag)
+        new = ~recurs(surprise, lane, row, lanes, rhythm, beyond=length)
         found.append(np.array([lane, row - length + 1, row, 0 * row])[:, new])
     if lanes.zero.any():
         run = run_lengths(lanes.zero)
@@ -91,14 +87,8 @@ def recurs(
     then = row[:, None] + steps
     visible = (steps < 0) | ((steps > beyond) & (then < lanes.known[lane, None]))
     alike = gathered(surprise, lane, then) / surprise[lane, row, None] >= ALIKE
+    alike &= lanes.zero[lane[:, None], then.clip(0, surprise.shape[1] - 1)] == lanes.zero[lane, row, None]
     return np.asarray((visible & alike).any(axis=1))
-
-
-def _returns(surprise: Floats, lane: Ints, row: Ints, lanes: Lanes, lag: int) -> Flags:
-    """Whether the same jump came a season away. If that was the first, the second is no surprise."""
-    now, then = (gathered(lanes.values, lane, row[:, None] + np.arange(-3, 1) + at) for at in (0, lag))
-    now, then = ((rows[:, -1] - median(rows[:, :-1])) / surprise for rows in (now, then))
-    return (then >= ALIKE) & (now - then < 1 - ALIKE) & ((lag < 0) | (row + lag < lanes.known[lane]))
 
 
 def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
@@ -113,10 +103,9 @@ def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
             np.copyto(surprise, error, where=better.repeat(widths, axis=1) & ~np.isnan(error))
             np.copyto(size, usual, where=better)
         best = best or errors
-    found = []
+    found, (kinds, kind) = [], np.unique(widths, return_inverse=True)
     for (error, size), rows in zip(best, STRETCHES, strict=True):
-        # That quantile for normal noise. Stretches overlap, so a block has fewer independent ones.
-        deviations = ndtri((1 + UPPER ** (1 / (1 + (widths - 1) / max(rows / 2, 1)))) / 2)
+        deviations = np.array([_normal_size(width, rows) for width in kinds])[kind]
         limit = size * np.maximum(SUSPICIOUS / deviations, MARGIN)
         found.append((error, np.abs(error) > limit.repeat(widths, axis=1)))
     return found
@@ -138,6 +127,12 @@ def _usual_size(errors: Floats, edges: Ints) -> Floats:
     return np.where(np.isnan(usual), np.where(largest == 0, 0, np.inf), usual)
 
 
+def _normal_size(width: int, rows: int) -> float:
+    """`_usual_size` of standard normal errors. Stretches overlap, so a block has fewer independent ones."""
+    independent = 1 + (width - 1) / max(rows / 2, 1)
+    return NormalDist().inv_cdf((1 + UPPER ** (1 / independent)) / 2)
+
+
 def _block_edges(rows: int, widest: int) -> Ints:
     """Blocks start narrow, so that a short history has several."""
     edges = [0]
@@ -157,7 +152,8 @@ def _long_runs(run: Ints, observed: Flags, window: int) -> tuple[Ints, Ints]:
     asked = seen < MOSTLY_ZERO * count
     lane, row, length, end, seen, count = (part[asked] for part in (lane, row, length, end, seen, count))
     # The beta-binomial chance, which allows for how little a short history says
-    chance = betaln(seen + 1 + length, count - seen + 1) - betaln(seen + 1, count - seen + 1)
+    logs = np.append(0, np.log(np.arange(1, 2 * window + 2)).cumsum())  # of the factorials
+    chance = logs[seen + length] - logs[seen] - logs[count + length + 1] + logs[count + 1]
     lane, row, length, end = (part[chance < np.log(CHANCE_OF_ZEROS)] for part in (lane, row, length, end))
     onsets, place = np.unique(lane * run.shape[1] + end, return_inverse=True)
     lanes, ends = np.divmod(onsets, run.shape[1])

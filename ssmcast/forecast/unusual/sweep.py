@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssmcast.forecast.unusual.arrays import Flags, Ints, gathered, spans
+from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints, gathered, median, spans
 from ssmcast.forecast.unusual.baseline import fit_baseline
 from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.ledger import Ledger
 from ssmcast.forecast.unusual.opening import opening_outliers
 from ssmcast.forecast.unusual.rhythm import Rhythm
-from ssmcast.forecast.unusual.suspects import Suspects, find_suspects
+from ssmcast.forecast.unusual.suspects import ALIKE, Suspects, find_suspects
 from ssmcast.forecast.unusual.verdict import judge
 
 CELLS = 8192  # of the windows in one round: enough to spread numpy's overhead, few to judge again
@@ -47,11 +47,25 @@ def _examine(suspects: Suspects, ledger: Ledger) -> Ints:
     baseline = fit_baseline(past, rhythm.periods, rhythm.followed)
     verdict = judge(baseline, past, values, suspects.rows, earlier, rhythm.patience)
     usual = _may_be_seasonal(suspects, verdict.gross, ledger) | ledger.often_shifts(lane, verdict.error)
+    for lag in (way * period for period in rhythm.periods[1:] for way in (-1, 1)):
+        usual |= _same_jump(suspects, values[:, 0] - baseline.expected[:, 0], ledger.lanes, lag)
     odd = (verdict.odd & ~usual) | (suspects.outage & ~baseline.units.signed[:, 0])
     found = np.flatnonzero(odd & np.isfinite(baseline.ahead).all(axis=1))
     if len(first := found[np.unique(lane[found], return_index=True)[1]]):
         ledger.take_out(suspects[first], values[first], baseline[first], verdict[first])
     return first
+
+
+def _same_jump(suspects: Suspects, surprise: Floats, lanes: Lanes, lag: int) -> Flags:
+    """Whether the jump from the three rows before also came a cycle away, in the first two cycles.
+
+    From then on the baseline knows the cycle's shape.
+    """
+    rows, lane = suspects.onset[:, None] + np.arange(-3, 1), suspects.lane
+    now, then = (gathered(lanes.values, lane, rows + at) for at in (0, lag))
+    now, then = ((part[:, -1] - median(part[:, :-1])) * np.sign(surprise) for part in (now, then))
+    alike = (then >= ALIKE * np.abs(surprise)) & (now - then < (1 - ALIKE) * np.abs(surprise))
+    return alike & (suspects.onset < 2 * abs(lag)) & ((lag < 0) | (suspects.onset + lag < lanes.known[lane]))
 
 
 def _may_be_seasonal(suspects: Suspects, gross: Flags, ledger: Ledger) -> Flags:

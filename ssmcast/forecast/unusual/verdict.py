@@ -65,9 +65,8 @@ def judge(
     error = mean(errors)
     size, varies = np.abs(error), deviation > 1e-9  # a tariff or a setting is constant until it is changed
     clear = size > _limit(misses, earlier) * np.where(size < SLIGHT, SLIGHT_MARGIN, 1)
-    informed = (count >= ENOUGH_ERRORS) & ((size > GROSS) | varies) | (count >= FEWEST_ERRORS) & (
-        size > GLARING
-    )
+    least = np.interp(count, (FEWEST_ERRORS, ENOUGH_ERRORS), (GLARING, GROSS), left=np.inf)
+    informed = (size > least) | ((count >= ENOUGH_ERRORS) & varies)
     odd = clear & informed & _abrupt(errors, error, baseline) & _beyond_slow_sales(past, values[:, 0])
     return Verdict(odd, error, deviation)
 
