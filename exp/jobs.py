@@ -16,6 +16,7 @@ from ssmcast.config.sweep import Launcher
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import MachineShare
 from ssmcast.exp.sweep import finish
+from ssmcast.memory import FOR_TRAINING, memory_errors
 
 logger = logging.getLogger(__name__)
 Voice = Callable[[], AbstractContextManager[None]]  # shows the log while it is entered, in any process
@@ -40,7 +41,7 @@ class Job:
         alone = self.share.workers == 1  # lines from several trainings at once would be unreadable
         self._say(self.title)
         try:
-            with self.share.taken(), self.voice() if alone else nullcontext():
+            with self.share.taken(), self.voice() if alone else nullcontext(), memory_errors(FOR_TRAINING):
                 finish(self.config)
         except InputError as error:
             failure = Failure(str(error), is_input_error=True)

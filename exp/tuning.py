@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 import optuna
-from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from ssmcast.config.search import Interval, Search
@@ -14,6 +14,7 @@ from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.experiment import prepare
 from ssmcast.exp.runs.atomic import write_atomically, writing_to
 from ssmcast.exp.sweep import name_of
+from ssmcast.memory import FOR_TRAINING, memory_errors
 
 logger = logging.getLogger(__name__)
 DONE = (TrialState.COMPLETE, TrialState.PRUNED)  # an interrupted trial is neither, and does not count
@@ -41,7 +42,9 @@ def _open_study(folder: Path, seed: int) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        storage = JournalStorage(JournalFileBackend(str(folder / "study.jsonl")))
+        journal = str(folder / "study.jsonl")
+        # The default lock is a symbolic link, which Windows lets few users make.
+        storage = JournalStorage(JournalFileBackend(journal, JournalFileOpenLock(journal)))
         pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         study = optuna.create_study(storage=storage, pruner=pruner, study_name="ssmcast", load_if_exists=True)
     # With the same seed, a resumed study would draw its first trials again.
@@ -56,12 +59,13 @@ def _validation_score(trial: optuna.Trial, search: Search) -> float:
             return earlier.values[0]
     try:
         config = search.config(chosen)
-        trainer, _ = prepare(config, choose_device(config.device))
-        for epoch in trainer.epochs():
-            trial.report(trainer.best.val_score, epoch.epoch)
-            if not trainer.finished and trial.should_prune():
-                raise optuna.TrialPruned
-    except InputError as error:  # these settings diverge, or do not fit the data
+        with memory_errors(FOR_TRAINING):
+            trainer, _ = prepare(config, choose_device(config.device))
+            for epoch in trainer.epochs():
+                trial.report(trainer.best.val_score, epoch.epoch)
+                if not trainer.finished and trial.should_prune():
+                    raise optuna.TrialPruned
+    except InputError as error:  # these settings diverge, or do not fit the data or the memory
         trial.set_user_attr("error", str(error))
         raise optuna.TrialPruned from error
     return trainer.best.val_score

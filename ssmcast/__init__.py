@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssmcast.errors import InputError
+from ssmcast.waiting import ask_for_sleeping_threads
 
 if TYPE_CHECKING:
     from ssmcast import ops
@@ -29,6 +30,8 @@ _HOMES = {
 # A checkout without symbolic links (Windows) finds models/, layers/ and the rest beside this folder.
 if not (Path(__file__).parent / "models").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+ask_for_sleeping_threads()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,9 @@ from importlib import import_module
 
 import ssmcast
 from ssmcast.cli.process import command_process, printable
+from ssmcast.cli.streams import ForgivingStream, ReaderLeftError, forgiving_streams, require_written
 from ssmcast.errors import InputError, unknown
+from ssmcast.memory import FOR_A_TABLE, FOR_TRAINING, memory_errors
 
 COMMANDS = {
     "forecast": "forecast the future of a table, with intervals and a report",
@@ -19,6 +21,7 @@ COMMANDS = {
     "tune": "search for settings with Optuna, on the validation split",
     "export": "write a run as one ONNX file, from raw values to forecasts",
 }
+FOR_TABLES = {"forecast", "predict", "inspect", "backtest", "update"}
 HELP = """\
 Time-series forecasting with state-space models.
 
@@ -42,16 +45,30 @@ examples:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0 done, 2 the input is at fault, 130 interrupted."""
-    try:
-        with command_process():
-            _dispatch(list(sys.argv[1:] if argv is None else argv))
-    except InputError as error:
-        print(f"ssmcast: {printable(str(error))}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130
+    """Returns the exit status: 0 done, 2 the input is at fault, 130 interrupted, 141 the reader left."""
+    with forgiving_streams() as output:
+        try:
+            _run(list(sys.argv[1:] if argv is None else argv), output)
+        except InputError as error:
+            print(f"ssmcast: {printable(str(error))}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+        except ReaderLeftError:
+            return 141
     return 0
+
+
+def _run(arguments: list[str], output: ForgivingStream) -> None:
+    reads_a_table = bool(arguments) and arguments[0] in FOR_TABLES
+    try:
+        with command_process(), memory_errors(FOR_A_TABLE if reads_a_table else FOR_TRAINING):
+            _dispatch(arguments)
+    except SystemExit as stop:
+        if not stop.code:  # argparse has printed a command's help
+            require_written(output)
+        raise
+    require_written(output)
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import logging
 import os
 import signal
@@ -10,12 +9,16 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ssmcast.cli.heap import keep_freed_memory
+from ssmcast.cli.streams import Progress, forgiving_streams
+
 
 class _Printer(logging.Handler):
     """Prints to the current stdout, which a progress bar replaces while it is shown."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), flush=True)
+        sys.stdout.write(Progress(f"{printable(record.getMessage())}\n"))
+        sys.stdout.flush()
 
 
 def printable(text: str) -> str:
@@ -30,7 +33,8 @@ def printing_progress() -> Iterator[None]:
     logger.handlers, logger.propagate = [printer], False
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     try:
-        yield
+        with forgiving_streams():  # a sweep's workers come here without passing through `main`
+            yield
     finally:
         logger.handlers, level, logger.propagate = before
         logger.setLevel(level)
@@ -44,8 +48,9 @@ def _skip_last_collection() -> None:
 @contextmanager
 def command_process() -> Iterator[None]:
     """A scheduler's SIGTERM stops a command as Ctrl-C does."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal can show every name
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(errors="backslashreplace")  # not every terminal can show every name
+    keep_freed_memory()
     # Importing torch makes a host of lasting objects, which the collector would walk again and again.
     gc.set_threshold(100_000)
     atexit.register(_skip_last_collection)

@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import ssmcast
-from ssmcast.config.presets import options
 from ssmcast.exp.engine.cuda_graph import TRIAL_STEPS
 
 pytestmark = pytest.mark.gpu
@@ -21,7 +20,7 @@ def replays(monkeypatch):
     return seen
 
 
-@pytest.mark.parametrize("model", options("model"))
+@pytest.mark.parametrize("model", [*TRAINED, "Linear", "Naive", "SeasonalNaive", "Smoothing"])
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
 def test_trains_on_cuda_and_forecasts_alike_on_a_cpu(model, precision, table, small, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("ssmcast"), "propagate", True)

@@ -28,6 +28,15 @@ def test_a_study_prunes_resumes_and_names_a_command_that_gives_its_best_score(ss
     assert Run(Path("best")).metrics["val"]["mse"] == pytest.approx(done["value"].min())
 
 
+def test_needs_no_symbolic_links(ssmcast, table, monkeypatch):
+    def not_permitted(*arguments):
+        raise OSError(22, "A required privilege is not held by the client")
+
+    monkeypatch.setattr("os.symlink", not_permitted)
+    ssmcast(f"tune {SMALL} tune.trials=1")
+    assert trials("runs")["state"].tolist() == ["COMPLETE"]
+
+
 def test_the_test_rows_have_no_say(ssmcast, table):
     ssmcast(f"tune {SMALL} tune.trials=2 out=a")
     table.iloc[240:] *= 1000
