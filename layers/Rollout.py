@@ -12,22 +12,30 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from ssmcast.layers.CausalRevIN import causal_revin
 from ssmcast.layers.S5Stack import Passage, S5Stack
 
 TRAINED_CYCLE = 24  # the steps in a cycle at scale 1
+TRAINED_STEPS = 2048  # the context at that scale
+LONGEST_CONTEXT = 16_384  # as the authors have it
 CPU_TILE, GPU_TILE = 512, 32_768  # steps at once: what the caches hold, and what keeps a GPU busy
-# The authors' floor of 1e-5 flattens small series. This one only keeps 0 / 0 away.
-LEAST_VARIANCE = 1e-24
 # Truncated backpropagation: gradients reach this far back from a cutoff. A step keeps about 0.2 MB for them.
 GRADIENT_STEPS = 512
 LEADING_BLANKS = 8  # so few are gaps, as to the authors; more mean that the series had not begun
 
 
+def context_of(cycle: float, horizon: int) -> int:
+    """The steps of history to read. A branch's blanks count against them, up to a half."""
+    steps = min(round(TRAINED_STEPS * cycle / TRAINED_CYCLE), LONGEST_CONTEXT)
+    return max(steps - max(horizon - int(cycle), 0), steps // 2)
+
+
 class Rollout:
     def __init__(self, stack: S5Stack, cycle: float, horizon: int) -> None:
-        self.stack, self.recurrences = stack, stack.at_scale(TRAINED_CYCLE / cycle)
-        self.device = self.recurrences[0].decay.device
+        self.stack, self.factors = stack, stack.at_scale(TRAINED_CYCLE / cycle)
+        self.device = self.factors[0].device
         self.tile = CPU_TILE if self.device.type == "cpu" else GPU_TILE
+        self.context = context_of(cycle, horizon)
         self.reach = min(int(cycle), horizon)
         self.basis = _legendre_basis(stack.degrees, cycle, self.reach).to(self.device)
         self.blanks = horizon - self.reach
@@ -45,7 +53,7 @@ class Rollout:
         return torch.cat([found[index] for index in range(len(trimmed))])
 
     def _forecast(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
-        inputs, mean, deviation = _normalise(pad_sequence(list(series), True, torch.nan))
+        inputs, mean, deviation = causal_revin(pad_sequence(list(series), True, torch.nan), self.context)
         rows = torch.repeat_interleave(torch.tensor(list(map(len, cutoffs))))
         seen = torch.cat(list(cutoffs))
         passages = self._read(
@@ -81,7 +89,7 @@ class Rollout:
             inside = torch.nonzero((seen > start) & (seen <= start + steps))[:, 0]
             stops, order = (rows[inside] * tile.shape[1] + seen[inside] - 1 - start).sort()
             with torch.set_grad_enabled(torch.is_grad_enabled() and start + steps > learning_from):
-                passage = self.stack.advance(tile, self.recurrences, state, stops.to(self.device))
+                passage = self.stack.advance(tile, self.factors, state, stops.to(self.device))
             state = passage.final
             if len(inside):
                 yield inside[order], passage
@@ -109,17 +117,6 @@ def _batches(lengths: list[int], tile: int) -> Iterator[list[int]]:
         size = max(1, tile // lengths[order[start]])
         yield order[start : start + size]
         start += size
-
-
-def _normalise(values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Causal RevIN: the inputs `[b,l,2]`, and the mean and deviation after 0 to l steps."""
-    values = torch.nn.functional.pad(values.double(), (1, 0), value=torch.nan)
-    observed = values.isfinite()
-    count = observed.cumsum(1).clamp(min=1)
-    mean = values.where(observed, 0).cumsum(1) / count
-    surprise = (values - mean).where(observed, 0)
-    deviation = (surprise.square().cumsum(1) / count).clamp(min=LEAST_VARIANCE).sqrt()
-    return torch.stack([surprise / deviation, ~observed], -1)[:, 1:].float(), mean, deviation
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ssmcast.contract import QUANTILES
 from ssmcast.ops.packed import Product
-from ssmcast.ops.s5 import Readout, Recurrence, read_out, scan_states, zero_order_hold
+from ssmcast.ops.s5 import Readout, read_out, scan_states, zero_order_hold
 
 
 class _Layer(NamedTuple):
@@ -48,20 +48,20 @@ class S5Stack:
             )
             self.layers.append(_Layer(drive, poles, own["ssm.log_Delta"].exp(), readout))
 
-    def at_scale(self, scale: float) -> list[Recurrence]:
+    def at_scale(self, scale: float) -> list[Tensor]:
         return [zero_order_hold(layer.poles, scale * layer.step) for layer in self.layers]
 
     def at_rest(self, batch: int) -> Tensor:
         step = self.layers[0].step
         return step.new_zeros(len(self.layers), batch, 2 * len(step))
 
-    def advance(self, inputs: Tensor, recurrences: list[Recurrence], state: Tensor, stops: Tensor) -> Passage:
+    def advance(self, inputs: Tensor, all_factors: list[Tensor], state: Tensor, stops: Tensor) -> Passage:
         """Reads `[b,l,2]` on from `state`, and decodes at `stops`, as `scan_states` numbers them."""
         source = inputs.flatten(0, 1)
         x, at_stops, final = self.embed(source), [], []
-        for layer, recurrence, before in zip(self.layers, recurrences, state, strict=True):
+        for layer, factors, before in zip(self.layers, all_factors, state, strict=True):
             u = layer.drive(source).unflatten(0, inputs.shape[:2])
-            states, stopped, last = scan_states(u, recurrence, before, stops)
+            states, stopped, last = scan_states(u, factors, before, stops)
             at_stops.append(stopped)
             final.append(last)
             if layer is not self.layers[-1]:

@@ -11,24 +11,23 @@ from torch import Tensor, nn
 
 from ssmcast import pretrained
 from ssmcast.contract import ModelConfig, Prediction
-from ssmcast.layers.Rollout import TRAINED_CYCLE, Rollout
+from ssmcast.layers.Quantiles import point_of
+from ssmcast.layers.Rollout import Rollout, context_of
 from ssmcast.layers.S5Stack import S5Stack
 from ssmcast.ops.packed import fastest_dtype
 
-TRAINED_STEPS = 2048  # the context at scale 1
-LONGEST_LOOKBACK = 16_384  # as the authors have it
 NO_CYCLE = 4  # the authors read yearly data as they do quarterly
 
 
 class Model(nn.Module):
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
-        self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, configs.point
+        self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, point_of(configs.point)
         self.cycle = configs.cycle or (configs.cycles[0] if configs.cycles else NO_CYCLE)
-        self.lookback = min(int(TRAINED_STEPS * self.cycle / TRAINED_CYCLE), LONGEST_LOOKBACK)
+        self.lookback = context_of(self.cycle, self.horizon)
         self.dtype = fastest_dtype() if configs.precision == "auto" else torch.float32
         self.file = pretrained.FLOWSTATE.folder() / "model.safetensors"
-        tensors = load_file(self.file) if getattr(configs, "fine_tuned", False) else {}
+        tensors = load_file(self.file) if configs.fine_tuned else {}
         self.tuned = nn.ParameterDict({name.replace(".", "/"): t.clone() for name, t in tensors.items()})
 
     def forward(
@@ -59,8 +58,7 @@ class Model(nn.Module):
         return Rollout(stack, self.cycle, self.horizon).quantiles(series, cutoffs)
 
     def _prediction(self, quantiles: Tensor) -> Prediction:
-        median = quantiles[..., quantiles.shape[-1] // 2]
-        return Prediction(median if self.point == "median" else quantiles.mean(-1), quantiles)
+        return Prediction(self.point(quantiles), quantiles)
 
 
 @cache

@@ -90,3 +90,12 @@ FLOWSTATE = Published(
     "05effc6cb39ee16dce9dd0064ed1a76e4b8ff464",
     {"model.safetensors": "07a7844db841047d3a99ce9c6ce0ce5139a24d1f42e919c37c2d1e285fa0ff98"},
 )
+CHRONOS2 = Published(
+    "Chronos2",
+    "amazon/chronos-2",
+    "915ec4364a8c2ad819c5cbfaf17fb092943969b0",
+    {
+        "config.json": "ef1143bfdc9c0376d9a056eefca46cb4b1ec3d0ffacd541ff56feb40fb708031",
+        "model.safetensors": "ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
+    },
+)

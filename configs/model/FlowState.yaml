@@ -16,7 +16,7 @@ traits:
   context: own
   reads: []
   extrapolates: true
-  cost: 80
+  cost: 50
   exports: false
   forecast_keys:
     point: median

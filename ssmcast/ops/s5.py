@@ -1,33 +1,22 @@
 """The two halves of an S5 layer (Smith et al., 2023) as FlowState has it: the states, and what is read there.
 
-A state is n complex numbers, held as 2n floats with each real part beside its imaginary part.
+n complex numbers are held as 2n floats, each real part beside its imaginary part. What lies between the
+matrix products is a CPU kernel where that is possible, and otherwise torch, which also does all training.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from ssmcast.ops.cpu import s5 as kernels
+from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.launch import PADDING
-from ssmcast.ops.packed import Product, infers_on_cpu
+from ssmcast.ops.fused import Tensors
+from ssmcast.ops.packed import Product
 
 NORM_EPS = 1e-5
-
-
-@dataclass(frozen=True)
-class Recurrence:
-    """h_t = decay h_{t-1} + gain u_t, with complex factors `[n]`."""
-
-    decay: Tensor
-    gain: Tensor
-
-    @cached_property
-    def as_rows(self) -> Tensor:
-        return torch.cat([kernels.factor_rows(self.decay), kernels.factor_rows(self.gain)])
 
 
 class Readout(NamedTuple):
@@ -38,51 +27,82 @@ class Readout(NamedTuple):
     norm_bias: Tensor
 
 
-def zero_order_hold(poles: Tensor, step: Tensor) -> Recurrence:
-    """The exact steps of h' = poles h + u, for an input that is constant during each."""
+def zero_order_hold(poles: Tensor, step: Tensor) -> Tensor:
+    """`[2,2n]`: a and g of h_t = a h_{t-1} + g u_t, which solves h' = poles h + u exactly in steps."""
     decay = torch.exp(poles * step)
-    return Recurrence(decay, (decay - 1) / poles)
+    return _as_pairs(torch.stack([decay, (decay - 1) / poles]))
 
 
-def scan_states(
-    u: Tensor, recurrence: Recurrence, state: Tensor, stops: Tensor
-) -> tuple[Tensor, Tensor, Tensor]:
+def scan_states(u: Tensor, factors: Tensor, state: Tensor, stops: Tensor) -> Tensors:
     """The states after each step of `u` `[b,l,2n]`, which they may overwrite, going on from `state` `[b,2n]`.
 
     Also, always in float32: those at `stops`, ascending places among the b times l steps, and the last.
     """
-    if _suits_kernels(state, recurrence.as_rows):
-        return kernels.scan(u, recurrence.as_rows, state, stops)
-    driven = recurrence.gain * _as_complex(u.float())
-    first = driven[:, :1] + recurrence.decay * _as_complex(state)[:, None]
-    states = torch.view_as_real(_scan(recurrence.decay, torch.cat([first, driven[:, 1:]], 1))).flatten(-2)
-    return states, states.flatten(0, 1)[stops], states[:, -1]
+    return _run(_SCAN, [state, factors], u, stops)
 
 
 def read_out(states: Tensor, x: Tensor, readout: Readout) -> Tensor:
     """The layer's output `[steps,d]`, from its states and its input `x`."""
-    y, norm = readout.from_states(states), (readout.norm_weight, readout.norm_bias, NORM_EPS)
-    if _suits_kernels(x, readout.skip):
-        z = kernels.activate(y, x, readout.skip)
-        return kernels.add_gated(z, readout.gate(z), x, *norm)
-    z = F.selu(y + readout.skip * x)
-    return x + F.layer_norm(z * torch.sigmoid(readout.gate(z)), x.shape[1:], *norm)
+    (z,) = _run(_ACTIVATE, [x, readout.skip], readout.from_states(states))
+    return _run(_ADD_GATED, [x, readout.norm_weight, readout.norm_bias], z, readout.gate(z), NORM_EPS)[0]
 
 
-def _suits_kernels(rows: Tensor, parameter: Tensor) -> bool:
-    return rows.shape[1] % PADDING == 0 and infers_on_cpu(rows, parameter)
+def linear_scan(decay: Tensor, u: Tensor) -> Tensor:
+    """h_t = decay h_{t-1} + u_t along `[b,l,n]`, by Brent and Kung: pairs of steps halve the length."""
+    length = u.shape[1]
+    if length == 1:
+        return u
+    even, odd = (F.pad(u, (0, 0, 0, 1)) if length % 2 else u).unflatten(1, (-1, 2)).unbind(2)
+    odd = linear_scan(decay * decay, decay * even + odd)
+    even = even + decay * F.pad(odd[:, :-1], (0, 0, 1, 0))
+    return torch.stack([even, odd], 2).flatten(1, 2)[:, :length]
+
+
+def _run(kernel: CpuKernel, inputs: Tensors, product: Tensor, *options: Any) -> Tensors:
+    """Products are passed as options, since they may be bfloat16."""
+    fits = product.shape[-1] % PADDING == 0 and not product.requires_grad
+    return (kernel if fits else kernel.plain)(inputs, product, *options)
 
 
 def _as_complex(pairs: Tensor) -> Tensor:
     return torch.view_as_complex(pairs.unflatten(-1, (-1, 2)))
 
 
-def _scan(decay: Tensor, u: Tensor) -> Tensor:
-    """Brent and Kung's parallel scan: pairs of steps are a recurrence of half the length."""
-    length = u.shape[1]
-    if length == 1:
-        return u
-    even, odd = (F.pad(u, (0, 0, 0, 1)) if length % 2 else u).unflatten(1, (-1, 2)).unbind(2)
-    odd = _scan(decay * decay, decay * even + odd)
-    even = even + decay * F.pad(odd[:, :-1], (0, 0, 1, 0))
-    return torch.stack([even, odd], 2).flatten(1, 2)[:, :length]
+def _as_pairs(numbers: Tensor) -> Tensor:
+    return torch.view_as_real(numbers).flatten(-2)
+
+
+def _plain_scan(inputs: Tensors, u: Tensor, stops: Tensor) -> Tensors:
+    state, (decay, gain) = map(_as_complex, inputs)
+    driven = gain * _as_complex(u.float())
+    first = driven[:, :1] + decay * state[:, None]
+    states = _as_pairs(linear_scan(decay, torch.cat([first, driven[:, 1:]], 1)))
+    return states, states.flatten(0, 1)[stops], states[:, -1]
+
+
+def _plain_activate(inputs: Tensors, y: Tensor) -> Tensors:
+    x, skip = inputs
+    return [F.selu(y + skip * x)]
+
+
+def _plain_add_gated(inputs: Tensors, z: Tensor, gate: Tensor, eps: float) -> Tensors:
+    x, weight, bias = inputs
+    return [x + F.layer_norm(z.float() * torch.sigmoid(gate.float()), weight.shape, weight, bias, eps)]
+
+
+def _scan_example() -> Example:
+    factors = zero_order_hold(torch.complex(-torch.rand(80) - 0.1, torch.randn(80)), torch.rand(80))
+    return [torch.randn(7, 160), factors], torch.randn(7, 131, 160), torch.tensor([0, 130, 130, 500])
+
+
+def _activate_example() -> Example:
+    return [torch.randn(901, 160), torch.randn(160)], torch.randn(901, 160)
+
+
+def _add_gated_example() -> Example:
+    return [torch.randn(901, 160), *torch.randn(2, 160)], *torch.randn(2, 901, 160), NORM_EPS
+
+
+_SCAN = CpuKernel(_plain_scan, kernels.scan, None, _scan_example)
+_ACTIVATE = CpuKernel(_plain_activate, kernels.activate, None, _activate_example)
+_ADD_GATED = CpuKernel(_plain_add_gated, kernels.add_gated, None, _add_gated_example)

@@ -47,7 +47,7 @@ def no_machine_code(name, fields):
     raise OSError("cannot map executable memory\nmore detail")
 
 
-@pytest.mark.parametrize("module", ["dense", "mamba", "s4", "cpu.scan"])
+@pytest.mark.parametrize("module", ["dense", "mamba", "s4", "s5", "cpu.scan"])
 def test_the_kernels_pass_here(module):
     assert verdict.trial_fault(f"ssmcast.ops.{module}") == ""
 

@@ -4,20 +4,22 @@ The products' results may be bfloat16, and are overwritten with the next product
 layer's output are always float32.
 """
 
+from collections.abc import Callable
+
 from llvmlite import ir
 
 from ssmcast.ops.kernels.bfloat import fetch, put
 from ssmcast.ops.kernels.compiler import Job
 from ssmcast.ops.kernels.matrix import item, load, store
 from ssmcast.ops.kernels.norm import normalise_rows, stage_norm
-from ssmcast.ops.kernels.routines import inlined, routine
+from ssmcast.ops.kernels.routines import routine
 from ssmcast.ops.kernels.tiles import share
 from ssmcast.ops.kernels.vector import (
+    FLOATS,
     INTS,
     LANES,
     LOG2_E,
     VECTOR,
-    Vector,
     exp2,
     if_less,
     instruction,
@@ -28,14 +30,16 @@ _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
 
 @instruction(VECTOR)
-def _swap_neighbours(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
-    return builder.shuffle_vector(x, x, INTS([lane ^ 1 for lane in range(LANES)]))
+def _times(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    """The products of complex numbers, each with its two parts in neighbouring lanes."""
 
+    def rearranged(x: ir.Value, source: Callable[[int], int]) -> ir.Value:
+        return builder.shuffle_vector(x, x, INTS([source(lane) for lane in range(LANES)]))
 
-@inlined
-def _times(job: Job, factor: int, j: int, x: Vector) -> Vector:
-    """The complex product with a factor, whose two rows hold (re, re) and (-im, im) for each state."""
-    return load(job.factors, 2 * factor, j) * x + load(job.factors, 2 * factor + 1, j) * _swap_neighbours(x)
+    real, imaginary = rearranged(a, lambda lane: lane & ~1), rearranged(a, lambda lane: lane | 1)
+    signed = builder.fmul(imaginary, FLOATS([-1.0, 1.0] * (LANES // 2)))
+    crossed = builder.fmul(signed, rearranged(b, lambda lane: lane ^ 1), flags=["contract"])
+    return builder.fadd(builder.fmul(real, b, flags=["contract"]), crossed, flags=["contract"])
 
 
 @routine
@@ -46,9 +50,8 @@ def scan(job: Job) -> None:
     for sequence in range(job.state.rows):
         for i in range(sequence * job.length, (sequence + 1) * job.length):
             for j in range(first * LANES, end * LANES, LANES):
-                h = _times(job, 0, j, load(job.state, sequence, j)) + _times(
-                    job, 1, j, fetch(u, i, j, bfloat)
-                )
+                decay, gain = load(job.factors, 0, j), load(job.factors, 1, j)
+                h = _times(decay, load(job.state, sequence, j)) + _times(gain, fetch(u, i, j, bfloat))
                 store(job.state, sequence, j, h)
                 put(u, i, j, bfloat, h)
             while stop < job.at_stops.rows and item(job.stops, 0, stop) == i:
