@@ -70,6 +70,7 @@ def test_a_lone_outlier_is_replaced_and_listed_wherever_it_is(freq, factor):
     usual, table = found.usual.raw.T, found.table()
     assert usual[each, rows] == pytest.approx(means[each, rows], rel=0.3)
     assert (usual != values).sum() == len(values)
+    assert (found.replaced(0 * each, each, 0 * each, values.shape[1]) == (usual != values)).all()
     assert set(table["kind"]) == {"outlier"}
     assert table["actual"].tolist() == values[each, rows].tolist()
     assert table["expected"].tolist() == usual[each, rows].tolist()
@@ -148,7 +149,8 @@ def test_zeros_are_an_outage_until_they_have_lasted_too_long(demand):
     forecast, other, chance = readings(found, level, seen=307)
     assert (forecast, other) == (demand, 0) and 0.1 < chance < 0.5
     assert readings(found, level)[0] == 0
-    assert found.usual.raw[300:].mean() == pytest.approx(demand, rel=0.35)
+    assert found.usual.raw[300:328].mean() == pytest.approx(demand, rel=0.35)
+    assert np.isnan(found.usual.raw[328:]).all()
     assert kinds(found) == [{"outage"}]
     assert "to 2016-02-08" in found.findings()[0] and "stays at zero" in found.findings()[0]
 
@@ -259,7 +261,7 @@ def test_no_later_row_changes_what_a_cutoff_sees(freq, seed, share, known):
     for one, other in zip(readings(whole, probe, seen), readings(part, probe, seen), strict=True):
         np.testing.assert_allclose(one, other, rtol=1e-9)
     assert (np.diff(readings(whole, probe, seen)[0]) >= 0).all()
-    assert (np.isfinite(whole.usual.raw) == np.isfinite(data.raw)).all()
+    assert (np.isfinite(whole.usual.raw) == np.isfinite(data.raw))[data.raw != 0].all()
 
 
 @given(st.integers(0, 999))

@@ -18,6 +18,7 @@ from ssmcast.forecast.unusual.arrays import (
 )
 
 CUSHION = 0.25  # of the mean, added before the logarithm, so that small counts do not look wild
+SLIGHTLY_NEGATIVE = 0.15  # of the mean: a refund, or a zero less its effects, makes no signed series
 LEVEL_ROWS = 7  # the level is the latest value, the median of so many, or the mean of three such medians
 WINSOR = 4  # median deviations (2.7 standard ones), beyond which a value stops pulling at a mean
 STEADY_DRIFT = 0.3  # of its median deviation: a smaller change per cycle is noise, not a trend
@@ -35,7 +36,8 @@ class Units(Columns):
     @classmethod
     def of(cls, past: Floats) -> "Units":
         typical = mean(np.abs(past))[:, None]
-        return cls(np.where(typical > 0, typical, np.nan), np.asarray((past < 0).any(axis=1, keepdims=True)))
+        signed = (past < -SLIGHTLY_NEGATIVE * typical).any(axis=1, keepdims=True)
+        return cls(np.where(typical > 0, typical, np.nan), np.asarray(signed))
 
     def working(self, values: Floats) -> Floats:
         """Below zero the logarithm goes on as its tangent, since a refund or an error code may be there."""
@@ -68,7 +70,9 @@ def fit_baseline(past: Floats, periods: tuple[int, ...], steps: int) -> Baseline
     units, each = Units.of(past), np.arange(len(past))
     values = units.working(past)
     fits = [_decompose(values, period, steps) for period in periods]
-    best = _least([np.diff(adjusted) for adjusted, _, _ in fits])
+    # A smooth season hardly shows from one row to the next, but does over a quarter of its cycle.
+    lags = {max(period // 4, 1) for period in periods[:2]}
+    best = _least([np.hstack([fit[0] - lagged(fit[0], lag) for lag in lags]) for fit in fits])
     adjusted, trend, season = (np.array(part)[best, each] for part in zip(*fits, strict=True))
     latest = filled(adjusted)
     recent = median(trailing(latest, LEVEL_ROWS))

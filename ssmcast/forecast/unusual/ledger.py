@@ -12,7 +12,6 @@ from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.suspects import Suspects
 from ssmcast.forecast.unusual.verdict import TAIL_MARGIN, Verdict
 
-RECORDED = 2  # times the rows followed: by then an outage is believed, and further zeros say nothing new
 OFTEN = 3  # shifts one way, as in a stock that is refilled: taking out more would make a trend without end
 
 
@@ -25,13 +24,14 @@ class Ledger:
         self.sizes = np.zeros_like(self.usual)  # of the events, at their onsets
         self.level, self.former = np.tile(UNCHANGED, (2, count, 1))  # now, and before the latest shift
         self.shifts, self.largest = np.zeros((2, count, 2))  # their number and size, down and up
+        self.shocks = np.zeros((count, 2, 2), dtype=np.int64)  # the latest down and up: its end and length
         self.free = np.zeros(count, dtype=np.int64)  # the first row after each lane's latest event
         self.records = [opening]
         self._close(opening["lane"], opening["onset"], 1, False)
 
     def often_shifts(self, lane: Ints, error: Floats) -> Flags:
         """Whether a jump of this size and direction is a habit of the lane."""
-        where = lane, (error > 0).astype(np.int64)
+        where = lane, _way(error)
         return (self.shifts[where] >= OFTEN) & (np.abs(error) < TAIL_MARGIN * self.largest[where])
 
     def take_out(self, events: Suspects, values: Floats, baseline: Baseline, verdict: Verdict) -> None:
@@ -41,12 +41,15 @@ class Ledger:
         outage = lanes.zero[events.lane, events.onset] & lanes.zero[events.lane, events.row]
         length = np.minimum(course.length, self._until_outage(events))
         length[outage] = self._zeros(events[outage])
-        inside = length.clip(max=self.usual.shape[1] - events.onset)
+        inside = np.minimum(length, rhythm.followed).clip(max=self.usual.shape[1] - events.onset)
+        way = _way(verdict.error)
+        ended, like = self.shocks[events.lane, way].T
+        like = like * (events.onset - ended < rhythm.window)
 
         # From here on, arrays have an entry for each row of each event.
         row, event = spans(events.onset, inside)
         lane, onset, level = events.lane[event], events.onset[event], self.level[events.lane[event]]
-        step, observed = (event, rhythm.step_ahead(row - onset)), ~np.isnan(lanes.values[lane, row])
+        step, observed = (event, row - onset), ~np.isnan(lanes.values[lane, row])
         cleaned = np.where(outage[event], expected[step], course.cleaned[step])
         self.history[lane, row] = cleaned = np.where(observed, cleaned, np.nan)
         # Zeros that only later ones gave away stay as they were seen.
@@ -58,14 +61,20 @@ class Ledger:
             level,
             changed(level, course.change[step]) * ~outage[event, None],
         )
+        records["replaced"] = noticed & (cleaned == expected[step])
         last = inside.cumsum() - 1
         age = observed.cumsum() - observed.cumsum()[last - inside + 1][event]
-        traits = outage[event], verdict.gross[event], baseline.wanders[event], self._undoes(records)
-        records["lasting"] = noticed * chance_of_lasting(age, rhythm.patience, *traits)
-        self.records.append(records[row - onset < RECORDED * rhythm.followed])
+        traits = (trait[event] for trait in (outage, verdict.gross, baseline.wanders, like))
+        records["lasting"] = noticed * chance_of_lasting(age, rhythm.patience, *traits, self._undoes(records))
+        self.records.append(records)
 
+        # The rest of a long outage is blank: models would learn from values that are made up.
+        rest, owner = spans(events.onset + inside, (length - inside) * outage)
+        self.usual[events.lane[owner], rest] = self.history[events.lane[owner], rest] = np.nan
         passed = outage | ((length == course.length) & (length < rhythm.followed))
         shifted = ~passed & (records["lasting"][last] > 0.5)
+        shock = passed & ~outage & (length > 1)
+        self.shocks[events.lane[shock], way[shock]] = np.column_stack([events.onset + length, length])[shock]
         for one in np.flatnonzero(shifted):
             self._shift(
                 events.lane[one], row[last[one]] + 1, course.change[step][last[one]], verdict.error[one]
@@ -107,3 +116,7 @@ class Ledger:
         self.free[lane], level = onset + length, self.level[lane]
         settled = {"before": level, "after": level, "lasting": shifted}
         self.records.append(new_records(lane=lane, row=onset + length, onset=onset, over=True, **settled))
+
+
+def _way(error: Floats) -> Ints:
+    return (error > 0).astype(np.int64)

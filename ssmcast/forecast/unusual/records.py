@@ -14,6 +14,7 @@ RECORD = np.dtype(
         ("onset", np.int64),
         ("outage", bool),
         ("over", bool),  # the row after the event, from which on the level is settled
+        ("replaced", bool),  # by the expected value; the later rows of a shift are only moved
         ("expected", np.float64),  # at the level before the event
         ("before", np.float64, 2),  # that level
         ("after", np.float64, 2),  # the event's own

@@ -46,11 +46,6 @@ class Rhythm:
     def yearly(self) -> bool:
         return _is_year(self.season, self.frequency)
 
-    def step_ahead(self, age: Ints) -> Ints:
-        """The step of a baseline that serves at an event's age. A long outage repeats the last cycle."""
-        cycle = max(period for period in self.periods if period <= self.followed)
-        return np.where(age < self.followed, age, self.followed - cycle + (age - self.followed) % cycle)
-
     def repeats(self, positions: Ints) -> Ints:
         """`[n, k]`: the steps, back and ahead, to where an event that recurs would be."""
         frequency, (positions, place) = self.frequency, np.unique(positions, return_inverse=True)

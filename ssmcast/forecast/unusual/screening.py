@@ -7,7 +7,7 @@ import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.forecast.unusual import listing
-from ssmcast.forecast.unusual.arrays import Floats, Ints
+from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints
 from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.records import RECORD, at_level, new_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
@@ -19,7 +19,7 @@ class Screened:
     """`series`, `target` (among the targets) and `seen` (rows from the series' start) are `[n]`."""
 
     data: Dataset
-    usual: Dataset  # expected values in place of odd ones, and all at the level before any shift
+    usual: Dataset  # at the level before any shift, with expected values for odd ones, or blanks
     records: np.ndarray  # of `RECORD`, by lane and row
 
     def restore(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
@@ -34,6 +34,12 @@ class Screened:
         level = np.where(state["lasting"][:, None] > 0.5, state["before"], state["after"])
         return at_level(values, np.where(chance[:, None] > 0, level, np.nan)), chance
 
+    def replaced(self, series: Ints, target: Ints, seen: Ints, horizon: int) -> Flags:
+        """`[n, horizon]`: which of the next rows of `usual` are made up, and so say nothing of errors."""
+        keys = self._keys(self._lanes(series, target), seen)[:, None] + np.arange(horizon)
+        records = self.records[self.records["replaced"]]
+        return np.isin(keys, self._keys(records["lane"], records["row"]))
+
     def table(self) -> pd.DataFrame:
         """A row for each odd value, with the verdict on it after all rows."""
         return listing.table(self.data, self.records)
@@ -43,15 +49,21 @@ class Screened:
 
     def _state(self, series: Ints, target: Ints, seen: Ints) -> np.ndarray:
         """The latest record before `seen` rows."""
-        lane = np.asarray(series) * len(self.data.layout.targets) + np.asarray(target)
+        lane, records = self._lanes(series, target), self.records
         state = new_records(lane)
-        if len(records := self.records):
-            stride = len(self.data.raw) + 1
-            keys = records["lane"] * stride + records["row"]
-            latest = np.searchsorted(keys, lane * stride + np.minimum(seen, self.data.lengths[series])) - 1
+        if len(records):
+            keys = self._keys(lane, np.minimum(seen, self.data.lengths[series]))
+            latest = np.searchsorted(self._keys(records["lane"], records["row"]), keys) - 1
             found = (latest >= 0) & (records["lane"][latest] == lane)
             state[found] = records[latest[found]]
         return state
+
+    def _lanes(self, series: Ints, target: Ints) -> Ints:
+        return np.asarray(series) * len(self.data.layout.targets) + np.asarray(target)
+
+    @staticmethod
+    def _keys(lane: Ints, row: Ints) -> Ints:
+        return (lane << 32) + row
 
 
 def screen(data: Dataset, known: Ints | None = None) -> Screened:

@@ -45,7 +45,8 @@ def _examine(suspects: Suspects, ledger: Ledger) -> Ints:
     past, earlier = gathered(ledger.history, lane, window), gathered(ledger.sizes, lane, window)
     values = gathered(ledger.lanes.values, lane, onset[:, None] + np.arange(rhythm.followed))
     baseline = fit_baseline(past, rhythm.periods, rhythm.followed)
-    verdict = judge(baseline, past, values, suspects.rows, earlier, rhythm.patience)
+    sales = np.where(ledger.lanes.zero[lane[:, None], window.clip(0)], 0 * past, past)
+    verdict = judge(baseline, sales, values, suspects.rows, earlier, rhythm.patience)
     usual = _may_be_seasonal(suspects, verdict.gross, ledger) | ledger.often_shifts(lane, verdict.error)
     for lag in (way * period for period in rhythm.periods[1:] for way in (-1, 1)):
         usual |= _same_jump(suspects, values[:, 0] - baseline.expected[:, 0], ledger.lanes, lag)
