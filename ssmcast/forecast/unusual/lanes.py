@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.names import match_names
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints
 
 CELLS = 400_000  # in a batch: a few megabytes for each working array
@@ -74,4 +75,4 @@ class Lanes:
 
 
 def file_columns(data: Dataset) -> Ints:
-    return np.array([data.series.columns.index(name) for name in data.layout.targets])
+    return np.array(match_names(data.layout.targets, data.series.columns))

@@ -34,4 +34,5 @@ def opening_outliers(lanes: Lanes, rhythm: Rhythm) -> np.ndarray:
     odd = (
         verdict.odd & verdict.gross & ~recurs(units.working(lanes.values) - centre, lane, row, lanes, rhythm)
     )
-    return new_records(lane[odd], row=row[odd], onset=row[odd], expected=baseline.expected[odd, 0])
+    lane, row, expected = lane[odd], row[odd], baseline.expected[odd, 0]
+    return new_records(lane, row=row, onset=row, replaced=True, expected=expected)

@@ -1,5 +1,6 @@
 """The history as the models should see it, and the way from their forecasts back to the real level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.records import RECORD, at_level, new_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.sweep import sweep
+
+Restore = Callable[[Floats, Ints, Ints, Ints], Floats]
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,22 @@ class Screened:
         records = self.records[self.records["replaced"]]
         return np.isin(keys, self._keys(records["lane"], records["row"]))
 
-    def table(self) -> pd.DataFrame:
-        """A row for each odd value, with the verdict on it after all rows."""
-        return listing.table(self.data, self.records)
+    def table(self, with_effects: Restore | None = None) -> pd.DataFrame:
+        """A row for each odd value, with the verdict on it after all rows.
 
-    def findings(self) -> list[str]:
-        return listing.findings(self.data, self.records)
+        `with_effects` puts back into the expected values what an earlier stage took out of the data.
+        """
+        return listing.table(self.data, self._shown(with_effects))
+
+    def findings(self, with_effects: Restore | None = None) -> list[str]:
+        return listing.findings(self.data, self._shown(with_effects))
+
+    def _shown(self, with_effects: Restore | None) -> np.ndarray:
+        records, odd = self.records.copy(), ~self.records["over"]
+        if with_effects and odd.any():
+            where = *np.divmod(records["lane"][odd], len(self.data.layout.targets)), records["row"][odd]
+            records["expected"][odd] = with_effects(records["expected"][odd, None], *where)[:, 0]
+        return records
 
     def _state(self, series: Ints, target: Ints, seen: Ints) -> np.ndarray:
         """The latest record before `seen` rows."""
