@@ -91,12 +91,13 @@ def columns_of(task: Task) -> list[tuple[np.ndarray, np.ndarray]]:
     ]
 
 
+def flowstate(horizon: int, cycles: tuple[int, ...], **keys: object) -> FlowState.Model:
+    keys = model_preset("FlowState")["model"] | keys
+    return FlowState.Model(ModelConfig(**keys, c_out=1, pred_len=horizon, cycles=cycles, fine_tuned=False))
+
+
 def run_flowstate(task: Task, step: str) -> pd.DataFrame:
-    keys = model_preset("FlowState")["model"]
-    cycles = parse_frequency(step).cycles
-    model = FlowState.Model(
-        ModelConfig(**keys, c_out=1, pred_len=task.horizon, cycles=cycles, fine_tuned=False)
-    )
+    model = flowstate(task.horizon, parse_frequency(step).cycles)
     series, seen, started = [], [], time.process_time()
     for values, cutoffs in columns_of(task):
         first = max(cutoffs[0] - model.lookback, 0)

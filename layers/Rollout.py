@@ -43,14 +43,23 @@ class Rollout:
         self.branch_stops = torch.tensor([*range(self.reach, self.blanks, self.reach), self.blanks])
         self.remainder = horizon % self.reach or self.reach
 
-    def quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
-        """`[all cutoffs,h,q]`, with the arguments of the hook `forecast_along`."""
-        trimmed = [_trim(values.cpu(), seen.cpu()) for values, seen in zip(series, cutoffs, strict=True)]
+    def quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> list[Tensor]:
+        """`[cutoffs,h,q]` for each series, from the arguments of the hook `forecast_along`."""
+        trimmed = [self._trim(values.cpu(), seen.cpu()) for values, seen in zip(series, cutoffs, strict=True)]
         found: dict[int, Tensor] = {}
         for batch in _batches([len(values) for values, _ in trimmed], self.tile):
             values, seen = zip(*(trimmed[index] for index in batch), strict=True)
             found.update(zip(batch, self._forecast(values, seen).split(list(map(len, seen))), strict=True))
-        return torch.cat([found[index] for index in range(len(trimmed))])
+        return [found[index] for index in range(len(trimmed))]
+
+    def _trim(self, values: Tensor, cutoffs: Tensor) -> tuple[Tensor, Tensor]:
+        """From the first cutoff's context to the last cutoff, without padding, and at least one step."""
+        start, end = max(int(cutoffs[0]) - self.context, 0), int(cutoffs[-1])
+        observed = torch.nonzero(values[start:end].isfinite())
+        if not len(observed):
+            return values.new_full((1,), torch.nan), torch.zeros_like(cutoffs)
+        start += int(observed[0]) if observed[0] > LEADING_BLANKS else 0
+        return values[start:end], (cutoffs - start).clamp(min=0)
 
     def _forecast(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
         inputs, mean, deviation = causal_revin(pad_sequence(list(series), True, torch.nan), self.context)
@@ -98,16 +107,6 @@ class Rollout:
 def _in_order(parts: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
     places, values = zip(*parts, strict=True)
     return torch.cat(values)[torch.cat(places).argsort()]
-
-
-def _trim(values: Tensor, cutoffs: Tensor) -> tuple[Tensor, Tensor]:
-    """Up to the last cutoff, without padding, and at least one step."""
-    values = values[: int(cutoffs[-1]) if len(cutoffs) else 0]
-    observed = torch.nonzero(values.isfinite())
-    if not len(observed):
-        return values.new_full((1,), torch.nan), torch.zeros_like(cutoffs)
-    first = int(observed[0]) if observed[0] > LEADING_BLANKS else 0
-    return values[first:], (cutoffs - first).clamp(min=0)
 
 
 def _batches(lengths: list[int], tile: int) -> Iterator[list[int]]:

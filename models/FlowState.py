@@ -1,5 +1,6 @@
 """FlowState (Graf et al., 2025): IBM's pretrained S5 model, on our layers. It reads each series alone."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,22 +12,25 @@ from torch import Tensor, nn
 
 from ssmcast import pretrained
 from ssmcast.contract import ModelConfig, Prediction
+from ssmcast.errors import InputError, unknown
+from ssmcast.layers.OwnCycle import distinct, own_cycle
 from ssmcast.layers.Quantiles import point_of
 from ssmcast.layers.Rollout import Rollout, context_of
 from ssmcast.layers.S5Stack import S5Stack
 from ssmcast.ops.packed import fastest_dtype
 
-NO_CYCLE = 4  # the authors read yearly data as they do quarterly
+NO_CYCLE = 4  # the authors read yearly data as they do quarterly, and validation rows agree
+LONG_CYCLES = 3  # the repeats to read of a longer cycle, which few series need: a daily series' years
 
 
 class Model(nn.Module):
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, point_of(configs.point)
-        self.cycle = configs.cycle or (configs.cycles[0] if configs.cycles else NO_CYCLE)
-        self.lookback = context_of(self.cycle, self.horizon)
-        self.dtype = fastest_dtype() if configs.precision == "auto" else torch.float32
+        self.cycles, self.dtype = _cycles(configs), _dtype(configs.precision)
+        self.lookback = max(context_of(self.cycles[0], self.horizon), LONG_CYCLES * int(self.cycles[-1]))
         self.file = pretrained.FLOWSTATE.folder() / "model.safetensors"
+        # Unless they are to be fine-tuned, the weights are no part of the module, and so of no run folder.
         tensors = load_file(self.file) if configs.fine_tuned else {}
         self.tuned = nn.ParameterDict({name.replace(".", "/"): t.clone() for name, t in tensors.items()})
 
@@ -43,24 +47,47 @@ class Model(nn.Module):
         x = x_enc if observed is None else x_enc.where(observed, torch.nan)
         series = rearrange(x[..., -self.c_out :], "b l t -> (b t) l")
         quantiles = self._quantiles(series.unbind(), [torch.tensor([x.shape[1]])] * len(series))
-        return self._prediction(rearrange(quantiles, "(b t) h q -> b h t q", t=self.c_out))
+        quantiles = rearrange(quantiles, "(b t) h q -> b h t q", t=self.c_out)
+        return Prediction(self.point(quantiles), quantiles)
 
     def forecast_along(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Prediction:
-        return self._prediction(self._quantiles(series, cutoffs)[:, :, None])
+        quantiles = self._quantiles(series, cutoffs)[:, :, None]
+        return Prediction(self.point(quantiles), quantiles)
 
     def _quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
-        if self.tuned:
-            stack = S5Stack(
-                {name.replace("/", "."): tensor for name, tensor in self.tuned.items()}, self.dtype
-            )
-        else:
-            stack = _frozen(self.file, series[0].device, self.dtype)
-        return Rollout(stack, self.cycle, self.horizon).quantiles(series, cutoffs)
+        """`[all cutoffs,h,q]`. What a series shows before its first cutoff decides its scale."""
+        by_cycle, device = defaultdict(list), series[0].device
+        for index, (values, seen) in enumerate(zip(series, cutoffs, strict=True)):
+            by_cycle[own_cycle(values[: int(seen[0])], self.cycles)].append(index)
+        found: dict[int, Tensor] = {}
+        with torch.autocast(device.type, enabled=False):  # `precision` decides
+            stack = self._stack(device)
+            for cycle, group in by_cycle.items():
+                own = [series[index] for index in group], [cutoffs[index] for index in group]
+                found.update(zip(group, Rollout(stack, cycle, self.horizon).quantiles(*own), strict=True))
+        return torch.cat([found[index] for index in range(len(series))])
 
-    def _prediction(self, quantiles: Tensor) -> Prediction:
-        return Prediction(self.point(quantiles), quantiles)
+    def _stack(self, device: torch.device) -> S5Stack:
+        if not self.tuned:
+            return _frozen(self.file, device, self.dtype)
+        return S5Stack({name.replace("/", "."): tensor for name, tensor in self.tuned.items()}, self.dtype)
+
+
+def _cycles(configs: ModelConfig) -> Sequence[float]:
+    if not configs.cycle:
+        return distinct(configs.cycles) or [NO_CYCLE]
+    if not (isinstance(configs.cycle, int | float) and 1 <= configs.cycle < torch.inf):
+        raise InputError(f"model.cycle={configs.cycle} is no number of steps. Give 1 or more, or null.")
+    return [configs.cycle]
+
+
+def _dtype(precision: str) -> torch.dtype:
+    if precision not in (known := ("auto", "float32")):
+        raise unknown("model.precision", str(precision), known)
+    return fastest_dtype() if precision == "auto" else torch.float32
 
 
 @cache
+@torch.inference_mode(False)
 def _frozen(file: Path, device: torch.device, dtype: torch.dtype) -> S5Stack:
     return S5Stack(load_file(file, str(device)), dtype)

@@ -2,7 +2,7 @@
 model:
   name: FlowState
   point: mean  # of the nine quantiles, or median
-  cycle: 0  # the steps in the data's cycle; 0 takes it from the data
+  cycle: null  # the steps in a cycle, which set the time scale; by default each series' own
   precision: auto  # bfloat16 products where the processor has them, or float32
 embed: none
 train:
