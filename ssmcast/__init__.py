@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ssmcast.errors import InputError
 from ssmcast.waiting import ask_for_sleeping_threads
+from ssmcast.generators import undisturbed
 
 if TYPE_CHECKING:
     from ssmcast import ops
@@ -38,5 +39,6 @@ def __getattr__(name: str) -> Any:
     if name == "ops":
         return import_module("ssmcast.ops")
     if name in _HOMES:
-        return getattr(import_module(_HOMES[name]), name)
+        with undisturbed():
+            return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'ssmcast' has no attribute {name!r}")

@@ -13,14 +13,16 @@ from ssmcast.data_provider.sources import read_options
 from ssmcast.errors import unknown
 from ssmcast.exp.engine.isolation import isolated
 from ssmcast.exp.runs.folder import Run
+from ssmcast.generators import undisturbed
 from ssmcast.memory import FOR_TRAINING, memory_errors
 from ssmcast.models.registry import create_model
 
 
 def train(*overrides: str) -> Run:
     """Runs what `ssmcast OVERRIDES...` runs. The result has `path`, `metrics` and `config`."""
-    from ssmcast.config.compose import compose
-    from ssmcast.exp.experiment import start
+    with undisturbed():
+        from ssmcast.config.compose import compose
+        from ssmcast.exp.experiment import start
 
     with memory_errors(FOR_TRAINING):
         return start(compose(overrides))

@@ -9,7 +9,7 @@ from functools import partial
 from torch import Tensor
 
 from ssmcast.exp.engine.blend import Blend
-from ssmcast.exp.engine.stacking import stacking_weights
+from ssmcast.exp.engine.stacking import Prior, stacking_weights
 from ssmcast.exp.engine.task import VAL, Task
 from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer
 
@@ -77,7 +77,9 @@ class BlendTrainer:
         started, task = time.perf_counter(), self.task
         members = self.best_network().members.values()
         held_out = [rows for member in members if (rows := task.score(member, VAL, keep_rows=True).rows)]
-        weights = stacking_weights(held_out, task.data.layout.n_ids, squared=self.settings.monitor == "mse")
+        weights = stacking_weights(
+            held_out, task.data.layout.n_ids, Prior(), squared=self.settings.monitor == "mse"
+        )
         self.judged.model.weights.copy_(weights)
         score = task.judge(self.judged, task.windows(VAL, self.judged))
         return Epoch(0, step, None, score, time.perf_counter() - started, task.config.model_name)

@@ -18,7 +18,8 @@ SPREAD_WINDOWS = 4  # for the factor on a model's own spread, against USUAL_SPRE
 SIZE_WINDOWS = 10  # for the distribution of the errors' size, against Student's t
 SKEW_WINDOWS = 30  # for the difference between its sides, against none
 USUAL_SPREAD = 0.77  # the mean error over a pretrained model's spread, when its 80% band holds 70%
-SPREAD_SHARE = 0.6  # of the scale, where errors are many; with few, all of it is the model's own
+SPREAD_SHARE = 0.5  # of the scale, where errors are many; with few, all of it is the model's own
+DRIFT = 0.12  # widens the tails: later errors come from many regimes, and those held out from few
 SIZE_VARIANCE = 0.8  # of an error's size over its mean
 CAPPED = 98  # the percentile above which an error's size does not count for a mean
 
@@ -92,11 +93,14 @@ def _in_the_later_half(rows: Backtest, n_ids: int) -> Tensor:
 def _distribution(ratios: np.ndarray, windows: int) -> Tensor:
     """Their quantiles at PROBABILITIES, with zero at the middle, so that a band holds its forecast."""
     ratios, side = ratios[np.isfinite(ratios)], np.sign(PROBABILITIES - 0.5)
-    seen = side * np.quantile(np.abs(ratios), np.abs(2 * PROBABILITIES - 1))
+    sizes = np.abs(2 * PROBABILITIES - 1)
     prior = _students_t(PROBABILITIES)
-    even = prior + _trust(windows, SIZE_WINDOWS) * (seen - prior)
-    signed = side * (side * np.quantile(ratios, PROBABILITIES)).clip(min=0)
-    return torch.tensor(even + _trust(windows, SKEW_WINDOWS) * (signed - seen)).float().sort().values
+    even = prior + _trust(windows, SIZE_WINDOWS) * (side * np.quantile(np.abs(ratios), sizes) - prior)
+    # About their median: which way the held-out rows happened to miss says little about the next ones.
+    centred = np.quantile(ratios - np.median(ratios), PROBABILITIES)
+    lean = (centred + centred[::-1]) / np.abs(centred - centred[::-1]).clip(min=1e-9)
+    skewed = even + np.abs(even) * lean * _trust(windows, SKEW_WINDOWS)
+    return torch.tensor(skewed * (1 + DRIFT * sizes**2)).float().sort().values
 
 
 def _students_t(probabilities: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The weights with which several models' forecasts are best averaged, from their held-out errors."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,16 +10,23 @@ from ssmcast.exp.engine.backtest import Backtest
 
 ROUNDS = 40
 FIRST_RATE, RATE_ROUNDS = 2, 10  # the step size, which has halved after so many rounds
-PULL_TO_EQUAL = 0.05
-PRIOR_WINDOWS = 10  # a series' own errors count as much as everyone's once it has this many windows
 NEAR_PERFECT = 0.05  # of the members' mean error: keeps a series that one member fits exactly in proportion
 
 
-def stacking_weights(candidates: list[Backtest], n_ids: int, squared: bool = False) -> Tensor:
+@dataclass(frozen=True)
+class Prior:
+    """What the weights lean on where errors are few."""
+
+    weights: Sequence[float] = ()  # of the candidates; by default equal
+    pull: float = 0.05  # towards those
+    windows: float = 10  # a series' own errors count as much as everyone's once it has so many
+
+
+def stacking_weights(candidates: list[Backtest], n_ids: int, prior: Prior, squared: bool = False) -> Tensor:
     """`[n_ids + 1, k, h]`, summing to 1 over the candidates. The last row serves new series.
 
     Mirror descent on the mean's absolute or `squared` error, every series counting alike. A weight may rise
-    or fall along the horizon. With few errors to go by, the weights stay near to equal, and a series' near to
+    or fall along the horizon. With few errors to go by, the weights stay near the prior's, and a series' near
     everyone's. A series for which a candidate's forecasts are NaN goes without it.
     """
     rows = candidates[0]
@@ -41,19 +49,20 @@ def stacking_weights(candidates: list[Backtest], n_ids: int, squared: bool = Fal
     to_unit_size = counts[rows.ids, None, None] / 4  # makes both kinds of gradient about as large
     windows = rows.select(scored[rows.ids]).independent_windows if scored.any() else 1
     series = scored.sum().clamp(min=1)
-    own_share = scored[:, None, None] * windows / (windows + PRIOR_WINDOWS * series)
+    own_share = scored[:, None, None] * windows / (windows + prior.windows * series)
 
     shapes = _shapes(errors.shape[2])
+    offsets = absent + torch.tensor(prior.weights or [1.0] * len(candidates)).log()[:, None]
     logits = torch.zeros(n_ids + 1, len(candidates), len(shapes))
     for done in range(ROUNDS):
-        error = (errors * (logits @ shapes + absent).softmax(dim=1)[rows.ids]).sum(dim=1, keepdim=True)
+        error = (errors * (logits @ shapes + offsets).softmax(dim=1)[rows.ids]).sum(dim=1, keepdim=True)
         slope = torch.where(by_square, error * to_unit_size, error.sign())
         own = per_series((errors - error) * slope @ shapes.T)
         gradient = torch.lerp(own[scored].sum(dim=0) / series, own, own_share)
-        gradient += PULL_TO_EQUAL / windows**0.5 * logits
+        gradient += prior.pull / windows**0.5 * logits
         length = gradient.norm(dim=(1, 2), keepdim=True).clamp(min=1)
         logits -= FIRST_RATE / (1 + done / RATE_ROUNDS) * gradient / length
-    return (logits @ shapes + absent).softmax(dim=1)
+    return (logits @ shapes + offsets).softmax(dim=1)
 
 
 def blended(candidates: list[Backtest], weights: Tensor) -> Backtest:

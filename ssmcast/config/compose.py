@@ -20,6 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ssmcast.config.presets import GROUPS, model_preset, new_run_folders, options
 from ssmcast.config.schema import Config, Names, TuneConfig
+from ssmcast.config.traits import traits_of
 from ssmcast.errors import InputError, unknown
 from ssmcast.validation import parse, plain
 
@@ -39,7 +40,11 @@ def compose(overrides: Sequence[str]) -> Config:
     for group in chosen.keys() & GROUPS:
         _require_choice(group, chosen[group].partition("=")[2], folders)
     config = replace(_composed(list(chosen.values())), model_dirs=folders)
-    return _with_members(config, overrides) if "members" in config.model else config
+    if "members" in config.model:
+        return _with_members(config, overrides)
+    if not (config.train.epochs or traits_of(config.model_name, folders).pretrained):
+        raise InputError(f"train.epochs=0 would leave {config.model_name} untrained. Give 1 or more.")
+    return config
 
 
 def _with_members(config: Config, overrides: Sequence[str]) -> Config:

@@ -79,8 +79,8 @@ class Member:
     """What differs between the models of a blend."""
 
     model: dict[str, Any]
-    train: TrainConfig
-    seq_len: Lookback | Literal["auto"]
+    train: TrainConfig = field(default_factory=TrainConfig)
+    seq_len: Lookback | Literal["auto"] = 96
     embed: Embed | None = None  # by default the blend's
 
 

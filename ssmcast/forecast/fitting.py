@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from ssmcast.config.schema import Config
@@ -10,7 +11,7 @@ from ssmcast.data_provider.layout import choose_layout
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.summary import describe
 from ssmcast.forecast.counts import Counts
-from ssmcast.forecast.members import AUTO, available, member_names, useful
+from ssmcast.forecast.members import AUTO, available, economised, member_names, useful
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import lacking_future
 from ssmcast.forecast.plan import member_configs, with_min_history
@@ -36,12 +37,14 @@ def fit(series: SeriesSet, config: Config, options: Options, device: torch.devic
     lacking_future(data, horizon)  # refuse before training, not after
 
     members = member_configs(config, member_names(config.model_name, options, config.model_dirs), data)
-    all_slow = adapts and bool(
-        Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths).all()
-    )
+    slow = np.zeros((len(data.lengths), len(layout.targets)), dtype=bool)
+    if adapts:
+        slow = Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths)
+    is_auto = config.model_name == AUTO
     members, missing = available(
-        useful(members, layout, options, all_slow), data.layout, config.model_name == AUTO
+        useful(members, layout, options, bool(slow.all())), data.layout, optional=is_auto
     )
+    members = economised(members, data, ~slow, options) if is_auto else members
     _tell(logging.WARNING, missing)
     _tell(logging.INFO, describe(series))
     _tell(logging.WARNING, series.findings + skipped)

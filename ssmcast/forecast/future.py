@@ -1,7 +1,8 @@
 """A table's future, and each of the tables that can be made of it without running a model again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,13 +16,19 @@ from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.effects.estimate import BASE
 from ssmcast.forecast.outlook import Outlook
 
+Parts = list[tuple[Backtest, Intervals]]  # the rows of each model that took part, and their bands
+
 
 @dataclass(frozen=True)
 class Future:
     restorer: Restorer
-    parts: list[tuple[Backtest, Intervals]]  # the rows of each model that took part, and their bands
+    run_models: Callable[[], Parts]  # called when the first table is asked for
     findings: list[str]
     _latest: dict[tuple[float, ...], Outlook] = field(default_factory=dict)
+
+    @cached_property
+    def parts(self) -> Parts:
+        return self.run_models()
 
     @property
     def data(self) -> Dataset:

@@ -1,6 +1,7 @@
 """Which models take part in a forecast, and which series a costly one gets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ AUTO = "auto"
 
 def member_names(model: str, options: Options, folders: Sequence[Path]) -> list[str]:
     if model == AUTO:
-        return options.budget.members
+        return list(options.budget.members)
     names = model_preset(model, folders)["model"].get("members", [model])
     if not options.budget.seconds and any(traits_of(name, folders).pretrained for name in names):
         raise InputError(
@@ -54,6 +55,18 @@ def available(members: list[Config], layout: Layout, optional: bool) -> tuple[li
                 raise
             notes.append(f"This forecast is made without {member.model_name}, and is less accurate. {error}")
     return kept, notes
+
+
+def economised(members: list[Config], data: Dataset, wanting: Flags, options: Options) -> list[Config]:
+    """Without gradient descent, where the effort does not pay for it."""
+    budget = options.budget
+    pretrained = (one for one in members if traits_of(one.model_name).pretrained)
+    served = (granted(build_network(one, data.layout), data, wanting, budget.seconds) for one in pretrained)
+    if budget.descends == "always" or (
+        budget.descends == "alone" and not any(one[wanting].all() for one in served)
+    ):
+        return members
+    return [replace(one, train=replace(one.train, epochs=0)) for one in members]
 
 
 def granted(network: Network, data: Dataset, wanting: Flags, seconds: float) -> Flags:

@@ -21,8 +21,9 @@ Bound = Annotated[float, Field(allow_inf_nan=False)] | None  # None leaves that 
 class Effort:
     """An entry of configs/efforts.yaml."""
 
-    members: list[str]
+    members: dict[str, Rate]
     seconds: Rate
+    descends: Literal["never", "alone", "always"]
     adapts: bool
 
 

@@ -1,6 +1,7 @@
 """Forecasts a table from its end, with a fitted model and the stages around it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.exp.runs.folder import INTERVALS, Run
 from ssmcast.forecast.distribution import Restorer
 from ssmcast.forecast.effects import Memory
-from ssmcast.forecast.future import Future
+from ssmcast.forecast.future import Future, Parts
 from ssmcast.forecast.origins import Flags, Origins, find_origins
 from ssmcast.forecast.outlook import Ints
 from ssmcast.forecast.stages import History, Stages, arranged, extended, stored_in
@@ -63,8 +64,14 @@ class Predictor:
 
     def from_the_end(self, history: History, origins: Origins) -> Future:
         """Each series' forecast from its own last observation."""
-        config, data = self.fitted.config, history.usual
-        scaler, lookback = self.scaler(history, data.lengths), self.lookback(data)
+        scaler = self.scaler(history, history.usual.lengths)
+        unusual = history.screened.findings() if history.screened else []
+        findings = [*origins.notes, *history.estimate.findings, *unusual]
+        run_models = partial(self._run_models, history.usual, scaler, origins)
+        return Future(Restorer(history, self.stages, scaler), run_models, findings)
+
+    def _run_models(self, data: Dataset, scaler: Scaler, origins: Origins) -> Parts:
+        config, lookback = self.fitted.config, self.lookback(data)
         timeline = Timeline(data, scaler, lookback, config.pred_len, config.embed, self.fitted.device)
         parts = []
         for network, intervals, chosen in self._shares(data, origins):
@@ -79,9 +86,7 @@ class Predictor:
                     "The table's values are far outside those of the run's training. Train anew."
                 )
             parts.append((rows, intervals))
-        unusual = history.screened.findings() if history.screened else []
-        findings = [*origins.notes, *history.estimate.findings, *unusual]
-        return Future(Restorer(history, self.stages, scaler), parts, findings)
+        return parts
 
     def lookback(self, data: Dataset) -> int:
         padding = self.fitted.network.padding(int(data.lengths.max()))

@@ -19,7 +19,7 @@ from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.calibration import calibrate
 from ssmcast.exp.engine.intervals import Intervals
 from ssmcast.exp.engine.network import Network, build_network
-from ssmcast.exp.engine.stacking import blended, stacking_weights
+from ssmcast.exp.engine.stacking import Prior, blended, stacking_weights
 from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import Epoch, Trainer
 from ssmcast.forecast import tables
@@ -33,6 +33,7 @@ from ssmcast.forecast.outlook import Outlook
 from ssmcast.forecast.stages import Stages
 
 BATCH_SIZE = 512
+PULL, SERIES_WINDOWS = 0.1, 50  # a user's table holds out far fewer windows than a benchmark does
 CORRELATED_VALUES = 100_000  # more would not change how the steps' errors seem to go together
 
 
@@ -78,7 +79,9 @@ class Trial:
         held_out = (
             self._validation(self.rows[name]) if only_validation else self.rows[name] for name in names
         )
-        return stacking_weights(list(map(self._of_modelled, held_out)), self.data.layout.n_ids)
+        usual = self.restorer.stages.options.budget.members
+        prior = Prior([usual.get(name, 1.0) for name in names], PULL, SERIES_WINDOWS)
+        return stacking_weights(list(map(self._of_modelled, held_out)), self.data.layout.n_ids, prior)
 
     def blended(self, names: list[str], weights: Tensor) -> Backtest:
         """Its truth is the real values: an outlier that the models were spared still misses a band."""

@@ -49,7 +49,7 @@ def test_names_need_no_quotes(name):
         ("features=X", "'MS'"),
         ("seed=1,2", "-m"),
         ("train.loss=msee", "'mse'"),
-        ("model.d_model=wide", "model.d_model=wide"),
+        ("model.d_model=wide", "model.d_model='wide'"),
         ("device=tpu", "cpu"),
         ("data.read.sepp=x", "'sep'"),
         ("data.target=OTT", "'OT'"),
