@@ -59,7 +59,7 @@ def _require_valid_keys(name: str, configs: ModelConfig) -> None:
         raise InputError(f"{name} is made of other models. Build those, or train it with model={name}.")
     for key, default in defaults.items():
         kinds: dict[type, Any] = {
-            int: Count if default else NonNegativeInt,
+            int: Count if default and not key.endswith("_layers") else NonNegativeInt,
             float: Share,
             bool: bool,
             str: str,

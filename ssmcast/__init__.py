@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssmcast.errors import InputError
-from ssmcast.waiting import ask_for_sleeping_threads
 from ssmcast.generators import undisturbed
+from ssmcast.waiting import ask_for_sleeping_threads
 
 if TYPE_CHECKING:
     from ssmcast import ops

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from ssmcast.ops.cpu.threads import without_spinning
 from ssmcast.generators import undisturbed
+from ssmcast.ops.cpu.threads import without_spinning
 
 # The generators and the default dtype belong to the process, so threads take turns with them.
 _turn = threading.RLock()
@@ -20,7 +20,13 @@ def isolated(device: torch.device) -> Iterator[None]:
     """For work that draws random numbers: building a model, and training it."""
     devices = [] if device.type == "cpu" else [device]
     kind = "cuda" if device.type == "cpu" else device.type
-    with _turn, undisturbed(), torch.random.fork_rng(devices, device_type=kind), usual_modes(device), without_spinning():
+    with (
+        _turn,
+        undisturbed(),
+        torch.random.fork_rng(devices, device_type=kind),
+        usual_modes(device),
+        without_spinning(),
+    ):
         numpy_state = np.random.get_state()
         try:
             yield
