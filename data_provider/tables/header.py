@@ -30,7 +30,6 @@ class Section(NamedTuple):
     end: int
     names: Row
     title: str
-    skipped_from: int = 0  # where the table before it ends
 
     @property
     def middle(self) -> int:
@@ -49,7 +48,12 @@ def kind_of(cell: str) -> Kind:
     text = cell.strip()
     if not text or text.lower() in vocabulary.MISSING:
         return Kind.BLANK
-    return Kind.NUMBER if is_number(text) else Kind.DATE if is_date(text) else Kind.WORD
+    return Kind.NUMBER if is_number(text) else Kind.DATE if _is_any_date(text) else Kind.WORD
+
+
+def _is_any_date(text: str) -> bool:
+    """Also by its shape alone: the language of a month is known only once the whole column is."""
+    return bool(re.match(r"\d\d?\W+[^\W\d]+\W+\d{4}\b", text)) or is_date(text)
 
 
 def has_values(row: Row) -> bool:
@@ -60,10 +64,13 @@ def has_values(row: Row) -> bool:
     )
 
 
-def find_header(sheet: Sheet, table: Section, reading: Reading) -> tuple[list[str], int]:
-    """The names of all columns, blank where there is none, and the index of the first row below them."""
+def find_header(sheet: Sheet, table: Section, since: int, reading: Reading) -> tuple[list[str], int]:
+    """The names of all columns, blank where there is none, and the index of the first row below them.
+
+    The rows `since` the end of the table before are its heading.
+    """
     body = _typical_rows(sheet, table)
-    top = max(table.skipped_from, table.start - _HEADING_ROWS)
+    top = max(since, table.start - _HEADING_ROWS)
     first = _first_data_row(sheet, range(top, table.end), body)
     time = set(reading.option("time") or [None])
     header = reading.option("header", lambda n: top < n <= first and time <= set(map(as_seen, sheet[n - 1])))
@@ -72,7 +79,7 @@ def find_header(sheet: Sheet, table: Section, reading: Reading) -> tuple[list[st
     if not 0 <= header <= table.end:
         raise InputError(f"--header takes a row from 1 to {table.end}, or 0 for none, not {header}.")
     reading.conclude(header=header)
-    above = (sheet[index] for index in range(table.skipped_from, header - 1 if header else first))
+    above = (sheet[index] for index in range(since, header - 1 if header else first))
     if skipped := [" ".join(" ".join(row).split()) for row in above if _width(row)]:
         reading.note(f"Skipped {count(len(skipped), 'row')} above the table, from {quote(skipped[:1])}.")
     if not header:
@@ -87,10 +94,8 @@ def find_header(sheet: Sheet, table: Section, reading: Reading) -> tuple[list[st
 def _typical_rows(sheet: Sheet, table: Section) -> list[Row]:
     """From the last two thirds; fewer of a wide table, and in pairs, as every other row may be blank."""
     pairs = max(2, min(12, 1000 // len(sheet[table.middle])))
-    spots = (
-        np.linspace(table.first + (table.end - table.first) // 3, table.end - 1, pairs).astype(int).tolist()
-    )
-    indexes = sorted({max(table.start, spot - back) for spot in spots for back in (0, 1)})
+    spots = np.linspace(table.first + (table.end - table.first) // 3, table.end - 1, pairs, dtype=int)
+    indexes = sorted({max(table.start, int(spot) - back) for spot in spots for back in (0, 1)})
     if not (rows := [sheet[index] for index in indexes if _width(sheet[index])]):
         rows = list(islice(filter(_width, map(sheet.__getitem__, range(table.start, table.end))), 100))
     if not rows:
@@ -115,21 +120,15 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
         index for (index, kind), n in votes.items() if kind is Kind.NUMBER and n >= votes[index, Kind.WORD]
     ]
 
-    def is_dated(row: Row) -> bool:
-        return is_date("".join(row[min(dates) : min(dates) + 1]).strip())
-
     def is_data(index: int) -> bool:
         kinds = _kinds(row := sheet[index])
         found = [kinds[place] for place in numbers if place in kinds]
         if not kinds or row[0].startswith("#"):
             return False
-        if (
-            dates
-        ):  # a line such as "From, 2024-01-01" has a date too, but no number beside it, and few like it
-            sure = min(dates) == 0 or Kind.NUMBER in found or not numbers
-            return all(
-                is_dated(sheet[each]) for each in range(index, min(index + (1 if sure else 5), rows.stop))
-            )
+        if dates:  # "From, 2024-01-01" has a date too, but no number beside it, and few rows like it
+            alike = 1 if min(dates) == 0 or Kind.NUMBER in found or not numbers else 5
+            cells = ("".join(sheet[each][min(dates) :][:1]) for each in range(index, rows.stop)[:alike])
+            return all(_is_any_date(cell.strip()) for cell in cells)
         twin = len(kinds) > 2 and kinds == _kinds(sheet[min(index + 1, rows.stop - 1)])
         leads = min(numbers) > 0 or kinds.get(0) is Kind.NUMBER or twin
         return leads and 2 * found.count(Kind.NUMBER) > len(found) and not counts_up(row)

@@ -45,7 +45,8 @@ def combine(columns: Iterable[Ints]) -> Ints:
     """One number per combination of the columns' codes, each below the number of rows."""
     combined, *others = columns
     for codes in others:
-        combined = combined * (codes.max() + 1) + codes
+        combined = combined * (codes.max() + 1)
+        combined += codes
         if combined.max() >= len(combined):
             combined = pd.factorize(combined)[0]
     return combined

@@ -55,10 +55,11 @@ def _combine(cells: Cells, key: list[str]) -> Ints:
 
 def _repeats(series: Ints, moments: Ints) -> int:
     """How many rows share both their series and their time with another."""
-    pairs = series * (moments.max() + 1) + moments
-    if pairs.max() > 16 * len(pairs):
+    pairs = series * (moments.max() + 1)
+    pairs += moments
+    if (top := pairs.max()) > 16 * len(pairs):
         return len(pairs) - len(pd.unique(pairs))
-    seen = np.zeros(pairs.max() + 1, bool)
+    seen = np.zeros(top + 1, bool)
     seen[pairs] = True
     return len(pairs) - int(np.count_nonzero(seen))
 

@@ -13,52 +13,51 @@ from ssmcast.errors import InputError
 
 _MOST_HEADING_ROWS = 1000  # looked at one by one
 _PREAMBLE_RATIO = 100  # a table so many times shorter than a later one only describes that
+_NOTHING = vocabulary.MISSING | {""}
 _KEYS = vocabulary.KEY | vocabulary.TIME
 
 
 def read_sheet(sheet: Sheet, reading: Reading) -> Cells:
-    tables = {str(number): table for number, table in enumerate(_find_tables(sheet), 1)}
-    header = reading.options.header or 0
-    table = next((table for table in tables.values() if header <= table.end), tables["1"])
+    tables = _find_tables(sheet)
+    number = next((n for n, table in enumerate(tables, 1) if (reading.options.header or 0) <= table.end), 1)
     if len(tables) > 1:
-        titles = {number: table.title for number, table in tables.items()}
-        table = tables[reading.choose("table", titles, default=str(list(tables.values()).index(table) + 1))]
-    names, start = find_header(sheet, table, reading)
+        titles = {str(n): table.title for n, table in enumerate(tables, 1)}
+        number = int(reading.choose("table", titles, default=str(number)))
+    table = tables[number - 1]
+    names, start = find_header(sheet, table, tables[number - 2].end if number > 1 else 0, reading)
     _refuse_long_rows(sheet, range(start, table.end), len(names))
-    return Cells.named(
-        names, sheet.columns(start, table.end, len(names)), np.arange(start, table.end) + 1, reading
-    )
+    columns = sheet.columns(start, table.end, len(names))
+    return Cells.named(names, columns, np.arange(start, table.end) + 1, reading)
 
 
 def _find_tables(sheet: Sheet) -> list[Section]:
     """From the first table of times on. What stands above that is its preamble."""
     sections = _find_sections(sheet)
-    sizes, ratio = [(each.end - each.first) * _has_times(sheet, each) for each in sections], _PREAMBLE_RATIO
+    tables = sections[:1]
+    for before, section in pairwise(sections):
+        goes_on = _goes_on(sheet, before._replace(names=tables[-1].names), section)
+        tables.append(tables.pop()._replace(end=section.end) if goes_on else section)
+    sizes, ratio = [(each.end - each.first) * _has_times(sheet, each) for each in tables], _PREAMBLE_RATIO
     if max(sizes) < 2:  # without times, only its length tells a table from a preamble
-        sizes, ratio = [each.end - each.first for each in sections], 2
-    first = next((n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / ratio)), 0)
-    tables = [sections[first]._replace(skipped_from=0)]
-    for before, section in pairwise(sections[first:]):
-        if _goes_on(sheet, before._replace(names=tables[-1].names), section):
-            section = tables.pop()._replace(end=section.end)
-        tables.append(section)
-    return tables
+        sizes, ratio = [each.end - each.first for each in tables], 2
+    return tables[next((n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / ratio)), 0) :]
 
 
 def _find_sections(sheet: Sheet) -> list[Section]:
     """A section begins with each run of rows without values in which one row could name columns."""
-    heads = {0: (0, [], "")} if not _names_times(sheet[0]) else {0: (1, sheet[0], "")}
+    end = len(sheet)
+    found = {0: Section(0, 1, end, sheet[0], "") if _names_times(sheet[0]) else Section(0, 0, end, [], "")}
     wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not has_values(sheet[index])]
     for _, pairs in groupby(enumerate(wordy), lambda pair: pair[1] - pair[0]):
-        run = [index for _, index in pairs]
-        if run[-1] + 1 < len(sheet) and _names_times(sheet[run[-1] + 1]):
-            run.append(run[-1] + 1)
-        rows = [_filled(sheet[index]) for index in run if not sheet[index][0].startswith("#")]
-        if run[-1] + 1 < len(sheet) and len(names := max(rows, key=len, default=[])) > 1:
-            title = next((row[0] for row in reversed(rows) if len(row) == 1), ", ".join(names))
-            heads[run[0]] = run[-1] + 1, next(sheet[i] for i in run if _filled(sheet[i]) == names), title
-    bounds = pairwise([*heads, len(sheet)])
-    return [Section(start, heads[start][0], end, *heads[start][1:], start) for start, end in bounds]
+        start, *rest = (index for _, index in pairs)
+        first = start + 1 + len(rest)
+        first += first < end and _names_times(sheet[first])
+        rows = [sheet[index] for index in range(start, first) if not sheet[index][0].startswith("#")]
+        names = max(rows, key=lambda row: len(_filled(row)), default=[])
+        if first < end and len(_filled(names)) > 1:
+            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1] or [", ".join(_filled(names))]
+            found[start] = Section(start, first, end, names, titles[-1])
+    return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
 
 
 def _without_digits(sheet: Sheet) -> list[int]:
@@ -73,7 +72,7 @@ def _without_digits(sheet: Sheet) -> list[int]:
 
 
 def _filled(row: Row) -> Row:
-    return [cell.strip() for cell in row if cell.strip()]
+    return [cell.strip() for cell in row if cell.strip().lower() not in _NOTHING]
 
 
 def _names_times(row: Row) -> bool:
@@ -96,11 +95,11 @@ def _has_times(sheet: Sheet, section: Section) -> bool:
 def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
     same_names = _filled(section.names) == _filled(before.names)
-    if same_names and section.first == section.start + 1:
-        return True
     rows = sheet[before.middle], sheet[section.middle]
     alike = len({(len(row), kind_of(row[0])) for row in rows}) == 1
     heading = section.names[:1] == before.names[:1] or any(map(vocabulary.is_time, section.names))
+    if section.first == section.start + 1 and (same_names or (alike and not heading)):
+        return True
     if not same_names and (heading or not alike or not _has_times(sheet, before)):
         return False
     keys = [
@@ -117,7 +116,7 @@ def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
 
 def _refuse_long_rows(sheet: Sheet, rows: range, width: int) -> None:
     spilled = np.any([filled(as_text(column)) for column in sheet.usual[width:]], axis=0)
-    for index in sheet.where(spilled, lambda row: bool(_filled(row[width:]))):
+    for index in sheet.where(spilled, lambda row: any(map(str.strip, row[width:]))):
         if index in rows and has_values(sheet[index][:width]):
             raise InputError(
                 f"Row {index + 1:,} has {len(sheet[index])} cells where the header has {width}: "

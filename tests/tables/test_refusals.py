@@ -126,13 +126,13 @@ assert int(peak.split()[1]) < 2**20, peak
 
 def test_a_wide_table_with_a_long_gap_is_inspected_without_opening_it(save, capsys):
     minutes = pd.date_range("2024", periods=70_030, freq="min").delete(slice(15, -15))
-    path = save(pd.DataFrame(1, minutes, [f"c{n}" for n in range(2030)]).to_csv())
+    path = save(pd.DataFrame(1, minutes, [f"c{n}" for n in range(300)]).to_csv())
     tracemalloc.start()
     assert main(["inspect", str(path), "--json"]) == 0
-    with pytest.raises(InputError, match="the limit is 4,926; the longest gap is 70,000 steps"):
+    with pytest.raises(InputError, match="the limit is 33,333; the longest gap is 70,000 steps"):
         read_series(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     summary = json.loads(capsys.readouterr().out)
     assert (summary["rows"], summary["columns"]["c7"]["missing"]) == (70_030, 70_000)
-    assert peak < 50e6
+    assert peak < 30e6  # the open gap takes 168 MB

@@ -150,3 +150,10 @@ def test_a_first_column_of_words_and_then_numbers_hides_no_header(read):
     rows = [f"{store},{45292 + day},{day * day}\n" for store in ("North", "007", "008") for day in range(9)]
     series = read("store,date,units\n" + "".join(rows))
     assert (series.columns, len(series.values)) == (["units"], 27)
+
+
+@pytest.mark.parametrize("odd", ["North,NA", "North,closed", "\nNorth,NA"])
+def test_a_row_without_a_number_starts_no_table(read, odd):
+    rows = [f"North,{n * n}" for n in range(30)]
+    series = read("\n".join(["shop,v", *rows[:5], odd, *rows[5:]]))
+    assert (series.columns, len(series.values), series.values[0, 0]) == (["v"], 31, 0)

@@ -47,7 +47,8 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
     mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
         raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote([sep])}.")
-    if mark == " " or any(f'{mark} "' in re.sub(rf'(?<![^{re.escape(mark)}])"[^"]*"', "", s) for s in lines):
+    quoted = rf'(?<![^{re.escape(mark)}])"[^"]*"'
+    if mark == " " or any(f'{mark} "' in re.sub(quoted, "", line) for line in lines if ' "' in line):
         raw, mark = _without_padding(raw, mark), "\t"
         lines = _outer_lines(raw)
     widths = Counter(len(_split(line, mark)) for line in lines[len(lines) // 3 :: len(lines) // 64 + 1])

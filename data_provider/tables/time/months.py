@@ -26,7 +26,8 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
     dates = [text for text in texts if _WORD.search(text) and (bare or _DATE.fullmatch(text))]
     words = set(_WORD.findall(fold(" ".join(dates)))) - TOTAL
     whole = any(re.search(r"\d\D+\d{4}|\d{4}\D+\d|\d\D+\d\d$", text) for text in dates[:10])
-    if words <= KNOWN_WORDS or len(words) > _MOST_WORDS or not (whole or bare or len(words) > 1):
+    english = words <= KNOWN_WORDS or len(words & MONTHS.keys()) >= 12
+    if english or len(words) > _MOST_WORDS or not (whole or bare or len(words) > 1):
         return texts
     found = [_explain(words, language) for language in _TRIED_FIRST]
     explained = any(words <= KNOWN_WORDS | each.keys() or len(set(each.values())) > 11 for each in found)
@@ -39,10 +40,9 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
     best, *rivals = (each for each in found if len(each) == most)
     if most <= len(words & MONTHS.keys()) or 2 * len(words & (KNOWN_WORDS | best.keys())) <= len(words):
         return texts
-    if doubt := [
-        word for word in best for each in rivals if "" != best[word] != each.get(word, best[word]) != ""
-    ]:
-        raise InputError(f"{quote(doubt[:1])} is not the same month in all languages. Write it as a number.")
+    for word in best:
+        if len({each.get(word, "") for each in (best, *rivals)} - {""}) > 1:
+            raise InputError(f"{quote([word])} is not the same month in all languages. Write it as a number.")
     # A weekday comes first and can be spelled like a month: mar, 5 mar.
     translated = (_WORD.sub(lambda word: best.get(word[0], word[0]), fold(text)) for text in texts)
     return [re.sub(r"^march\b(?=.*[a-z]{3})", "", text).strip() for text in translated]
