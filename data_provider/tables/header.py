@@ -53,7 +53,7 @@ def kind_of(cell: str) -> Kind:
 
 def _is_any_date(text: str) -> bool:
     """Also by its shape alone: the language of a month is known only once the whole column is."""
-    return bool(re.match(r"\d\d?\W+[^\W\d]+\W+\d{4}\b", text)) or is_date(text)
+    return bool(re.fullmatch(r"\d\d?[ .-]+[^\W\d]+[ .,-]+\d{4}( [\w .:]*)?", text)) or is_date(text)
 
 
 def has_values(row: Row) -> bool:

@@ -55,7 +55,9 @@ def _find_sections(sheet: Sheet) -> list[Section]:
         rows = [sheet[index] for index in range(start, first) if not sheet[index][0].startswith("#")]
         names = max(rows, key=lambda row: len(_filled(row)), default=[])
         if first < end and len(_filled(names)) > 1:
-            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1] or [", ".join(_filled(names))]
+            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1] or [
+                ", ".join(_filled(names))
+            ]
             found[start] = Section(start, first, end, names, titles[-1])
     return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
 

@@ -55,7 +55,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         _report_misfits(frequency, ticks, inside, inside & (distances != 0) & (not asked), reading)
         if asked and reading.option("duplicates") == "sum":
             inside &= _in_whole_steps(frequency, ticks, positions, reading)
-        if frequency.clock and frequency.within_hours:
+        if frequency.clock and frequency.within_hours and len(frequency.changes) != 1:
             inside &= _on_the_clock(frequency.clock, ticks, times.instants, reading)
     return frequency, positions, inside
 

@@ -33,9 +33,11 @@ def choose_clock(times: Times, asked: Frequency | None, reading: Reading) -> tup
     """A frequency that holds only the clock, and the times on it: local ones, where they lie evenly."""
     if reading.frequency and times.dated:
         return _clock_of_the_run(times, reading.frequency, reading)
-    if times.offsets is None or not (times.offsets.any() or times.zone):
-        return replace(ROWS, utc=times.offsets is not None), times.ticks
+    if times.offsets is None:
+        return ROWS, times.ticks
     changes = changes_of(times.instants, times.offsets)
+    if not (times.offsets.any() or times.zone):  # UTC, unless a later file shows that it was London's winter
+        return replace(ROWS, utc=True, changes=changes), times.ticks
     steps = np.abs(np.diff(times.instants[:10_000]))
     step = asked.duration if asked else rounded(int(np.median(steps[steps > 0] if steps.any() else DAY)))
     local = step >= DAY if asked else _keeps_local_clock(times)
@@ -61,19 +63,19 @@ def _keeps_local_clock(times: Times) -> bool:
 
 
 def _clock_of_the_run(times: Times, run: Frequency, reading: Reading) -> tuple[Frequency, Ints]:
-    on_utc = run.changes == _UTC or (run.utc and not run.clock)
-    if reading.zone:
-        clock = replace(run, zone=reading.zone, changes=_UTC if on_utc else ())
-        return clock, times.instants if on_utc else times.ticks
-    if run.utc and times.offsets is None:
-        reading.note(
-            "The run's times are in UTC. This file names no time zone, so its times are read as UTC."
-        )
-    if not run.clock:
-        return run, times.instants if run.utc else times.ticks
-    expected = run.clock.offsets(times.instants)
-    # A file on the run's clock knows of newer changes. One in UTC, or from elsewhere, is converted.
-    own = times.offsets is not None and (times.offsets.any() or 0 in dict(run.changes).values())
-    if own and np.abs(times.ticks - times.instants - expected).max() <= HOUR:
-        return replace(run, changes=changes_of(times.instants, times.ticks - times.instants)), times.ticks
-    return run, times.instants + expected
+    own = times.ticks - times.instants
+    if run.utc and times.offsets is None and not reading.zone:
+        reading.note("The run's times are in UTC. This file names no time zone, so they are read as UTC.")
+    changes = run.changes or (_UTC if run.utc else ())
+    if not changes:
+        return replace(run, zone=reading.zone), times.ticks
+    # A zone or a file that agrees with the run's clock knows of newer changes. Any other is converted.
+    since, offsets = np.array(changes).T
+    expected = Clock(changes=changes).offsets(times.instants)
+    if changes != _UTC and reading.zone and (Clock(reading.zone).offsets(since) == offsets).all():
+        return replace(run, zone=reading.zone, changes=()), times.ticks
+    if changes != _UTC and not reading.zone and times.offsets is not None:
+        seasonal = np.isin(own, offsets).any() or (own.any() and offsets.any())
+        if seasonal and np.abs(own - expected).max() <= HOUR:
+            return replace(run, changes=changes_of(times.instants, own)), times.ticks
+    return replace(run, zone=reading.zone, changes=changes if reading.zone else run.changes), times.instants + expected
