@@ -154,9 +154,19 @@ def test_an_unknown_zone_is_named(zone, hint):
         ReadOptions(timezone=zone)
 
 
-@pytest.mark.parametrize(("zone", "options", "phase"), [(LONDON, {}, {8}), (LONDON, {"timezone": LONDON}, {8}), ("Europe/Berlin", {}, {7, 8}), (LONDON, {"timezone": "Asia/Tokyo"}, {7, 8})])
+@pytest.mark.parametrize(
+    ("zone", "options", "phase"),
+    [
+        (LONDON, {}, {8}),
+        (LONDON, {"timezone": LONDON}, {8}),
+        ("Europe/Berlin", {}, {7, 8}),
+        (LONDON, {"timezone": "Asia/Tokyo"}, {7, 8}),
+    ],
+)
 def test_a_run_at_offset_zero_takes_up_only_a_clock_that_agrees_with_it(read, zone, options, phase):
     winter, later = read(load("2024-02-01", 200).to_csv(index=False)), load("2024-03-28", 200)
-    series = read(later.assign(time=later.time.dt.tz_convert(zone)).to_csv(index=False), like=winter, **options)
+    series = read(
+        later.assign(time=later.time.dt.tz_convert(zone)).to_csv(index=False), like=winter, **options
+    )
     assert set(series.positions[series.values[:, 0] == 100] % 24) == phase
     assert series.frequency.stamps(series.positions)[-1] == later.time.iloc[-1]

@@ -78,4 +78,6 @@ def _clock_of_the_run(times: Times, run: Frequency, reading: Reading) -> tuple[F
         seasonal = np.isin(own, offsets).any() or (own.any() and offsets.any())
         if seasonal and np.abs(own - expected).max() <= HOUR:
             return replace(run, changes=changes_of(times.instants, own)), times.ticks
-    return replace(run, zone=reading.zone, changes=changes if reading.zone else run.changes), times.instants + expected
+    return replace(
+        run, zone=reading.zone, changes=changes if reading.zone else run.changes
+    ), times.instants + expected
