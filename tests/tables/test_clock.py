@@ -170,3 +170,8 @@ def test_a_run_at_offset_zero_takes_up_only_a_clock_that_agrees_with_it(read, zo
     )
     assert set(series.positions[series.values[:, 0] == 100] % 24) == phase
     assert series.frequency.stamps(series.positions)[-1] == later.time.iloc[-1]
+
+
+def test_a_change_in_the_last_rows_of_a_file_is_seen(read):
+    series = read(load("2024-03-01", 730).to_csv(index=False))
+    assert set(series.positions[series.values[:, 0] == 100] % 24) == {8}

@@ -97,8 +97,11 @@ def _cast_iso(column: Column) -> Column:
     forms = [_ISO.fullmatch(cell) for cell in sample(column, 8)] if is_text(column) else []
     if not forms or not all(forms):
         return column
+    utc = forms[0] and forms[0][1]
+    if utc and not pc.all(pc.ends_with(column, utc)).as_py():  # the cast would lose the other offsets
+        return column
     try:
-        return column.cast(pa.timestamp("us", "UTC" if forms[0] and forms[0][1] else None))
+        return column.cast(pa.timestamp("us", "UTC" if utc else None))
     except pa.ArrowInvalid:
         return column
 

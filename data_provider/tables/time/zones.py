@@ -63,21 +63,20 @@ def _keeps_local_clock(times: Times) -> bool:
 
 
 def _clock_of_the_run(times: Times, run: Frequency, reading: Reading) -> tuple[Frequency, Ints]:
-    own = times.ticks - times.instants
-    if run.utc and times.offsets is None and not reading.zone:
+    """A zone or a file that agrees with the run's clock knows of newer changes. Any other is converted."""
+    zone, changes = reading.zone, run.changes or (_UTC if run.utc else ())
+    if run.utc and times.offsets is None:
         reading.note("The run's times are in UTC. This file names no time zone, so they are read as UTC.")
-    changes = run.changes or (_UTC if run.utc else ())
     if not changes:
-        return replace(run, zone=reading.zone), times.ticks
-    # A zone or a file that agrees with the run's clock knows of newer changes. Any other is converted.
-    since, offsets = np.array(changes).T
-    expected = Clock(changes=changes).offsets(times.instants)
-    if changes != _UTC and reading.zone and (Clock(reading.zone).offsets(since) == offsets).all():
-        return replace(run, zone=reading.zone, changes=()), times.ticks
-    if changes != _UTC and not reading.zone and times.offsets is not None:
-        seasonal = np.isin(own, offsets).any() or (own.any() and offsets.any())
-        if seasonal and np.abs(own - expected).max() <= HOUR:
-            return replace(run, changes=changes_of(times.instants, own)), times.ticks
-    return replace(
-        run, zone=reading.zone, changes=changes if reading.zone else run.changes
-    ), times.instants + expected
+        return replace(run, zone=zone), times.ticks
+    since, known = np.array(changes).T
+    expected, own = Clock(changes=changes).offsets(times.instants), times.ticks - times.instants
+    if zone:
+        agrees = (Clock(zone).offsets(since) == known).all()
+    else:
+        seasonal = np.isin(own, known).any() or (own.any() and known.any())
+        agrees = times.offsets is not None and seasonal and np.abs(own - expected).max() <= HOUR
+    on_grid = run.within_hours or np.mean(run.ticks(run.positions(times.ticks)) == times.ticks) > 0.9
+    if agrees and on_grid and changes != _UTC:
+        return replace(run, zone=zone, changes=() if zone else changes_of(times.instants, own)), times.ticks
+    return replace(run, zone=zone, changes=changes if zone else run.changes), times.instants + expected
