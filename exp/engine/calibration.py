@@ -22,6 +22,7 @@ SPREAD_SHARE = 0.5  # of the scale, where errors are many; with few, all of it i
 DRIFT = 0.12  # widens the tails: later errors come from many regimes, and those held out from few
 SIZE_VARIANCE = 0.8  # of an error's size over its mean
 CAPPED = 98  # the percentile above which an error's size does not count for a mean
+FAR_OUT = 5  # nor above so many upper quartiles, as one outlier may be a tenth of a few errors
 
 
 def calibrate(held_out: Backtest, layout: Layout) -> Intervals:
@@ -114,7 +115,8 @@ def _on_the_side_of(errors: Tensor, below_and_above: Tensor) -> Tensor:
 
 
 def _capped(sizes: Tensor, judged_by: Tensor | slice = slice(None)) -> Tensor:
-    return sizes.clamp(max=float(np.nanpercentile(sizes[judged_by].numpy(), CAPPED)))
+    usual, large = np.nanpercentile(sizes[judged_by].numpy(), [75, CAPPED])
+    return sizes.clamp(max=min(large, FAR_OUT * usual) if usual > 0 else large)
 
 
 def _mean_by(groups: Tensor, values: Tensor, count: int) -> Tensor:

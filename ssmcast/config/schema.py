@@ -73,7 +73,6 @@ class TuneConfig:
     space: Names = field(default_factory=lambda: ["train.lr=tag(log,interval(1e-4,1e-2))"])  # as overrides
 
 
-@strict
 @dataclass
 class Member:
     """What differs between the models of a blend."""

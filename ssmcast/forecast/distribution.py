@@ -14,8 +14,7 @@ from ssmcast.forecast.ranges import allowed_range
 from ssmcast.forecast.reconciliation import reconcile
 from ssmcast.forecast.stages import History, Stages
 
-# The trapezoid rule over the quantile function, flat beyond its ends.
-MEAN_WEIGHTS = np.diff(np.r_[0, (PROBABILITIES[1:] + PROBABILITIES[:-1]) / 2, 1])
+LEAST_DOUBT = 0.15  # another reading of the latest rows counts for so much, so that an 80% band reaches it
 DIGITS = (
     5  # of a series' deviation. Models work in float32: a repeated 405 should not come back as 405.000007
 )
@@ -31,20 +30,17 @@ class Restorer:
         """The rows of all parts in turn, with the quantiles that paths need and those of the `levels`."""
         data, options = self.history.real, self.stages.options
         probabilities = np.union1d(PROBABILITIES.round(9), np.round([band(level) for level in levels], 9))
-        pieces = [
-            self._restored(rows.select(batch), intervals, probabilities)
-            for rows, intervals in parts
-            for batch in batches(len(rows.ids), rows.y.shape[1] * len(probabilities))
-        ]
-        arrays = {
-            name: [vars(piece)[name] for piece in pieces]
-            for name in vars(pieces[0]).keys() - {"probabilities"}
-        }
-        outlook = replace(pieces[0], **{name: np.concatenate(values) for name, values in arrays.items()})
-        low, high = allowed_range(outlook, data, self.scaler, self.stages)
-        outlook = _with_mean(_within(outlook, low, high))
+        pieces, ranges = [], []
+        for rows, intervals in parts:
+            ranges.append(np.stack(allowed_range(*places(rows), data, self.scaler, self.stages), axis=1))
+            for batch in batches(len(rows.ids), rows.y.shape[1] * len(probabilities)):
+                pieces.append(self._restored(rows.select(batch), intervals, probabilities, ranges[-1][batch]))
+        names = vars(pieces[0]).keys() - {"probabilities"}
+        outlook = replace(
+            pieces[0], **{name: np.concatenate([vars(one)[name] for one in pieces]) for name in names}
+        )
         if self.stages.counts:
-            outlook = _within(self.stages.counts.apply(outlook, data, options.aim), low, high)
+            outlook = _within(self.stages.counts.apply(outlook, data, options.aim), *np.concatenate(ranges).T)
         elif options.aim == "mean":
             outlook = replace(outlook, forecast=outlook.mean)
         return reconcile(outlook, data) if options.totals else outlook
@@ -56,26 +52,27 @@ class Restorer:
     def without_effects(self, rows: Backtest) -> Floats:
         return self.history.at_its_level(self._own_units(rows.forecast.double().numpy(), rows), *places(rows))
 
-    def standardised(self, actual: Floats, rows: Backtest) -> Floats:
-        """Real values `[rows,h]` on the scale of the models' forecasts."""
-        mean, std = self._scale(rows, 2)
-        return (self.history.as_usual(actual, *places(rows)) - mean) / std
-
-    def _restored(self, rows: Backtest, intervals: Intervals, probabilities: Floats) -> Outlook:
+    def _restored(
+        self, rows: Backtest, intervals: Intervals, probabilities: Floats, limits: Floats
+    ) -> Outlook:
         history, where = self.history, places(rows)
+        low, high = limits.T[..., None]
+
+        def final(values: Floats) -> Floats:
+            restored = self._rounded(history.estimate.restore(values, *where), rows)
+            return restored.T.clip(low.T, high.T).T
+
         usual = self._own_units(intervals.quantiles(rows, probabilities).numpy(), rows)
-        quantiles = history.at_its_level(usual, *where)
-        if history.screened:
-            quantiles = _mixed(quantiles, *history.screened.alternative(usual, *where), probabilities)
-        quantiles, forecast = (
-            history.estimate.restore(quantiles, *where),
-            self._rounded(self.point(rows), rows),
-        )
-        # A band holds its forecast, also where it makes room for another reading of the latest rows.
-        above, middle = probabilities > 0.5, forecast[..., None]
-        quantiles = self._rounded(quantiles, rows)
-        quantiles = np.where(above, np.maximum(quantiles, middle), np.minimum(quantiles, middle))
-        return Outlook(*where, forecast, forecast, quantiles, probabilities)
+        likelier = history.at_its_level(usual, *where)
+        forecast, quantiles = final(self.without_effects(rows)), final(likelier)
+        # The mean is that of the likelier reading alone: a glitch must not multiply it.
+        mean = forecast + (quantiles - forecast[..., None]) @ _mean_weights(probabilities)
+        if history.screened and (other := history.screened.alternative(usual, *where))[1].any():
+            quantiles, middle = final(_mixed(likelier, *other, probabilities)), forecast[..., None]
+            quantiles = np.where(
+                probabilities > 0.5, np.maximum(quantiles, middle), np.minimum(quantiles, middle)
+            )
+        return Outlook(*where, forecast, mean, quantiles, probabilities)
 
     def _scale(self, rows: Backtest, dimensions: int) -> tuple[Floats, Floats]:
         series, target, _ = places(rows)
@@ -107,7 +104,7 @@ def _mixed(likelier: Floats, other: Floats, chance: Floats, probabilities: Float
     """The quantiles `[n,h,q]` of a mixture of two distributions, in the rows where the other has a chance."""
     for row in np.flatnonzero(chance > 0):
         likelier[row] = [
-            _mixture(*pair, chance[row], probabilities)
+            _mixture(*pair, max(chance[row], LEAST_DOUBT), probabilities)
             for pair in zip(likelier[row], other[row], strict=True)
         ]
     return likelier
@@ -125,10 +122,8 @@ def _within(outlook: Outlook, low: Floats, high: Floats) -> Outlook:
     return replace(outlook, forecast=forecast, mean=mean)
 
 
-def _with_mean(outlook: Outlook) -> Outlook:
-    """By the fixed probabilities alone, so that it does not depend on the levels that were asked for."""
-    weights = np.zeros(len(outlook.probabilities))
-    weights[np.searchsorted(outlook.probabilities, PROBABILITIES.round(9))] = MEAN_WEIGHTS
-    return replace(
-        outlook, mean=outlook.forecast + (outlook.quantiles - outlook.forecast[..., None]) @ weights
-    )
+def _mean_weights(probabilities: Floats) -> Floats:
+    """The trapezoid rule, on the fixed probabilities alone: a mean must not depend on the asked levels."""
+    weights, edges = np.zeros(len(probabilities)), np.r_[0, (PROBABILITIES[1:] + PROBABILITIES[:-1]) / 2, 1]
+    weights[np.searchsorted(probabilities, PROBABILITIES.round(9))] = np.diff(edges)
+    return weights

@@ -4,36 +4,38 @@ import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats, Scaler
-from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.outlook import Ints
 from ssmcast.forecast.stages import Stages
 from ssmcast.forecast.totals import ALL
 
 WHOLE = 100  # percent
 
 
-def allowed_range(outlook: Outlook, data: Dataset, scaler: Scaler, stages: Stages) -> tuple[Floats, Floats]:
+def allowed_range(
+    series: Ints, target: Ints, seen: Ints, data: Dataset, scaler: Scaler, stages: Stages
+) -> tuple[Floats, Floats]:
     """`[rows]` each. What has never been negative stays so, and a share in percent stays within 100."""
     values = data.raw[:, data.layout.target_columns]
-    signed = scaler.signed[:, data.layout.target_columns][outlook.series, outlook.target]
-    signed = signed | _has_been(values < 0, outlook, data)
+    signed = scaler.signed[:, data.layout.target_columns][series, target]
+    signed = signed | _has_been(values < 0, series, target, seen, data)
     low, high = np.where(signed, -np.inf, 0), np.full(len(signed), np.inf)
     in_percent = np.array([data.series.units.get(name) == "%" for name in data.layout.targets])
     if stages.screens and in_percent.any():
-        high[in_percent[outlook.target] & ~signed & ~_has_been(values > WHOLE, outlook, data)] = WHOLE
+        high[in_percent[target] & ~signed & ~_has_been(values > WHOLE, series, target, seen, data)] = WHOLE
     if (least := stages.options.bounds[0]) is not None:
         low[:] = least
     if (most := stages.options.bounds[1]) is not None:
         low, high = np.where(low < most, low, -np.inf), np.full_like(high, most)
     if stages.options.totals:  # a sum is held by its parts
-        is_total = (np.array(list(data.series.keys.values())) == ALL).any(axis=0)[outlook.series]
+        is_total = (np.array(list(data.series.keys.values())) == ALL).any(axis=0)[series]
         low, high = np.where(is_total, np.where(low < 0, -np.inf, 0), low), np.where(is_total, np.inf, high)
     return low, high
 
 
-def _has_been(flags: np.ndarray, outlook: Outlook, data: Dataset) -> np.ndarray:
+def _has_been(flags: np.ndarray, series: Ints, target: Ints, seen: Ints, data: Dataset) -> np.ndarray:
     """Whether any of `[rows, targets]` is set among the rows that each forecast has seen."""
     if not flags.any():
-        return np.zeros(len(outlook.seen), dtype=bool)
+        return np.zeros(len(seen), dtype=bool)
     row = np.arange(len(flags), dtype=np.int32)[:, None]
     first = np.minimum.reduceat(np.where(flags, row, len(flags)), data.bounds[:-1])
-    return first[outlook.series, outlook.target] < data.bounds[outlook.series] + outlook.seen
+    return first[series, target] < data.bounds[series] + seen

@@ -63,14 +63,6 @@ class History:
         """With the shifts put back, but not yet the effects."""
         return self.screened.restore(values, series, target, seen) if self.screened else values
 
-    def as_usual(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
-        """Real values `[n,h]` as the forecasts that would be restored to them."""
-        gain, offset = self.estimate.gain_and_offset(series, target, seen, values.shape[1])
-        zero, one = self.at_its_level(np.tile([0.0, 1.0], (len(values), 1)), series, target, seen).T[
-            ..., None
-        ]
-        return ((values - offset) / gain - zero) / (one - zero)
-
 
 def extended(series: SeriesSet, options: Options, horizon: int, future: list[str]) -> SeriesSet:
     return with_totals(series, horizon, future) if options.totals else series

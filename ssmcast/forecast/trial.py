@@ -24,7 +24,7 @@ from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import Epoch, Trainer
 from ssmcast.forecast import tables
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
-from ssmcast.forecast.distribution import Restorer, places
+from ssmcast.forecast.distribution import Restorer
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge
 from ssmcast.forecast.members import granted
 from ssmcast.forecast.options import Options
@@ -84,11 +84,7 @@ class Trial:
         return stacking_weights(list(map(self._of_modelled, held_out)), self.data.layout.n_ids, prior)
 
     def blended(self, names: list[str], weights: Tensor) -> Backtest:
-        """Its truth is the real values: an outlier that the models were spared still misses a band."""
-        rows = blended([self.rows[name] for name in names], weights)
-        actual = tables.actuals(self.data, *places(rows), self.config.pred_len)
-        y = torch.from_numpy(self.restorer.standardised(actual, rows)).float()
-        return replace(rows, y=y.nan_to_num(), observed=rows.observed & y.isfinite())
+        return blended([self.rows[name] for name in names], weights)
 
     def calibrated(self, rows: Backtest) -> Intervals:
         return calibrate(self._of_modelled(rows), self.data.layout)

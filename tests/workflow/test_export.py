@@ -124,3 +124,17 @@ def test_the_calendar_in_the_file_is_the_readers(frequency):
     for embed in ("timeF", "fixed"):
         wanted = time_marks(frequency.stamps(positions), frequency.letter, embed)
         np.testing.assert_allclose(Marks(frequency.letter, embed)(ticks), wanted, atol=1e-6)
+
+
+def test_the_file_keeps_a_constant_follows_new_units_and_holds_the_bounds(ssmcast, write_table):
+    table = write_table(rows=120, columns=("a", "b"), freq="D").assign(flat=3.0)
+    table.to_csv("t.csv")
+    ssmcast("forecast t.csv --horizon 3 --effort fast --bounds 0 40000 --out run")
+    ssmcast("export run")
+    steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
+    for rows in (table, table * 1000):
+        padded = np.pad(rows, ((steps, 0), (0, 0)), constant_values=np.nan)
+        got = onnx_forecasts({"values": padded[None, -steps:], "time": [rows.index[-1].timestamp()]})[0]
+        np.testing.assert_allclose(got, forecasts(rows.reset_index(), 3), rtol=1e-3)
+        assert (got[:, 2] == rows.flat.iloc[0]).all()
+    assert got.max() == 40000
