@@ -21,6 +21,7 @@ USUAL_SPREAD = 0.77  # the mean error over a pretrained model's spread, when its
 SPREAD_SHARE = 0.5  # of the scale, where errors are many; with few, all of it is the model's own
 DRIFT = 0.12  # widens the tails: later errors come from many regimes, and those held out from few
 SIZE_VARIANCE = 0.8  # of an error's size over its mean
+QUIETEST_PHASE = 0.05  # of a series' mean error, also where there has been none, as when a shop is shut
 CAPPED = 98  # the percentile above which an error's size does not count for a mean
 FAR_OUT = 5  # nor above so many upper quartiles, as one outlier may be a tenth of a few errors
 
@@ -80,10 +81,10 @@ def _own_factors(sizes: Tensor, rows: Backtest, phases: Tensor, shape: torch.Siz
     by_series = overall ** _trust(distinct / sizes.shape[1], SERIES_WINDOWS)
 
     at_phase = _mean_by(ids * period + phases, sizes, count * period).view(count, period)
-    excess = (at_phase / overall[:, None] - 1).nan_to_num()
+    excess = (at_phase / overall[:, None]).clamp(min=QUIETEST_PHASE).log().nan_to_num()
     noise = SIZE_VARIANCE * period / distinct.clamp(min=1)
     signal = (excess.square().mean(dim=1) - noise).clamp(min=0)
-    return by_series, 1 + excess * (signal / (signal + noise))[:, None]
+    return by_series, (excess * (signal / (signal + noise))[:, None]).exp()
 
 
 def _in_the_later_half(rows: Backtest, n_ids: int) -> Tensor:

@@ -33,6 +33,7 @@ class Predictor:
     fitted: Fitted
     stages: Stages
     memory: Memory
+    real_scaler: Scaler
 
     @classmethod
     def load(cls, run: Run, device: str = "auto") -> "Predictor":
@@ -44,7 +45,7 @@ class Predictor:
         layout, horizon, options = self.fitted.layout, self.fitted.config.pred_len, self.stages.options
         series = extended(series, options, horizon, list(layout.future))
         return arranged(series, layout, options, horizon, self.stages.screens).rescaled_as_new(
-            self.fitted.scaler
+            self.real_scaler
         )
 
     def predict(self, series: SeriesSet) -> Future:

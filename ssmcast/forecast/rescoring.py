@@ -1,5 +1,6 @@
 """A run of `forecast` scored on the rows after its table, by the procedure that `predict` follows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def score_newer_rows(predictor: Predictor, series: SeriesSet) -> dict[str, Any]:
     windows = Windows(timeline, cutoffs, lookback, config.pred_len, config.train.by_channel)
     rows = run_backtest(fitted.network, windows, config.train.batch_size, windows.spread())
     outlook = Restorer(history, predictor.stages, scaler).outlook([(rows, fitted.intervals)], config.levels)
-    judge = Judge(config, data, scaler, rows)
+    judge = Judge(config, data, replace(data, lengths=known).adapt_scaler(predictor.real_scaler), rows)
     return {
         "val": {},
         "test": judge.scores(outlook.forecast) | judge.coverage(outlook, config.levels),

@@ -65,7 +65,8 @@ def select(
     horizon, layout = base.pred_len, data.layout
     stages = replace(Stages.choose(options, data, data.lengths, horizon), correlation=correlation)
     history = stages.prepare(data, data.lengths, horizon)
-    scaler = replace(history.usual.fit_scaler(data.lengths), signed=data.fit_scaler(data.lengths).signed)
+    real, memory = data.fit_scaler(data.lengths), history.estimate.memory
+    scaler = replace(history.usual.fit_scaler(data.lengths), signed=real.signed)
     task = Task(base.of_blend(kept), history.usual, device, replace(trial.splits, final=True), scaler)
     networks, epochs = fit_members(task)
     blend = Blend(networks, weights.to(device))
@@ -73,9 +74,7 @@ def select(
     intervals.movement *= torch.tensor(np.append(rescale, 1)).float()
 
     fitted = Fitted(task.config, layout, scaler, blend, intervals, device, data.ends)
-    predictor = Predictor(
-        stored_with(fitted, stages, history.estimate.memory), stages, history.estimate.memory
-    )
+    predictor = Predictor(stored_with(fitted, stages, memory, real), stages, memory, real)
     future = predictor.from_the_end(history, predictor.origins(data))
     metrics = verdict.metrics | {"weights": blend.mean_weights()}
     notes = [*stages.effects.findings, *trial.notes, *_unused_future(blend, stages, list(layout.future))]

@@ -8,7 +8,7 @@ import torch
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import Layout
-from ssmcast.data_provider.scaling import Floats
+from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast.correlation import StepCorrelation
@@ -21,7 +21,7 @@ from ssmcast.forecast.unusual import Screened, masked, screen
 from ssmcast.validation import parse, plain
 
 POOLED = ("shared_", "group_")  # the arrays of the effects' memory that belong to no one series
-CHOICES = "correlation"
+CHOICES, REAL_MEAN, REAL_STD = "correlation", "real_mean", "real_std"
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def arranged(series: SeriesSet, layout: Layout, options: Options, horizon: int, 
     return masked(data, options.ignore) if masks or options.ignore else data
 
 
-def stored_with(fitted: Fitted, stages: Stages, memory: Memory) -> Fitted:
+def stored_with(fitted: Fitted, stages: Stages, memory: Memory, real: Scaler) -> Fitted:
     """What is known of each series goes into that series' shard."""
-    arrays, count = dict(memory), len(fitted.scaler.mean)
+    arrays, count = memory | {REAL_MEAN: real.mean, REAL_STD: real.std}, len(fitted.scaler.mean)
     if stages.correlation:
         arrays[CHOICES] = np.array(stages.correlation.choices, np.int16)
         stages = replace(stages, correlation=replace(stages.correlation, choices=[]))
@@ -89,7 +89,8 @@ def stored_with(fitted: Fitted, stages: Stages, memory: Memory) -> Fitted:
     return replace(fitted, stages=plain(stages), stage_tensors=pooled, series_tensors=own)
 
 
-def stored_in(fitted: Fitted) -> tuple[Stages, Memory]:
+def stored_in(fitted: Fitted) -> tuple[Stages, Memory, Scaler]:
+    """Also the scale of the real values. The model's own is that of what the stages leave."""
     stages = parse(Stages, fitted.stages)
     own = {name: one.flatten(0, 1) for name, one in fitted.series_tensors.items()}
     memory: dict[str, Any] = {name: one.numpy() for name, one in (fitted.stage_tensors | own).items()}
@@ -97,4 +98,5 @@ def stored_in(fitted: Fitted) -> tuple[Stages, Memory]:
         stages = replace(
             stages, correlation=replace(stages.correlation, choices=memory.pop(CHOICES).tolist())
         )
-    return stages, memory
+    mean, std = memory.pop(REAL_MEAN, fitted.scaler.mean), memory.pop(REAL_STD, fitted.scaler.std)
+    return stages, memory, replace(fitted.scaler, mean=mean, std=std)
