@@ -64,7 +64,7 @@ class Ledger:
         records["replaced"] = noticed & (cleaned == expected[step])
         last = inside.cumsum() - 1
         age = observed.cumsum() - observed.cumsum()[last - inside + 1][event]
-        traits = (trait[event] for trait in (outage, verdict.gross, baseline.wanders, like))
+        traits = outage[event], verdict.gross[event], baseline.wanders[event], like[event]
         records["lasting"] = noticed * chance_of_lasting(age, rhythm.patience, *traits, self._undoes(records))
         self.records.append(records)
 
