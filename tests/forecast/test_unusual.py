@@ -150,12 +150,12 @@ def test_zeros_are_an_outage_until_they_have_lasted_too_long(demand):
     assert (forecast, other) == (demand, 0) and 0.1 < chance < 0.5
     assert readings(found, level)[0] == 0
     assert found.usual.raw[300:328].mean() == pytest.approx(demand, rel=0.35)
-    assert np.isnan(found.usual.raw[328:]).all()
     assert kinds(found) == [{"outage"}]
     assert "to 2016-02-08" in found.findings()[0] and "stays at zero" in found.findings()[0]
 
     values[:, 380:] = values[:, :20]
-    assert readings(screened(values), level)[0] == demand
+    found = screened(values)
+    assert readings(found, level)[0] == demand and np.isnan(found.usual.raw[328:380]).all()
 
 
 @pytest.mark.parametrize("known", [0, 400])

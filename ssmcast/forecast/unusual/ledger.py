@@ -68,9 +68,11 @@ class Ledger:
         records["lasting"] = noticed * chance_of_lasting(age, rhythm.patience, *traits, self._undoes(records))
         self.records.append(records)
 
-        # The rest of a long outage is blank: models would learn from values that are made up.
+        # The rest of a long outage is blank once it is known to end. Until then its zeros may be the truth.
         rest, owner = spans(events.onset + inside, (length - inside) * outage)
-        self.usual[events.lane[owner], rest] = self.history[events.lane[owner], rest] = np.nan
+        self.history[events.lane[owner], rest] = np.nan
+        ends = (events.onset + length < lanes.known[events.lane])[owner]
+        self.usual[events.lane[owner][ends], rest[ends]] = np.nan
         passed = outage | ((length == course.length) & (length < rhythm.followed))
         shifted = ~passed & (records["lasting"][last] > 0.5)
         shock = passed & ~outage & (length > 1)
