@@ -27,7 +27,7 @@ def test_a_costly_model_serves_the_largest_series_that_its_budget_allows(monkeyp
     blend = fitted.fitted.selection.predictor.fitted.network
     costly = [member.traits.pretrained for member in blend.members.values()].index(True)
     served = (blend.model.weights[:, costly].sum(dim=1) > 0).tolist()
-    assert 0 < sum(served) < 8 and served == sorted(served[:-1]) + [False]
+    assert 0 < sum(served) < 8 and served == [*sorted(served[:-1]), False]
     assert any(f"the {sum(served)} largest of the 8 series" in finding for finding in fitted.findings)
     rows = fitted.predict()
     np.testing.assert_allclose(
