@@ -32,15 +32,16 @@ class Published:
         return all(self._local(file) for file in self.files)
 
     def folder(self) -> Path:
-        """The folder with the checked files, which are downloaded if need be."""
-        for file, sha256 in self.files.items():
-            path = self._local(file) or self._download(file)
-            if _checksum(path, path.stat().st_mtime_ns) != sha256:
-                raise InputError(
-                    f"{path} is damaged, or is not {self.name}'s published file: its checksum is wrong. "
-                    f"Replace it with {self._address(file)}."
-                )
+        """The folder with the checked files. Any that is missing or damaged is downloaded."""
+        for file in self.files:
+            path = self._local(file)
+            if not (path and self._is_intact(path)):
+                path = self._download(file, again=path is not None)
         return path.parent
+
+    def _is_intact(self, path: Path) -> bool:
+        status = path.stat()
+        return _checksum(path, status.st_size, status.st_mtime_ns) == self.files[path.name]
 
     def _local(self, file: str) -> Path | None:
         if named := self._named_folder():
@@ -54,32 +55,32 @@ class Published:
         root = os.environ.get(FOLDER_VARIABLE)
         return Path(root).expanduser() / self.name if root else None
 
-    def _download(self, file: str) -> Path:
+    def _download(self, file: str, again: bool) -> Path:
+        address = f"https://huggingface.co/{self.repository}/resolve/{self.revision}/{file}"
         if named := self._named_folder():
-            raise WeightsUnavailable(
-                f"There is no {named / file}. Save {self._address(file)} there, or unset {FOLDER_VARIABLE}."
-            )
-        from huggingface_hub import get_hf_file_metadata, hf_hub_download
+            fault = f"{named / file} has the wrong checksum" if again else f"There is no {named / file}"
+            raise WeightsUnavailable(f"{fault}. Save {address} there, or unset {FOLDER_VARIABLE}.")
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
         try:
-            get_hf_file_metadata(self._address(file), timeout=PATIENCE)
-            return Path(hf_hub_download(self.repository, file, revision=self.revision))
+            get_hf_file_metadata(hf_hub_url(self.repository, file, revision=self.revision), timeout=PATIENCE)
+            path = Path(hf_hub_download(self.repository, file, revision=self.revision, force_download=again))
         except Exception as error:  # their kinds depend on the HTTP library under huggingface_hub
-            cause = str(error).strip().partition("\n")[0] or type(error).__name__
-            raise WeightsUnavailable(
-                f"{self.name}'s weights could not be downloaded ({cause:.120}). Try again online, or save "
-                f"{self._address(file)} in FOLDER/{self.name}/ and set {FOLDER_VARIABLE}=FOLDER."
-            ) from error
-
-    def _address(self, file: str) -> str:
-        from huggingface_hub import hf_hub_url
-
-        return hf_hub_url(self.repository, file, revision=self.revision)
+            # Reports show the cause, and the error's own text may hold a mirror's password.
+            cause = getattr(error, "strerror", None) or type(error).__name__
+        else:
+            if self._is_intact(path):
+                return path
+            cause = "what arrived has the wrong checksum"
+        raise WeightsUnavailable(
+            f"{self.name}'s weights could not be downloaded ({cause}). Try again online, or save "
+            f"{address} in FOLDER/{self.name}/ and set {FOLDER_VARIABLE}=FOLDER."
+        )
 
 
 @cache
-def _checksum(path: Path, changed: int) -> str:
-    """A file is read again only once its time of change differs."""
+def _checksum(path: Path, size: int, changed: int) -> str:
+    """A file is read again only once its size or time of change differs."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
