@@ -37,6 +37,14 @@ class Clock:
         first[near[late & ~early]] = last[near[late & ~early]]
         return first, last
 
+    def in_passing(self, ticks: Ints, count: int) -> tuple[Ints, Ints]:
+        """For each row of times, the first `count` that the clock shows: their places and their instants."""
+        (first, last), never = self.passes(ticks.ravel()), np.iinfo(np.int64).max
+        both = np.stack([np.where(first <= last, first, never), np.where(first < last, last, never)], axis=1)
+        instants = both.reshape(len(ticks), 2 * ticks.shape[1])
+        order = instants.argsort(axis=1, kind="stable")[:, :count]
+        return order // 2, np.take_along_axis(instants, order, axis=1)
+
 
 def changes_of(instants: Ints, offsets: Ints) -> Changes:
     """Each change of offset that these stamps show. Across a gap, it is dated to the first stamp after it."""

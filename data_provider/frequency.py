@@ -199,14 +199,10 @@ class Frequency:
             return np.tile(steps, (len(firsts), 1)), self.stamps((firsts[:, None] + steps).ravel())
         origins, which = np.unique(firsts, return_inverse=True)
         spare = np.arange(horizon + 2 * HOUR // self.duration)  # no clock jumps further than two hours
-        first, last = self.clock.passes(self.ticks((origins[:, None] + spare).ravel()))
-        never = np.iinfo(np.int64).max
-        passes = np.stack([np.where(first <= last, first, never), np.where(first < last, last, never)], 1)
-        passes = passes.reshape(len(origins), -1)
-        order = passes.argsort(axis=1, kind="stable")[:, :horizon]
-        steps, day = order // 2, len(self.times) or DAY // self.duration
+        steps, instants = self.clock.in_passing(self.ticks(origins[:, None] + spare), horizon)
+        day = len(self.times) or DAY // self.duration
         steps = np.where(steps < horizon, steps, steps - day if horizon >= day else horizon - 1)
-        return steps[which], self._shown(np.take_along_axis(passes, order, 1)[which].ravel())
+        return steps[which], self._shown(instants[which].ravel())
 
     @property
     def within_hours(self) -> bool:

@@ -25,8 +25,8 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     named = reading.option("freq", lambda _: reading.frequency)
     asked = parse_frequency(named) if named else None
     clock, ticks = choose_clock(times, asked, reading)
-    moves = (series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])
-    steps = np.abs(_some(np.diff(ticks)[moves]))
+    moves = _some(np.flatnonzero((series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])))
+    steps = np.abs(ticks[moves + 1] - ticks[moves])
     if strict and times.dated:
         _refuse_stray_date(ticks)
     if reading.frequency and not reading.options.freq:
@@ -50,7 +50,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     shift = 0 if binned else step // 2
     positions = frequency.positions(ticks + shift)
     distances = ticks - frequency.ticks(positions)
-    inside = np.ones(len(ticks), bool) if frequency.months else distances + shift < step
+    inside = np.ones(len(ticks), bool) if frequency.months else distances < step - shift
     if strict:
         _report_misfits(frequency, ticks, inside, inside & (distances != 0) & (not asked), reading)
         if asked and reading.option("duplicates") == "sum":
@@ -108,9 +108,8 @@ def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
     some, recent = _some(ticks), _some(ticks[ticks > ticks.max() - RECENT])
     frequency = with_breaks(infer_frequency(some, steps, dated=True), some, recent)
     probe = ticks[-10_000:]
-    strides = np.diff(
-        np.unique(frequency.positions(probe + frequency.duration // 2 * (not frequency.months)))
-    )
+    nearest = frequency.positions(probe if frequency.months else probe + frequency.duration // 2)
+    strides = np.diff(np.unique(nearest))
     newest = np.diff(ticks[-25:])
     if strict and len(newest) == 24 and 0 < newest.min() == newest.max() <= frequency.duration // 2:
         raise InputError(
