@@ -1,5 +1,6 @@
 """The series of a panel and their names, exactly as typed."""
 
+from itertools import compress
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -76,10 +77,8 @@ def _joined(parts: list[list[str]]) -> list[str]:
 
 
 def _report_lookalikes(names: list[str], reading: Reading) -> None:
-    seen: dict[str, str] = {}
-    for name in names:
-        if (twin := seen.setdefault(as_seen(name).casefold().rstrip("."), name)) != name:
-            reading.note(
-                f"The series {quote([twin, name])} are named almost alike. If they are one, spell them alike."
-            )
-            return
+    forms = pc.utf8_lower(pc.utf8_trim(pc.utf8_normalize(names, "NFKD"), " .\t\0\u200b\ufeff"))
+    codes = forms.dictionary_encode().indices.to_numpy()
+    for code in np.flatnonzero(np.bincount(codes) > 1)[:1]:
+        twins = quote(compress(names, codes == code))
+        reading.note(f"The series {twins} are named almost alike. If they are one, spell them alike.")
