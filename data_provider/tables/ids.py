@@ -1,15 +1,14 @@
 """The series of a panel and their names, exactly as typed."""
 
-from itertools import compress
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.names import as_seen
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells
 from ssmcast.data_provider.tables.reading import Reading, quote, unique_names
