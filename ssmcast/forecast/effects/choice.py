@@ -14,10 +14,12 @@ from ssmcast.forecast.effects.estimate import Estimate, Removal
 from ssmcast.forecast.effects.fitting import Priors
 from ssmcast.forecast.effects.groups import Grouping
 from ssmcast.forecast.effects.learning import Learnt, Memory, input_scales
-from ssmcast.forecast.effects.support import supported
+from ssmcast.forecast.effects.support import errors_by_shift, supported
 from ssmcast.forecast.effects.terms import DATES, DRIVER, HOLIDAYS, LEAD
 
 LEAST_VALUES = 12  # fewer cannot fill the folds of a validation
+LEAST_HALF_LIFE = 4  # steps, or half the horizon: about how stale the level is that a forecast builds on
+RECHOICE = 0.03  # if another working scale lowers the errors by this much, the terms are judged again on it
 LONGEST_LEAD = 60  # steps, or two horizons if that is more
 
 
@@ -57,7 +59,7 @@ def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) ->
         return Effects()
     inputs = input_scales(data, rows)
     design = Design(
-        half_life=max(horizon / 4, 2),
+        half_life=max(horizon / 2, LEAST_HALF_LIFE),
         curves=drivers.find_curves(data, rows, inputs[:, 0]) if layout.future else {},
         usual=_usual_categories(data, rows),
         holidays=findings.require_dates(options.holidays, layout.frequency),
@@ -70,8 +72,21 @@ def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) ->
         effects += [DRIVER + name for name in layout.future if name in design.curves | design.usual]
         effects += [LEAD + name for name in design.leads] + calendar
         if effects:
-            priors = supported(_sample(replace(table, design=design)), effects, groupings)
+            design, priors = _judged(replace(table, design=design), effects, groupings)
     return Effects(design, priors, findings.about_the_choice(layout, design, priors, groupings))
+
+
+def _judged(table: Table, effects: list[str], groupings: list[Grouping]) -> tuple[Design, Priors]:
+    """The supported effects, on the working scale that suits them best."""
+    batch, design = _sample(table), table.design
+    priors = supported(batch, effects, groupings)
+    if not priors.effects:
+        return design, priors
+    errors = errors_by_shift(batch, priors)
+    best = replace(design, shift=min(errors, key=errors.__getitem__))
+    if errors[best.shift] < errors[design.shift] - RECHOICE:
+        priors = supported(_sample(replace(table, design=best)), effects, groupings)
+    return best, priors
 
 
 def _sample(table: Table) -> Batch:

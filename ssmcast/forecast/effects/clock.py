@@ -5,12 +5,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, Frequency, Ints, to_ticks
+from ssmcast.data_provider.frequency import DAY, MINUTE, Frequency, Ints, to_ticks
 from ssmcast.data_provider.layout import Layout
 from ssmcast.forecast.effects.terms import Singles, Term, waves
 
 FINEST_SLOT = 10 * MINUTE  # a week has 1,008 of these; a finer profile would be mostly noise
 MOST_SLOTS = 1008
+HARMONICS = 3  # of the day, by which an effect may vary: enough for a morning and an evening peak
 MARGIN = 14  # days before and after the rows, so that a holiday just outside them is seen
 THURSDAY = 3  # the weekday of 1970-01-01
 
@@ -52,6 +53,11 @@ class Clock:
     def steps_per_day(self) -> float:
         return len(self.frequency.times) or (DAY / self.frequency.duration if self.per_day else 0)
 
+    @property
+    def short_cycle(self) -> int:
+        """The steps in a day, or in a week of daily data; 0 for longer steps."""
+        return self.frequency.cycles[0] if self.per_day and self.frequency.cycles else 0
+
     @cached_property
     def slot(self) -> Ints:
         """`[u, t]`: the place in the profile's cycle."""
@@ -61,15 +67,9 @@ class Clock:
         return (weekday * self.per_day + self._time * self.per_day // DAY)[self._step]
 
     @cached_property
-    def coarse_slot(self) -> Ints:
-        """`slot`, but no finer than the hour."""
-        if self.per_day <= 24:
-            return self.slot
-        return ((self._day + THURSDAY) % 7 * 24 + self._time // HOUR)[self._step]
-
-    def daily_waves(self, harmonics: int) -> Singles:
+    def daily_waves(self) -> Singles:
         """`[b, u, t]`: a constant, and as many harmonics of the day as its steps can tell apart."""
-        table = waves(self._time / DAY, range(1, min(harmonics, self.per_day // 2) + 1))
+        table = waves(self._time / DAY, range(1, min(HARMONICS, self.per_day // 2) + 1))
         return np.vstack([np.ones(len(self._time), np.float32), table]).take(self._step, axis=1)
 
     @cached_property

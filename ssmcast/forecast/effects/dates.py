@@ -6,11 +6,14 @@ import numpy as np
 import pandas as pd
 from dateutil.easter import easter
 
-from ssmcast.data_provider.frequency import WEEK, Frequency
+from ssmcast.data_provider.frequency import Frequency
 from ssmcast.forecast.effects.clock import Clock, days_per_step
-from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, YEAR, Singles, Term, shifted, waves
+from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, WEEK, YEAR, Singles, Term, shifted, waves
 
+CORRECTED_SLOTS = 168  # a longer cycle would cost more columns than all effects together
 YEAR_DAYS = 365.2425
+# The years of history that an effect needs. The year's shape needs some weeks that have been seen twice.
+NEEDS = {MONTH: 0.4, YEAR: 1.15, FEASTS: 1.5, DATES: 0.9}
 # Harmonics of the year in bands, each with a variance of its own: seasons, months, fortnights, weeks.
 BANDS = {"seasons": range(1, 4), "months": range(4, 11), "fortnights": range(11, 25), "weeks": range(25, 49)}
 # Dates are written month x 100 + day.
@@ -26,8 +29,23 @@ STANDS_OUT = 3.5
 def calendar_effects(frequency: Frequency, steps: int) -> list[str]:
     """Those that so many steps can show. Monthly data has none: every model knows its season."""
     days = steps * days_per_step(frequency)
-    needs = {YEAR: 1.15 * YEAR_DAYS, DATES: 0.9 * YEAR_DAYS, FEASTS: 1.5 * YEAR_DAYS, MONTH: 0.4 * YEAR_DAYS}
-    return [effect for effect, least in needs.items() if days >= least] if frequency.duration <= WEEK else []
+    return (
+        [effect for effect, years in NEEDS.items() if days >= years * YEAR_DAYS]
+        if days_per_step(frequency) <= 7
+        else []
+    )
+
+
+def week_terms(clock: Clock, profile: Singles) -> Iterator[Term]:
+    """Corrections of the usual profile, which is a plain mean, and so has taken in some of the effects."""
+    if clock.per_day > 1:
+        day, slot = np.divmod(clock.slot, clock.per_day)
+        hours = min(clock.per_day, 24)
+        yield Term(WEEK, "days", np.eye(7, dtype=np.float32), day, clock.daily_waves)
+        yield Term(WEEK, "hours", np.eye(hours, dtype=np.float32), slot * hours // clock.per_day)
+        yield Term.of_rows(WEEK, "profile", profile)
+    elif 1 < clock.slots <= CORRECTED_SLOTS:
+        yield Term(WEEK, "slots", np.eye(clock.slots, dtype=np.float32), clock.slot)
 
 
 def year_terms(clock: Clock, profile: Singles, kinds: Singles) -> Iterator[Term]:
@@ -64,7 +82,7 @@ def feast_terms(clock: Clock, ordinary: np.ndarray, rest: Singles) -> Iterator[T
     """The two moving feasts that trade feels far beyond the countries that keep them."""
     days = clock.days
     easters = np.array([easter(year) for year in np.unique(days.year)], dtype="M8[D]")
-    thanksgiving = (days.month == 11) & (days.dayofweek == 3) & (days.day >= 22) & (days.day <= 28)
+    thanksgiving = (days.month == 11) & (days.day_of_week == 3) & (days.day >= 22) & (days.day <= 28)
     feasts = {
         "Easter": (np.isin(days.to_numpy("M8[D]"), easters), AROUND_EASTER),
         "Black Friday": (thanksgiving, AROUND_THANKSGIVING),
@@ -96,7 +114,9 @@ def special_dates(clock: Clock, surprise: np.ndarray, seen: np.ndarray) -> list[
     least = np.maximum(by_date.quantile(0.25, "lower"), -by_date.quantile(0.75, "higher"))
     years = by_date.size()
     found = (years >= 2) & (least * np.sqrt(years) > STANDS_OUT * np.sqrt(np.pi / 2) * daily.abs().mean())
-    return [int(date) for date in years.index[found] if date not in YEAR_END]
+    dates = years.index[found].difference(YEAR_END).to_numpy()
+    monthly = np.bincount(dates % 100, minlength=32) >= 6  # that is the day of the month's doing
+    return dates[~monthly[dates % 100]].tolist()
 
 
 def _dates(days: pd.DatetimeIndex) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import holidays
 import numpy as np
 import pandas as pd
 
@@ -12,7 +11,7 @@ from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.errors import InputError, listed, unknown
 from ssmcast.forecast.effects.clock import Clock
-from ssmcast.forecast.effects.groups import describes
+from ssmcast.forecast.effects.groups import describes, spelling
 from ssmcast.forecast.effects.terms import HOLIDAYS, Singles, Term, shifted
 
 WEEKEND = (5, 6)
@@ -20,7 +19,7 @@ WEEKEND = (5, 6)
 
 def regions_of(series: SeriesSet, option: str) -> list[str]:
     """Each series' calendar, as `US` or `ES-MD`; empty for a series whose cell in the column is blank."""
-    if option not in (*series.labels, *series.keys):
+    if spelling(series, option) not in (*series.labels, *series.keys):
         return [_region(option, series)] * (len(series.bounds) - 1)
     cells = describes(series, option)
     regions = {cell: _region(cell, series) for cell in set(cells) if isinstance(cell, str)}
@@ -28,6 +27,8 @@ def regions_of(series: SeriesSet, option: str) -> list[str]:
 
 
 def _region(text: str, series: SeriesSet) -> str:
+    import holidays
+
     countries = holidays.list_supported_countries()
     country, _, part = (piece.strip() for piece in text.replace("_", "-").partition("-"))
     by_name = {name.casefold(): code for name, code, *_ in holidays.registry.COUNTRIES.values()}
@@ -51,6 +52,8 @@ def _calendar(region: str, first: int, last: int, observed: bool) -> tuple[pd.Se
     """The name of the holiday on each date of these years, and the days of the weekend."""
     if not region:
         return pd.Series(index=pd.DatetimeIndex([]), dtype=object), WEEKEND
+    import holidays
+
     country, _, part = region.partition("-")
     found = holidays.country_holidays(
         country, subdiv=part or None, years=range(first, last + 1), observed=observed, language="en_US"
@@ -74,7 +77,7 @@ class DaysOff:
             _calendar(one, days[0].year, days[-1].year, self.clock.per_day > 0) for one in regions.tolist()
         ]
         names = np.array([named.reindex(days, fill_value="").to_numpy(object) for named, _ in found])
-        return region, names, np.array([np.isin(days.dayofweek, weekend) for _, weekend in found])
+        return region, names, np.array([np.isin(days.day_of_week, weekend) for _, weekend in found])
 
     @property
     def names(self) -> list[str]:
@@ -84,6 +87,11 @@ class DaysOff:
     def ordinary(self) -> np.ndarray:
         """`[days]`: those that are not a holiday in every calendar."""
         return (self._calendars[1] == "").any(axis=0)
+
+    @property
+    def holiday(self) -> Singles:
+        """`[u, t]`: 1 on holidays, or their share of the days of a longer step."""
+        return self._term("holiday", (self._calendars[1] != "")[None]).columns(slice(None))[0]
 
     @property
     def free(self) -> Singles:

@@ -14,7 +14,7 @@ from ssmcast.forecast.effects import dates, drivers, leads
 from ssmcast.forecast.effects.clock import Clock
 from ssmcast.forecast.effects.days_off import DaysOff, regions_of
 from ssmcast.forecast.effects.drivers import Curve
-from ssmcast.forecast.effects.scales import Scales, fenced
+from ssmcast.forecast.effects.scales import SHIFTS, Scales, fenced
 from ssmcast.forecast.effects.terms import (
     DATES,
     DRIVER,
@@ -31,7 +31,6 @@ from ssmcast.forecast.effects.terms import (
 )
 
 BATCH_ROWS = 200_000  # keeps a batch's regression within a few hundred megabytes
-HARMONICS = 3  # of the day, by which an effect may vary: enough for a morning and an evening peak
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Design:
     """What turns a table into terms."""
 
     half_life: float = 1  # in steps, of the recent mean that stands for the wandering level
-    adding: bool = False  # whether effects add to a positive series, in place of multiplying it
+    shift: float = SHIFTS[1]  # of the working scale
     curves: dict[str, Curve] = field(default_factory=dict)
     usual: dict[str, int] = field(default_factory=dict)  # a text column's commonest category; -1 for blank
     leads: dict[str, int] = field(default_factory=dict)  # by how many steps a past column runs ahead
@@ -107,10 +106,8 @@ class Rows:
         return fenced(np.where(self.row < self.taught[:, None], self.y, np.nan))
 
     def fit_scales(self) -> Scales:
-        clock, design = self.clock, self.table.design
-        return Scales.fit(
-            self.history, clock.slot, clock.slots, clock.per_day, design.adding, design.half_life
-        )
+        design = self.table.design
+        return Scales.fit(self.history, self.clock, design.shift, design.half_life)
 
 
 class Batch:
@@ -138,9 +135,7 @@ class Batch:
     def _build(self, effect: str) -> Iterator[Term]:
         clock, design = self.clock, self.design
         if effect == WEEK:
-            slots = min(clock.slots, 7 * 24) if clock.per_day else clock.slots
-            if slots > 1:
-                yield Term(WEEK, "slots", np.eye(slots, dtype=np.float32), clock.coarse_slot)
+            yield from dates.week_terms(clock, self.profile[None])
         elif effect == TREND:
             yield Term.of_rows(TREND, "line", np.broadcast_to(self.rows.row, (1, *clock.slot.shape)))
         elif effect == YEAR:
@@ -200,5 +195,5 @@ class Batch:
         """`[b, u, t]`: the harmonics of the day, and the same again for free days alone."""
         if not self.clock.per_day:
             return np.ones((1, *self.profile.shape), np.float32)
-        harmonics = self.clock.daily_waves(HARMONICS)
+        harmonics = self.clock.daily_waves
         return np.concatenate([harmonics, harmonics * self.days_off.free])

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats, within
 from ssmcast.forecast.effects.clock import Clock
+from ssmcast.forecast.effects.smoothing import filled, recent_mean
 from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted
 
 KNOTS = (0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97)  # quantiles: close together in the tails, where curves bend
@@ -93,18 +93,6 @@ def find_curves(data: Dataset, rows: np.ndarray, means: Floats) -> dict[str, Cur
             if curve := Curve.of(values[seen], means[series[seen], columns.start]):
                 curves[name] = curve
     return curves
-
-
-def filled(x: np.ndarray) -> Floats:
-    """Each gap holds the last value before it, or 0."""
-    last = np.maximum.accumulate(np.where(np.isnan(x), 0, np.arange(x.shape[1])), axis=1)
-    return np.nan_to_num(np.take_along_axis(x, last, axis=1))
-
-
-def recent_mean(x: np.ndarray, half_life: float) -> Singles:
-    """The exponential mean up to and including each value."""
-    keep = 0.5 ** (1 / half_life)
-    return lfilter([1 - keep], [1, -keep], x, zi=keep * x[..., :1])[0].astype(np.float32)
 
 
 def number_terms(name: str, x: Singles, curve: Curve, clock: Clock, kinds: Singles) -> Iterator[Term]:

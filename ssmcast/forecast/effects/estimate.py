@@ -9,13 +9,15 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects import leads
-from ssmcast.forecast.effects.design import Batch
-from ssmcast.forecast.effects.drivers import recent_mean
+from ssmcast.forecast.effects.clock import Clock, slot_count
+from ssmcast.forecast.effects.design import BATCH_ROWS, Batch
 from ssmcast.forecast.effects.learning import Learnt, Memory
+from ssmcast.forecast.effects.smoothing import profile_of, recent_mean, sum_by
 from ssmcast.forecast.effects.terms import DATES, FEASTS, HOLIDAYS, LEAD, MONTH, WEEK, YEAR, Singles, total
 
 BASE, SEASON, CALENDAR = "base", "season", "calendar"
 PARTS = {WEEK: SEASON, YEAR: SEASON, DATES: CALENDAR, FEASTS: CALENDAR, MONTH: CALENDAR}
+RECENT_CYCLES = 6  # enough to tell a season from noise, and few enough to be of its present size
 TAKEN = (BASE, SEASON, CALENDAR, "unique_id", "target", "ds", "forecast")  # by other columns of effects.csv
 
 
@@ -37,7 +39,25 @@ class Estimate:
 
     def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
         """From a forecast of the rest: the parts that add up to the restored one."""
-        return {BASE: forecast, SEASON: np.zeros_like(forecast), CALENDAR: np.zeros_like(forecast)}
+        season = self._cycle(series, target, seen, forecast.shape[1])
+        return {BASE: forecast - season, SEASON: season, CALENDAR: np.zeros_like(forecast)}
+
+    def _cycle(self, series: Ints, target: Ints, seen: Ints, steps: int) -> Floats:
+        """`[n, steps]`: the season that the models find in the rest, as its last cycles show it."""
+        data, found = self.rest, np.zeros((len(series), steps))
+        back = min(RECENT_CYCLES * slot_count(data.layout), int(seen.max()))
+        size = max(BATCH_ROWS // (back + steps), 1)
+        for some in (slice(start, start + size) for start in range(0, len(series), size)):
+            start, rows = data.bounds[series[some]], seen[some, None] + np.arange(-back, steps)
+            clock = Clock(data.layout, data.series.positions[start] + rows[:, 0], back + steps)
+            values = data.raw[
+                start[:, None] + rows.clip(0, seen[some, None] - 1),
+                len(data.layout.past) + target[some, None],
+            ]
+            values[(rows < 0) | (rows >= seen[some, None])] = np.nan
+            profile = profile_of(values, clock, robust=np.zeros(len(rows), bool))
+            found[some] = np.take_along_axis(profile, clock.slot[:, back:], axis=1)
+        return found
 
 
 class Removal(Estimate):
@@ -46,6 +66,7 @@ class Removal(Estimate):
         self._learnt, self._starts = learnt, np.append(0, np.repeat(table.reach, table.targets).cumsum())
         # One unit after another. A lead's effect is kept apart, as a forecast knows only the start of it.
         self._known = np.zeros(self._starts[-1], np.float32)
+        self._closed = np.zeros(len(self._known), bool)
         self._leads = {
             name: (np.zeros_like(self._known), np.zeros_like(self._known), np.zeros(len(learnt.units)))
             for name in learnt.priors.effects
@@ -69,12 +90,18 @@ class Removal(Estimate):
             effect[places], level[places] = lead[reached], recent_mean(lead, leads.LEVEL_HALF_LIFE)[reached]
             kept[rows.units] = leads.persistence(lead, rows.row < rows.taught[:, None])
         self._known[places] = total(values)[reached]
+        if (closed := batch.scales.closed).any():
+            closed = closed & ~sum_by(np.abs(rows.history) > 0, batch.clock.slot, closed.shape[1]).astype(
+                bool
+            )
+            self._closed[places] = np.take_along_axis(closed, batch.clock.slot, axis=1)[reached]
 
-    def _places(self, unit: Ints, rows: np.ndarray) -> Ints:
-        return np.minimum(self._starts[unit, None] + rows, self._starts[unit + 1, None] - 1)
+    def _places(self, unit: Ints, seen: Ints, steps: int) -> Ints:
+        first = self._starts[unit] + seen
+        return np.minimum(first[:, None] + np.arange(steps), self._starts[unit + 1, None] - 1)
 
     def _foreseen(self, unit: Ints, seen: Ints, steps: int) -> dict[str, Floats]:
-        places, lags = self._places(unit, seen[:, None] + np.arange(steps)), self._learnt.table.design.leads
+        places, lags = self._places(unit, seen, steps), self._learnt.table.design.leads
         return {
             name: leads.foreseen(
                 effect, level, kept[unit], places, places[:, :1] + lags[name[len(LEAD) :]] - 1
@@ -83,31 +110,32 @@ class Removal(Estimate):
         }
 
     def _units(self, series: Ints, target: Ints) -> Ints:
-        return np.asarray(series) * self._learnt.table.targets + np.asarray(target)
+        return series * self._learnt.table.targets + target
 
     def _effect(self, unit: Ints, seen: Ints, steps: int) -> np.ndarray:
-        known = self._known[self._places(unit, seen[:, None] + np.arange(steps))]
+        known = self._known[self._places(unit, seen, steps)]
         return sum(self._foreseen(unit, seen, steps).values(), known)
 
     def gain_and_offset(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
         unit = self._units(series, target)
-        return self._learnt.scales.of(unit).gain_and_offset(self._effect(unit, np.asarray(seen), steps))
+        return self._learnt.scales.of(unit).gain_and_offset(self._effect(unit, seen, steps))
 
     def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
         gain, offset = self.gain_and_offset(series, target, seen, values.shape[1])
-        floor = self._learnt.scales.floor[self._units(series, target)]
-        return np.maximum(np.asarray(values).T * gain.T + offset.T, floor).T
+        closed = self._closed[self._places(self._units(series, target), seen, values.shape[1])]
+        return np.where(closed.T, 0, values.T * gain.T + offset.T).T
 
     def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
         """Effects that multiply share the change by their logarithms (the logarithmic mean Divisia index)."""
-        unit, seen, steps = self._units(series, target), np.asarray(seen), forecast.shape[1]
+        unit, steps = self._units(series, target), forecast.shape[1]
         values, holiday = self._values_at(unit, seen[:, None] + np.arange(steps))
         values |= self._foreseen(unit, seen, steps)
         effect = sum(values.values(), np.zeros(forecast.shape))
         effect = np.where(np.abs(effect) < 1e-6, 1e-6, effect)  # effects that cancel still have a worth
         gain, offset = self._learnt.scales.of(unit).gain_and_offset(effect)
         worth = ((gain - 1) * forecast + offset) / effect
-        parts = {SEASON: np.zeros(forecast.shape), CALENDAR: np.zeros(forecast.shape)}
+        parts = super().explain(forecast, series, target, seen)
+        del parts[BASE]
         for name, value in values.items():
             if name == HOLIDAYS:
                 parts |= {one: worth * value * (holiday == one) for one in pd.unique(holiday[value != 0])}

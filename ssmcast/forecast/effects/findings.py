@@ -53,8 +53,8 @@ def about_the_horizon(learnt: Learnt) -> list[str]:
     notes: list[str] = []
     if not data.layout.future:
         return notes
-    past = within(data.bounds, data.lengths)
-    ahead = within(data.bounds, data.lengths + table.horizon) & ~past
+    past = within(data.bounds, table.rows)
+    ahead = within(data.bounds, table.rows + table.horizon) & ~past
     for name, columns in driver_columns(data).items():
         if DRIVER + name not in learnt.priors.effects:
             continue

@@ -11,13 +11,14 @@ from ssmcast.forecast.effects.clock import days_per_step
 from ssmcast.forecast.effects.design import Batch, Table
 from ssmcast.forecast.effects.groups import Grouping
 from ssmcast.forecast.effects.ridge import Regression
-from ssmcast.forecast.effects.scales import SPARSE, less_recent_mean
+from ssmcast.forecast.effects.smoothing import less_expected
 from ssmcast.forecast.effects.terms import NUISANCE, Singles, Term, effect_of
 
 MOST_ROWS = 60_000  # of a unit, the newest: seven years of hours
-SAMPLED_ROWS = 150_000  # of a panel, for what its units share
+SAMPLED_ROWS = 80_000  # of a panel, for what its units share
 MEMORY_DAYS, MEMORY_STEPS = 730, 100  # a row counts half after the longer of these
-WARM_UP = 12  # half-lives of the recent mean, after which its start is forgotten
+WARM_UP = 50  # half-lives, after which the smoothing has forgotten where it started
+BUSY = 0.7  # the power of the usual value that weighs a row: a miss at the peak costs more than one at night
 SIZE = "size"  # the name of the term by which a unit has more or less of a shared effect
 
 
@@ -30,6 +31,7 @@ class Priors:
     groups: list[tuple[Grouping, list[float]]] = field(default_factory=list)  # for the terms of `own`
     left: float = 1  # the share of a unit's noise that remains after the effects
     overlap: float = 1  # how many rows hold one independent error between them, in the shared regression
+    own_overlap: float = 1
 
     @property
     def effects(self) -> list[str]:
@@ -74,16 +76,17 @@ def window(batch: Batch, learnt: Ints) -> slice:
 
 
 def regression(batch: Batch, terms: list[Term], z: Singles, learnt: Ints, left: float) -> Regression:
-    """Of z on the terms, both less their recent means, so that a wandering level is taken for no effect."""
+    """Of z on the terms, both less what smoothing expects, so that a wandering level is no effect."""
     rows, scales, half_life = window(batch, learnt), batch.scales, batch.design.half_life
     seen, row = ~np.isnan(z[:, rows]), batch.rows.row[rows]
-    x = np.concatenate([less_recent_mean(term.columns(rows), seen, half_life) for term in terms])
+    x = np.concatenate([less_expected(term.columns(rows), seen, half_life, batch.clock) for term in terms])
     noise = np.where(scales.noise > 0, left * scales.noise, np.inf)[:, None]
     age = (batch.rows.taught[:, None] - row).clip(0)
     weight = (seen & (row >= learnt[:, None])) * forgetting(batch.rows.table, age) / noise**2
+    weight *= np.exp(BUSY * batch.profile[:, rows] / (1 + scales.shift[:, None]))
     # Every sale of a slow mover would pass for an outlier.
-    tolerated = np.where(scales.link[:, None] == SPARSE, np.inf, noise)
-    return Regression(x, less_recent_mean(z[:, rows], seen, half_life), weight, tolerated)
+    tolerated = np.where(scales.sparse[:, None], np.inf, noise)
+    return Regression(x, less_expected(z[:, rows], seen, half_life, batch.clock), weight, tolerated)
 
 
 def as_one(units: Regression, overlap: float) -> Regression:

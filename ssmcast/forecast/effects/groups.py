@@ -6,20 +6,27 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.errors import unknown
 
 MOST_GROUPS = 200
-FEW_NUMBERS = 12  # so few different numbers are codes, such as a store's type; more are sizes, cut into
-QUARTERS = (0.25, 0.5, 0.75)
+FEW_NUMBERS = 12  # so few different numbers are codes, such as a store's type; more are sizes
+QUARTERS = (0.25, 0.5, 0.75)  # where sizes are cut into groups
 
 
-def describes(series: SeriesSet, name: str) -> np.ndarray:
+def spelling(series: SeriesSet, name: str) -> str | None:
+    """The table's own name for this column, if it has one."""
+    names = [*series.keys, *series.labels, *series.columns]
+    return names[place] if (place := match_names([name], names)[0]) >= 0 else None
+
+
+def describes(series: SeriesSet, column: str) -> np.ndarray:
     """Each series' first value in a column: text, numbers, or NaN."""
+    if (name := spelling(series, column)) is None:
+        raise unknown("column", column, (*series.keys, *series.labels, *series.columns))
     if name in series.keys:
         return np.array(series.keys[name], dtype=object)
-    if name not in (*series.labels, *series.columns):
-        raise unknown("column", name, (*series.keys, *series.labels, *series.columns))
     cells = series.labels[name] if name in series.labels else series.values[:, series.columns.index(name)]
     first = cells[series.bounds[:-1]].copy()
     for one in np.flatnonzero(pd.isna(first)):
@@ -47,7 +54,7 @@ class Grouping:
 
     def groups(self, series: SeriesSet) -> Ints:
         """Each series' group; -1 where the column is blank, missing, or holds something new."""
-        if self.column not in (*series.keys, *series.labels, *series.columns):
+        if spelling(series, self.column) is None:
             return np.full(len(series.bounds) - 1, -1)
         values = describes(series, self.column)
         if self.edges:

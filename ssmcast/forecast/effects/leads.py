@@ -1,13 +1,11 @@
 """Columns that are known only for the past, and help because they run ahead of the target."""
 
 import numpy as np
-from scipy.signal import correlate
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects.clock import Clock
-from ssmcast.forecast.effects.drivers import filled, recent_mean
-from ssmcast.forecast.effects.scales import shrunken_means
+from ssmcast.forecast.effects.smoothing import filled, recent_mean, shrunken_means
 from ssmcast.forecast.effects.terms import LEAD, Singles, Term, shifted
 
 FARTHEST = 20  # deviations: a slip in the column must not carry the forecast away
@@ -20,7 +18,7 @@ LEVEL_HALF_LIFE = 30  # steps: of the mean that a lead returns to, once it is no
 def departures(x: Floats, taught: np.ndarray, clock: Clock) -> Singles:
     """`[u, t]` less its usual profile, with gaps filled from the past."""
     x = x.clip(-FARTHEST, FARTHEST)
-    profile = shrunken_means(x, taught & ~np.isnan(x), clock.slot, clock.slots)
+    profile = shrunken_means(np.nan_to_num(x), taught & ~np.isnan(x), clock.slot, clock.slots)
     return filled(x - np.take_along_axis(profile, clock.slot, axis=1)).astype(np.float32)
 
 
@@ -30,6 +28,8 @@ def lead_term(name: str, x: Singles, lag: int) -> Term:
 
 def find_lag(x: Singles, z: Singles, longest: int) -> int | None:
     """Box and Jenkins' cross-correlation of prewhitened series: its peak, if that is clear and x is first."""
+    from scipy.signal import correlate
+
     seen = ~np.isnan(z)
     first, second = (_surprises(values, seen) for values in (x, filled(z)))
     if not (size := np.sqrt((first**2).sum() * (second**2).sum())):

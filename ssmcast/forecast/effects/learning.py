@@ -4,7 +4,7 @@ A memory is a flat dictionary of arrays. It holds sums of products, so new rows 
 table that is short, or holds one series of a panel, loses nothing. Its rows are the units of its table.
 """
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import lru_cache
 
 import numpy as np
@@ -16,10 +16,12 @@ from ssmcast.forecast.effects import fitting
 from ssmcast.forecast.effects.design import Batch, Design, Rows, Table
 from ssmcast.forecast.effects.fitting import Priors, per_column
 from ssmcast.forecast.effects.ridge import Sums
-from ssmcast.forecast.effects.scales import Scales
-from ssmcast.forecast.effects.terms import TREND, WEEK, Singles, values_by_effect
+from ssmcast.forecast.effects.scales import LEAST_FACTOR, Scales
+from ssmcast.forecast.effects.smoothing import mean_of
+from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, TREND, WEEK, Singles, total, values_by_effect
 
 Memory = dict[str, np.ndarray]
+OF_WHOLE_DAYS = {DATES, FEASTS, MONTH}  # effects that do not depend on the profile having been taken out
 
 
 def input_scales(data: Dataset, rows: Ints) -> Floats:
@@ -49,7 +51,8 @@ class Learnt:
         self._learnt, self._until = before - first, np.maximum(before, first + np.repeat(rows, targets))
         self._fading = fitting.forgetting(self.table, self._until - before)
         self.scales = self._fit_scales()
-        self._arrays: Memory = {}
+        self._without_effects = self._recalled("without_effects", np.full(len(self.units), np.nan))
+        self._arrays: Memory = {"without_effects": self._without_effects}
         self.shared = self._fit_shared()
         self.own = self._fit_own() if priors.own else np.zeros((len(self.units), 0))
 
@@ -68,7 +71,15 @@ class Learnt:
         for name, value in (*shared.items(), *own.items()):
             values[name] = values[name] + value if name in values else value
         values.pop(TREND, None)  # the models forecast that
-        return values
+        if batch.clock.per_day > 1 and set(self.priors.effects) <= OF_WHOLE_DAYS:
+            del values[WEEK]  # the models follow the day's changing shape better than a fixed profile does
+        units, scales = batch.rows.units, batch.scales
+        if np.isnan(usual := self._without_effects[units]).any():
+            share = np.maximum(1 - mean_of(total(values), ~np.isnan(batch.z)), LEAST_FACTOR)
+            usual = self._without_effects[units] = np.where(np.isnan(usual), share, usual)
+        # A slow mover's effects were measured against its mean, which holds them. A constant has none.
+        factor = (np.where(scales.sparse, 1 / usual, 1) * (scales.noise > 0)).astype(np.float32)
+        return {name: value * factor[:, None] for name, value in values.items()}
 
     def _new_rows(self, units: tuple[int, ...]) -> Rows:
         return Rows(self.table, np.array(units))
@@ -106,7 +117,7 @@ class Learnt:
         if self._earlier:
             learnt = np.where(self._slot[sample] < 0, batch.rows.taught, learnt)
             sums = Sums(self._earlier["shared_gram"], self._earlier["shared_moment"])
-        if (new := learnt < batch.rows.taught).any():
+        if (new := learnt < batch.rows.taught).any() and terms:
             units = fitting.regression(batch, terms, batch.z, learnt, priors.left)
             sums = sums.scaled(np.median(self._fading[sample[new]])[None])
             sums = fitting.as_one(units, priors.overlap).robust_sums(variances, sums)
@@ -127,14 +138,18 @@ class Learnt:
                 gram[units], moment[units] = vars(self._own_sums(units, variances, earlier)).values()
 
         sums, start = Sums(gram, moment), np.zeros(shape)
-        for place, (grouping, spreads) in enumerate(priors.groups):
-            group, name = (
-                np.repeat(grouping.groups(self.table.data.series), self.table.targets),
-                f"group_{place}",
-            )
-            pooled = sums.less(start).pooled(group, grouping.size)
-            self._arrays[name] = self._earlier.get(name, pooled.solve(per_column(spreads, terms)))
-            start += self._arrays[name][group] * (group >= 0)[:, None]
+        # The shared regression follows the quietest units. A short one is to borrow from the typical unit.
+        levels = [(np.zeros(len(self.table.rows), int), 1, variances)] + [
+            (grouping.groups(self.table.data.series), grouping.size, per_column(spreads, terms))
+            for grouping, spreads in priors.groups
+        ]
+        for place, (group, size, spreads) in enumerate(levels):
+            group, name = np.repeat(group, self.table.targets), f"group_{place}"
+            if (found := self._earlier.get(name)) is None:
+                below = sum((level[2] for level in levels[place + 1 :]), variances)
+                found = sums.less(start).marginal(below).pooled(group, size).solve(spreads)
+            self._arrays[name] = found
+            start += found[group] * (group >= 0)[:, None]
         start = self._recalled("own_start", start)
         self._arrays |= {"own_gram": gram, "own_moment": moment, "own_start": start}
         return start + sums.less(start).solve(variances)
@@ -142,6 +157,5 @@ class Learnt:
     def _own_sums(self, units: Ints, variances: Floats, earlier: Sums) -> Sums:
         shared = self._shared_values(batch := self.batch(units))
         terms, z = fitting.own_terms(batch, self.priors.own, shared), batch.z - sum(shared.values())
-        return fitting.regression(batch, terms, z, self._learnt[units], self.priors.left).robust_sums(
-            variances, earlier
-        )
+        fit = fitting.regression(batch, terms, z, self._learnt[units], self.priors.left)
+        return replace(fit, weight=fit.weight / self.priors.own_overlap).robust_sums(variances, earlier)

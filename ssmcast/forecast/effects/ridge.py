@@ -1,4 +1,4 @@
-"""Ridge regression from sums of products, and the choice of its penalties by cross-validation.
+"""Ridge regression from sums of products.
 
 Shapes: n regressions that are solved side by side, k folds, q columns, t rows.
 """
@@ -6,20 +6,14 @@ Shapes: n regressions that are solved side by side, k folds, q columns, t rows.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects.terms import Singles
 
 ROUNDING = 1e-5  # of the diagonal: the sums are made in single precision, and must stay positive definite
-OUTLYING = 2.5  # deviations: a larger error counts for no more than one of this size
+OUTLYING = 1.5  # deviations: a larger error pulls no harder. It costs 4% of efficiency on normal errors
 REWEIGHTINGS = 2
-EVIDENCE_STEPS, SEARCH_STEPS = 5, 12
-# A term's variance is counted in that of one coefficient's estimate, were it fitted alone.
-LOOSE, LEAST, MOST = 100.0, 0.03, 1e7
-DOUBT = 2.0  # the deviation of the logarithm of a variance from the evidence's, before cross-validation
 
 
 @dataclass(frozen=True)
@@ -56,6 +50,21 @@ class Sums:
         matrix[..., diagonal, diagonal] += ROUNDING * matrix[..., diagonal, diagonal] + 1 / variances
         return matrix
 
+    def marginal(self, variances: Floats) -> "Sums":
+        """What they say about a common mean, if each regression departs from it with these variances."""
+        both = np.concatenate([self.gram, self.moment[..., None]], axis=-1)
+        both = np.linalg.solve(self.precision(variances), both) / variances[:, None]
+        return Sums(both[..., :-1].astype(float), both[..., -1].astype(float))
+
+    def only(self, columns: Ints) -> "Sums":
+        if len(columns) == self.moment.shape[-1]:
+            return self
+        return Sums(self.gram.take(columns, axis=-1).take(columns, axis=-2), self.moment[..., columns])
+
+    def freedom(self, variances: Floats) -> Floats:
+        """`[n, q]`: how far each coefficient follows the data, from 0 to 1."""
+        return 1 - np.einsum("nqq->nq", np.linalg.inv(self.precision(variances))) / variances
+
     def solve(self, variances: Floats) -> Floats:
         return np.linalg.solve(self.precision(variances), self.moment[..., None])[..., 0].astype(float)
 
@@ -71,8 +80,8 @@ class Regression:
         return self.z - (coefficients[:, None].astype(np.float32) @ self.x.transpose(1, 0, 2))[:, 0]
 
     def damped(self, coefficients: Floats) -> np.ndarray:
-        """The weights with outliers damped."""
-        return self.weight / np.maximum(np.abs(self.errors(coefficients)) / (OUTLYING * self.noise), 1) ** 2
+        """Huber's weights."""
+        return self.weight / np.maximum(np.abs(self.errors(coefficients)) / (OUTLYING * self.noise), 1)
 
     def robust_sums(self, variances: Floats, earlier: Sums) -> Sums:
         """The `earlier` sums with these rows, by iteratively reweighted least squares."""
@@ -90,65 +99,3 @@ class Regression:
         return Sums(
             *(np.stack(field, axis=1) for field in zip(*(vars(p).values() for p in parts), strict=True))
         )
-
-
-class Validation:
-    """Judges the prior variance of each term by sums `[n, k, ...]` whose folds are stretches of time."""
-
-    def __init__(self, folds: Sums, widths: list[int]) -> None:
-        self.folds, self.term = folds, np.repeat(np.arange(len(widths)), widths)
-        self.whole = Sums(folds.gram.sum(axis=1), folds.moment.sum(axis=1))
-        self.others = Sums(self.whole.gram[:, None] - folds.gram, self.whole.moment[:, None] - folds.moment)
-        diagonal = np.einsum("nqq->q", self.whole.gram) / len(folds.gram)
-        self.shown = self._by_term(diagonal) > 0
-        self.unit = self._by_term(diagonal > 0).clip(1) / self._by_term(diagonal).clip(1e-30)
-
-    def _by_term(self, values: np.ndarray) -> Floats:
-        return np.bincount(self.term, values).astype(float)
-
-    def by_evidence(self) -> Floats:
-        """MacKay's fixed point for the variances that make the data most likely."""
-        variances = LOOSE * self.unit
-        for _ in range(EVIDENCE_STEPS):
-            covariance = np.linalg.inv(self.whole.precision(variances[self.term]))
-            squares = ((covariance @ self.whole.moment[..., None])[..., 0] ** 2).sum(axis=0)
-            freedom = (1 - np.einsum("nqq->nq", covariance) / variances[self.term]).sum(axis=0)
-            variances = self._by_term(squares) / self._by_term(freedom).clip(1e-9)
-            variances = variances.clip(LEAST * self.unit, MOST * self.unit)
-        return variances
-
-    def held_out(self, variances: Floats) -> tuple[float, Floats]:
-        """By how much the squared errors of unseen folds fall, and its slope in each log variance."""
-        live = np.flatnonzero(variances[self.term] > 0)
-        own, others = (self._only(sums, live) for sums in (self.folds, self.others))
-        prior, slope = variances[self.term][live], np.zeros(len(self.term))
-        gain = 0.0
-        precisions = others.precision(prior)
-        for one in np.ndindex(own.moment.shape[:2]) if len(live) else ():
-            factor = cho_factor(precisions[one].T, overwrite_a=True, check_finite=False)
-            coefficients = cho_solve(factor, others.moment[one], check_finite=False)
-            unexplained = own.moment[one] - own.gram[one] @ coefficients
-            gain += coefficients @ (own.moment[one] + unexplained)
-            slope[live] += 2 * cho_solve(factor, unexplained, check_finite=False) * coefficients / prior
-        return float(gain), self._by_term(slope)
-
-    def fitted(self, variances: Floats) -> float:
-        """By how much the penalised squared errors of all rows fall."""
-        live = np.flatnonzero(variances[self.term] > 0)
-        whole = self._only(self.whole, live)
-        return float((whole.solve(variances[self.term][live]) * whole.moment).sum())
-
-    def tuned(self, start: Floats) -> Floats:
-        """The variances that do best on unseen folds. One that no fold can judge stays at its `start`."""
-
-        def loss(change: Floats) -> tuple[float, Floats]:
-            gain, slope = self.held_out(start * np.exp(change))
-            return (change @ change / DOUBT**2 - gain) / 2, change / DOUBT**2 - slope / 2
-
-        bounds, limit = [(-6 * DOUBT, 2 * DOUBT)] * len(start), {"maxfun": SEARCH_STEPS}
-        return start * np.exp(minimize(loss, 0 * start, jac=True, bounds=bounds, options=limit).x)
-
-    def _only(self, sums: Sums, columns: Ints) -> Sums:
-        if len(columns) == len(self.term):
-            return sums
-        return Sums(sums.gram.take(columns, axis=-1).take(columns, axis=-2), sums.moment[..., columns])

@@ -51,6 +51,11 @@ class Term:
     def width(self) -> int:
         return len(self.basis) * (1 if self.by is None else len(self.by))
 
+    @property
+    def peak(self) -> float:
+        """No input is larger than this."""
+        return float(np.abs(self.basis).max() * (1 if self.by is None else np.abs(self.by).max()))
+
     def times(self, name: str, by: Singles) -> "Term":
         return replace(self, name=f"{self.name} by {name}", by=by)
 

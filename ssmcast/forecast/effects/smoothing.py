@@ -1,0 +1,98 @@
+"""Means along the last axis, which is time: what any model would expect without knowing of effects."""
+
+import numpy as np
+
+from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.effects.clock import Clock
+from ssmcast.forecast.effects.terms import Singles
+
+# A quarter of the level is a mean that is eight times slower, so that slow effects show in the level too.
+SLOW_SHARE, SLOWER = 0.25, 8
+# Half of a slot's departures in the last few days (weeks, for daily data) is expected to come again.
+ECHO_SHARE, ECHO_HALF_LIFE = 0.5, 3
+PROFILE_PASSES = 3  # of reweighting: enough to free Mondays of their holidays
+LEAST_MASS = 0.01  # of a mean's weights: with less, a row comes too long after the last value to have a level
+
+
+def less_expected(values: np.ndarray, seen: np.ndarray, half_life: float, clock: Clock) -> Singles:
+    """Each value less its forecast by exponential smoothing; 0 where there is neither."""
+    from scipy.signal import lfilter
+
+    fast, slow = 0.5 ** (1 / half_life), 0.5 ** (1 / half_life / SLOWER)
+    quick, lasting = (1 - SLOW_SHARE) * (1 - fast), SLOW_SHARE * (1 - slow)
+    taps = [0, quick + lasting, -quick * slow - lasting * fast], [1, -fast - slow, fast * slow]
+    mass = lfilter(*taps, seen * 1.0)
+    usable = seen & (mass > LEAST_MASS)
+    values = np.where(seen, values, 0).astype(np.float32, copy=False)
+    values -= lfilter(*taps, values) / np.maximum(mass, LEAST_MASS)
+    values *= usable
+    if clock.short_cycle:
+        _remove_echo(values, clock.short_cycle)
+        values *= usable
+    return values
+
+
+def _remove_echo(values: Singles, cycle: int) -> None:
+    keep, echo = 0.5 ** (1 / ECHO_HALF_LIFE), np.zeros_like(values[..., :cycle])
+    for start in range(0, values.shape[-1], cycle):
+        turn = values[..., start : start + cycle]
+        echo = echo[..., : turn.shape[-1]]
+        expected, echo = ECHO_SHARE * echo, keep * echo + (1 - keep) * turn
+        turn -= expected
+
+
+def recent_mean(x: np.ndarray, half_life: float) -> Singles:
+    """The exponential mean up to and including each value."""
+    from scipy.signal import lfilter
+
+    keep = 0.5 ** (1 / half_life)
+    return lfilter([1 - keep], [1, -keep], x, zi=keep * x[..., :1])[0].astype(np.float32)
+
+
+def filled(x: np.ndarray) -> Floats:
+    """Each gap holds the last value before it, or 0."""
+    last = np.maximum.accumulate(np.where(np.isnan(x), 0, np.arange(x.shape[1])), axis=1)
+    return np.nan_to_num(np.take_along_axis(x, last, axis=1))
+
+
+def mean_of(values: np.ndarray, seen: np.ndarray) -> Floats:
+    return values.sum(axis=1, where=seen, dtype=np.float64) / np.maximum(seen.sum(axis=1), 1)
+
+
+def typical_size(errors: np.ndarray, seen: np.ndarray) -> Floats:
+    """The standard deviation that normal errors of this mean size would have."""
+    return np.sqrt(np.pi / 2) * mean_of(np.abs(errors), seen)
+
+
+def profile_of(z: np.ndarray, clock: Clock, robust: np.ndarray) -> np.ndarray:
+    """Each slot's departure from the moving level. Holidays and outliers hardly count in `robust` units."""
+    from scipy.ndimage import uniform_filter1d
+
+    seen, slots = ~np.isnan(z), clock.slots
+    level, mass = (uniform_filter1d(x, slots, mode="constant") for x in (np.where(seen, z, 0), seen * 1.0))
+    departure, weight = np.where(seen, z - level / np.maximum(mass, 1e-6), 0), seen * 1.0
+    for _ in range(PROFILE_PASSES):
+        profile, left = np.zeros((len(z), slots), z.dtype), departure
+        for cycle in (clock.per_day, slots) if clock.per_day > 1 else (slots,):  # the day, then each weekday
+            profile += np.tile(shrunken_means(left, weight, clock.slot % cycle, cycle), slots // cycle)
+            left = departure - np.take_along_axis(profile, clock.slot, axis=1)
+        usual = np.where(robust, 2 * typical_size(left, seen) + 1e-30, np.inf)[:, None]
+        weight = seen / np.maximum(np.abs(left) / usual, 1) ** 2
+    return profile
+
+
+def sum_by(values: np.ndarray, group: Ints, groups: int) -> np.ndarray:
+    """`[u, groups]`, from `[u, t]`."""
+    cell = np.arange(len(values))[:, None] * groups + group
+    return np.bincount(cell.ravel(), values.ravel(), len(values) * groups).reshape(-1, groups)
+
+
+def shrunken_means(values: np.ndarray, weight: np.ndarray, group: Ints, groups: int) -> Floats:
+    """`[u, groups]`: James-Stein estimates, which go to zero where the groups differ by chance alone."""
+    count, total = sum_by(weight, group, groups), sum_by(values * weight, group, groups)
+    means, used = total / np.maximum(count, 1e-30), (count > 0).sum(axis=1)
+    between = (total * means).sum(axis=1)
+    within = ((values**2 * weight).sum(axis=1) - between) / np.maximum(count.sum(axis=1) - used, 1)
+    trust = 1 - used * within / np.maximum(between, 1e-300)
+    return means * np.where(count.sum(axis=1) >= 1.5 * used, trust.clip(0, 1), 0)[:, None]
