@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.special import ndtri, softmax
 
 from ssmcast.data_provider.dataset import Dataset
@@ -110,7 +109,12 @@ def block_covariances(blocks: Floats) -> Floats:
 
 
 def _accumulate(shocks: Floats, persistence: float) -> Floats:
-    return lfilter([1], [1, -persistence], shocks)
+    """An AR(1) along the last axis, by doubling: importing scipy's filter would slow every start."""
+    process, lag = shocks.copy(), 1
+    while lag < shocks.shape[-1] and persistence**lag > np.finfo(float).eps:
+        process[..., lag:] += persistence**lag * process[..., :-lag]
+        lag *= 2
+    return process
 
 
 def _deviation(persistence: float, steps: int) -> Floats:

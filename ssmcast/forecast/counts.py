@@ -22,9 +22,10 @@ class Counts:
 
     slow_movers: SlowMovers | None = None  # None if the table had none
     mostly_slow: bool = False  # if so, a new or unsold item is taken for one more of them
+    holidays: str | None = None
 
     @classmethod
-    def fit(cls, data: Dataset, seen: Ints, horizon: int) -> "Counts":
+    def fit(cls, data: Dataset, seen: Ints, horizon: int, holidays: str | None = None) -> "Counts":
         """From the first `seen` rows of each series."""
         demand = _every_target(data, seen)
         slow, unsold = np.zeros((2, len(demand.seen)), dtype=bool)
@@ -35,7 +36,8 @@ class Counts:
         mostly_slow = bool(2 * slow.sum() > (~unsold & (demand.seen > 0)).sum() and len(data.lengths) > 1)
         pool = np.flatnonzero(slow | (unsold & mostly_slow))
         pool = pool[:: 1 + len(pool) * demand.width // FITTED_CELLS]
-        return cls(SlowMovers.fit(demand.select(np.union1d(pool, slow.argmax())), horizon), mostly_slow)
+        demand = replace(demand, holidays=holidays).select(np.union1d(pool, slow.argmax()))
+        return cls(SlowMovers.fit(demand, horizon), mostly_slow, holidays)
 
     def needs_no_model(self, data: Dataset, seen: Ints) -> Flags:
         """`[series, targets]`: those whose forecast `apply` replaces altogether, whatever it holds."""
@@ -43,11 +45,11 @@ class Counts:
         return np.concatenate(parts).reshape(len(seen), -1)
 
     def apply(self, outlook: Outlook, data: Dataset, aim: str = "median") -> Outlook:
-        demand, horizon = Demand(data, outlook.series, outlook.target, outlook.seen), outlook.mean.shape[1]
-        whole = _only_counts(data, outlook)
+        demand = Demand(data, outlook.series, outlook.target, outlook.seen, self.holidays)
+        whole, horizon = _only_counts(data, outlook), outlook.mean.shape[1]
         mean, quantiles, slow = outlook.mean.copy(), outlook.quantiles.copy(), np.zeros_like(whole)
         quantiles[whole] = quantiles[whole].round().clip(0)
-        mean[whole] = mean[whole].clip(0)
+        mean[whole] = mean[whole].clip(quantiles[whole, :, 0], quantiles[whole, :, -1])
         for rows, part in demand.in_batches(horizon * quantiles.shape[2]) if self.slow_movers else ():
             slow[rows] = found = self._is_slow(part)
             if self.slow_movers and found.any():

@@ -1,7 +1,7 @@
 """The recent past of series that may be slow movers, side by side, each up to its own cutoff."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.frequency import WEEK
 from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.effects.clock import Clock, slots_per_day
+from ssmcast.forecast.effects.days_off import DaysOff, regions_of
 from ssmcast.forecast.outlook import Ints, batches
 
 Flags = NDArray[np.bool_]
@@ -20,6 +23,7 @@ IDLE_SHARE = 0.2  # of the steps after a sale; a Poisson count is idle so often 
 LAUNCH_CHANCE = 0.01  # leading zeros are history unless steady demand would leave them more rarely than this
 LONE_ORDER = 10  # times the next largest: beyond any spread of order sizes that a few sales can show
 FEW_SALES = 4  # too few to tell an odd order from a usual one
+YEAR = 365  # days: too many classes to learn, so months stand in for them
 DRIVER_EDGES = (-1.5, -0.5, 0, 0.5, 1.5)  # in the series' own deviations; 0 parts a flag's two values
 
 
@@ -29,13 +33,14 @@ class Demand:
     series: Ints  # [rows]
     target: Ints
     seen: Ints
+    holidays: str | None = None  # as the option of that name
 
     @property
     def width(self) -> int:
         return int(self.seen.max(initial=1).clip(1, WINDOW))
 
     def select(self, rows: Flags | Ints | slice) -> "Demand":
-        return Demand(self.data, self.series[rows], self.target[rows], self.seen[rows])
+        return replace(self, series=self.series[rows], target=self.target[rows], seen=self.seen[rows])
 
     def in_batches(self, horizon: int) -> Iterator[tuple[slice, "Demand"]]:
         return ((rows, self.select(rows)) for rows in batches(len(self.seen), self.width + horizon))
@@ -103,19 +108,31 @@ class Demand:
 
     def circumstances(self, horizon: int) -> Iterator[tuple[str, Ints]]:
         """What may move demand, each as a name and a class for every step: `[rows, width + horizon]`."""
-        layout, frequency = self.data.layout, self.data.layout.frequency
-        origins = self.data.series.positions[self.data.bounds[self.series]] + self.seen
-        distinct, place = np.unique(origins, return_inverse=True)
-        steps = distinct[:, None] + np.arange(-self.width, horizon)
+        layout = self.data.layout
         for column in range(layout.n_future):
             cells = np.ma.masked_invalid(self._cells(len(layout.inputs) + column, horizon))
             past = cells[:, : self.width]
             scores = (cells - past.mean(axis=1, keepdims=True)) / past.std(axis=1, keepdims=True)
             yield f"driver {column}", np.digitize(scores.filled(0), DRIVER_EDGES, right=True)
-        for cycle in sorted({layout.season, *layout.cycles} - {1, 365}):
+        yield from self._calendar(horizon)
+
+    def _calendar(self, horizon: int) -> Iterator[tuple[str, Ints]]:
+        layout, frequency, length = self.data.layout, self.data.layout.frequency, self.width + horizon
+        first = self.data.series.positions[self.data.bounds[self.series]] + self.seen - self.width
+        distinct, place = np.unique(first, return_inverse=True)
+        steps, cycles = distinct[:, None] + np.arange(length), {layout.season, *layout.cycles} - {1, YEAR}
+        if slots_per_day(frequency) > 1:  # on the local clock, which may jump against the steps
+            clock, cycles = Clock(layout, distinct, length), cycles - set(frequency.cycles)
+            yield "time of day", clock.slot[place] % clock.per_day
+            yield "weekday", clock.slot[place] // clock.per_day
+            yield "hour of the week", clock.coarse_slot[place]
+        for cycle in sorted(cycles):
             yield f"cycle {cycle}", (steps % cycle)[place]
-        if frequency.letter in ("d", "b"):
-            stamps = pd.DatetimeIndex(frequency.stamps(steps.ravel()))
+        if self.holidays and frequency.duration <= WEEK:
+            regions = np.array(regions_of(self.data.series, self.holidays))[self.series].tolist()
+            yield "holiday", (DaysOff(Clock(layout, first, length), regions).holiday > 0).astype(int)
+        if slots_per_day(frequency) == 1:
+            stamps = pd.DatetimeIndex(frequency.local_stamps(steps.ravel()))
             day = np.where(stamps.is_month_end, 0, stamps.day)
             yield "day of the month", day.reshape(steps.shape)[place]
             yield "month", stamps.month.to_numpy().reshape(steps.shape)[place]

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
@@ -63,6 +62,8 @@ def _moves(
     summing: sparse.csr_array, parts: Floats, totals: Floats, part_variance: Floats, total_variance: Floats
 ) -> Floats:
     """The weighted least-squares change of the parts, from a system with one equation for each total."""
+    from scipy.sparse.linalg import splu  # slow to import, and most forecasts have no totals
+
     # The total of a single part is that series again, and no second opinion.
     telling = (summing.sum(axis=1) > 1) & (summing @ part_variance > 0)
     if not telling.any():

@@ -1,7 +1,9 @@
 import json
 from dataclasses import asdict
 
+import holidays
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import poisson
 
@@ -13,10 +15,10 @@ from tests.forecast.planning_inputs import arranged, long_table, normal_outlook,
 MODELS_MEAN = 77.7  # what the models say; a row that keeps it was left to them
 
 
-def forecast(data, horizon=6, seen=None, aim="median"):
+def forecast(data, horizon=6, seen=None, aim="median", holidays=None):
     seen = data.lengths if seen is None else np.full(len(data.lengths), seen)
     outlook = normal_outlook(np.full((len(seen), horizon), MODELS_MEAN), 5, seen)
-    return Counts.fit(data, seen, horizon).apply(outlook, data, aim)
+    return Counts.fit(data, seen, horizon, holidays).apply(outlook, data, aim)
 
 
 @pytest.fixture
@@ -100,6 +102,21 @@ def test_weekdays_and_promotions_are_learnt_from_the_panel(rng):
     mean = forecast(panel(sales, "D", promo=promo.astype(float)), 14).mean
     for value in np.unique(rate):
         assert mean[rate[:, 300:] == value].mean() == pytest.approx(value, rel=0.2)
+
+
+def test_slow_movers_rest_on_holidays(rng):
+    calendar = holidays.country_holidays("US")
+    open_days = np.array([day not in calendar for day in pd.date_range("2015-01-01", "2016-11-27")])
+    sales = rng.poisson(0.4 * open_days[:-7], (20, len(open_days) - 7))
+    mean = forecast(panel(sales, "D"), 7, holidays="US").mean.mean(axis=0)
+    np.testing.assert_allclose(mean, 0.4 * open_days[-7:], atol=0.05)
+    assert not open_days[-7:].all()
+
+
+def test_rare_calls_follow_the_hours_of_the_day(rng):
+    rate = np.where(np.isin(np.arange(1224) % 24, range(9, 17)), 0.8, 0.05)
+    mean = forecast(panel(rng.poisson(rate[:-24], (3, 1200)), "h"), 24).mean.mean(axis=0)
+    np.testing.assert_allclose(mean, rate[-24:], rtol=0.25, atol=0.05)
 
 
 def test_items_keep_their_own_weekdays(rng):
