@@ -84,6 +84,12 @@ class StepCorrelation:
         return np.where(slots >= 0, np.array(self.choices)[slots, outlook.target], 0)
 
 
+def with_shock(mix: list[float], share: float) -> Floats:
+    """The mix, with at least this share for the shock to the whole horizon."""
+    shock = max(mix[-1], share)
+    return np.append(np.array(mix[:-1]) * (1 - shock) / (1 - mix[-1]), shock)
+
+
 def draw(mix: Floats, shape: tuple[int, ...], generator: np.random.Generator) -> Floats:
     """Standard normal scores, correlated along the last axis."""
     scores = np.zeros(shape) + np.sqrt(mix[-1]) * generator.standard_normal((*shape[:-1], 1))

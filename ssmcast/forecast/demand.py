@@ -45,16 +45,19 @@ class Demand:
     def in_batches(self, horizon: int) -> Iterator[tuple[slice, "Demand"]]:
         return ((rows, self.select(rows)) for rows in batches(len(self.seen), self.width + horizon))
 
-    def _cells(self, column: Ints | int, horizon: int) -> Floats:
-        """`[rows, width + horizon]` of `data.raw`, blank outside the series."""
+    def _cells(self, column: Ints | int, before: int, after: int) -> Floats:
+        """So many steps of `data.raw` on either side of the cutoff, blank outside the series."""
         starts, ends = self.data.bounds[self.series, None], self.data.bounds[self.series + 1, None]
-        rows = starts + self.seen[:, None] + np.arange(-self.width, horizon)
+        rows = starts + self.seen[:, None] + np.arange(-before, after)
         inside = (rows >= starts) & (rows < ends)
         return np.where(inside, self.data.raw[rows * inside, column], np.nan)
 
+    def latest(self, steps: int) -> Floats:
+        return self._cells(len(self.data.layout.past) + self.target[:, None], steps, 0)
+
     @cached_property
     def values(self) -> Floats:
-        return self._cells(len(self.data.layout.past) + self.target[:, None], 0)
+        return self.latest(self.width)
 
     @cached_property
     def sold(self) -> Flags:
@@ -110,7 +113,7 @@ class Demand:
         """What may move demand, each as a name and a class for every step: `[rows, width + horizon]`."""
         layout = self.data.layout
         for column in range(layout.n_future):
-            cells = np.ma.masked_invalid(self._cells(len(layout.inputs) + column, horizon))
+            cells = np.ma.masked_invalid(self._cells(len(layout.inputs) + column, self.width, horizon))
             past = cells[:, : self.width]
             scores = (cells - past.mean(axis=1, keepdims=True)) / past.std(axis=1, keepdims=True)
             yield f"driver {column}", np.digitize(scores.filled(0), DRIVER_EDGES, right=True)

@@ -8,6 +8,7 @@ import numpy as np
 from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.exp.engine.backtest import Backtest
 from ssmcast.exp.engine.intervals import Intervals, band
+from ssmcast.forecast.newcomers import borrow_for_newcomers
 from ssmcast.forecast.outlook import Outlook, batches
 from ssmcast.forecast.paths import PROBABILITIES
 from ssmcast.forecast.ranges import allowed_range
@@ -40,6 +41,7 @@ class Restorer:
             pieces[0], **{name: np.concatenate([vars(one)[name] for one in pieces]) for name in names}
         )
         if self.stages.counts:
+            outlook = borrow_for_newcomers(outlook, data, self.history.estimate)
             outlook = _within(self.stages.counts.apply(outlook, data, options.aim), *np.concatenate(ranges).T)
         elif options.aim == "mean":
             outlook = replace(outlook, forecast=outlook.mean)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
 
 Ints = NDArray[np.int64]
@@ -24,6 +26,21 @@ class Outlook:
     mean: Floats  # [rows,h]
     quantiles: Floats  # [rows,h,q], never crossing
     probabilities: Floats  # [q], ascending
+
+    def observations(self, data: Dataset) -> Ints:
+        """`[rows]`: how many of the rows seen have a value."""
+        starts = data.bounds[self.series]
+        return data.seen_before[starts + self.seen] - data.seen_before[starts]
+
+    def by_cutoff(self, data: Dataset) -> dict[tuple[int, int], Ints]:
+        """The rows of each target and position of the first forecast step."""
+        origins = data.series.positions[data.bounds[self.series]] + self.seen
+        return pd.Series(origins).groupby([self.target, origins]).indices
+
+
+def masses(probabilities: Floats) -> Floats:
+    """The share of a distribution that each quantile stands for: the trapezoid rule, flat beyond the ends."""
+    return np.diff(np.r_[0, (probabilities[1:] + probabilities[:-1]) / 2, 1])
 
 
 def batches(rows: int, cells_per_row: int) -> Iterator[slice]:

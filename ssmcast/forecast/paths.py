@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.errors import InputError
-from ssmcast.forecast.correlation import StepCorrelation, covariance_with, draw
+from ssmcast.forecast.correlation import StepCorrelation, covariance_with, draw, with_shock
 from ssmcast.forecast.outlook import Ints, Outlook, batches
 from ssmcast.limits import MAX_VALUES
 
@@ -17,7 +18,13 @@ _TAIL = np.array([0.0005, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 
 # What an outlook should hold for its paths, which never leave its outermost quantiles.
 PROBABILITIES = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
 SUM_PATHS = (200, 2000)  # stratified, so the most reach the outermost quantile; a long horizon gets fewer
+FEW_VALUES = 45  # with more, the doubt about the level is under a fortieth of the variance
 SUM_DRAWS = 10_000_000  # paths times steps: about a second
+
+
+def on_grid(outlook: Outlook, rows: Ints | slice = slice(None)) -> Floats:
+    """The quantiles at PROBABILITIES alone, without those of the levels that were asked for."""
+    return outlook.quantiles[rows][..., np.isin(outlook.probabilities.round(9), PROBABILITIES.round(9))]
 
 
 @dataclass(frozen=True)
@@ -99,8 +106,15 @@ def sum_over(
 
 
 def _by_mix(outlook: Outlook, data: Dataset, correlation: StepCorrelation) -> list[tuple[Floats, Ints]]:
-    choices = correlation.choices_for(outlook, data)
-    return [(np.array(correlation.mixes[one]), np.flatnonzero(choices == one)) for one in np.unique(choices)]
+    """Each mix in use, and its rows.
+
+    A level that rests on n values is off for the whole horizon, by 1 / (n + 1) of an error's variance. No
+    backtest shows that for a new series, so it is added, with n rounded to a power of two.
+    """
+    observations = outlook.observations(data).clip(1)
+    doubt = np.where(observations < FEW_VALUES, 1 / (2 ** np.log2(observations).round() + 1), 0)
+    groups = pd.Series(doubt).groupby([correlation.choices_for(outlook, data), doubt]).indices
+    return [(with_shock(correlation.mixes[choice], share), rows) for (choice, share), rows in groups.items()]
 
 
 def _stratified(mix: Floats, n: int, steps: int, generator: np.random.Generator) -> Floats:

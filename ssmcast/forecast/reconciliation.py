@@ -8,7 +8,8 @@ from scipy import sparse
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
-from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.outlook import Outlook, masses
+from ssmcast.forecast.paths import PROBABILITIES, on_grid
 from ssmcast.forecast.totals import ALL
 
 RIDGE = 1e-10  # on a system with a unit diagonal: it stays solvable where totals without error repeat others
@@ -22,16 +23,15 @@ def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
     """
     parts_of, mean = summing_matrix(data.series.keys), outlook.mean.copy()
     is_total, starts = parts_of.sum(axis=1) > 0, data.series.positions[data.bounds[:-1]]
-    widths = np.diff(outlook.probabilities, prepend=0) + np.diff(outlook.probabilities, append=1)
-    variance = ((outlook.quantiles - mean[..., None]) ** 2 @ widths).mean(axis=1) / 2
+    grid = on_grid(outlook)  # so that the levels asked for do not move the forecast
+    variance = ((grid - mean[..., None]) ** 2 @ masses(PROBABILITIES)).mean(axis=1)
     # A part stays within its outermost quantiles, and so keeps its sign and its bounds.
     lowest, highest = (
-        np.minimum(outlook.quantiles[..., 0], mean),
-        np.maximum(outlook.quantiles[..., -1], mean),
+        np.minimum(grid[..., 0], mean),
+        np.maximum(grid[..., -1], mean),
     )
     has_values = np.logical_or.reduceat(~np.isnan(data.raw[:, data.layout.target_columns]), data.bounds[:-1])
-    cutoffs = pd.DataFrame({"target": outlook.target, "origin": starts[outlook.series] + outlook.seen})
-    for (target, origin), rows in cutoffs.groupby(["target", "origin"]).indices.items():
+    for (target, origin), rows in outlook.by_cutoff(data).items():
         # A total stays as it is if one of its running parts has no forecast from this cutoff.
         lacking = (starts < origin) & (origin <= starts + data.lengths) & has_values[:, target]
         lacking[outlook.series[rows]] = False

@@ -27,12 +27,12 @@ def errors_of(kind, rows, steps, seed=0):
 
 
 def some_panel(series):
-    return panel(np.random.default_rng(0).random((series, 9)))
+    return panel(np.random.default_rng(0).random((series, 99)))
 
 
 def poisson_outlook(rates, steps, series=None):
     mean = np.repeat(np.array(rates, dtype=float)[:, None], steps, axis=1)
-    outlook = normal_outlook(mean, 1, steps * np.arange(len(mean)), series)
+    outlook = normal_outlook(mean, 1, 99 + steps * np.arange(len(mean)) * bool(series), series)
     return replace(outlook, quantiles=poisson.ppf(PROBABILITIES, mean[..., None]))
 
 
@@ -45,7 +45,7 @@ def test_each_series_sum_is_as_wide_as_its_own_errors_make_it(steps):
     actual[::9, 5] = np.nan
     held_out = normal_outlook(np.zeros_like(actual), deviation[series], 28 * np.arange(len(actual)), series)
     correlation = StepCorrelation.fit(held_out, actual, data)
-    outlook = normal_outlook(np.zeros_like(deviation), deviation, 9)
+    outlook = normal_outlook(np.zeros_like(deviation), deviation, 99)
     expected = np.quantile(fresh[..., :steps].sum(axis=2), 0.95, axis=1)
     summed = sum_over(outlook, data, correlation, steps, np.array([0.95]))
     np.testing.assert_allclose(summed.quantiles.ravel(), expected, rtol=0.2)
@@ -76,26 +76,32 @@ def test_paths_and_sums_of_counts_are_whole_and_keep_the_mean():
     np.testing.assert_allclose(summed.forecast.ravel(), 20 * np.array(rates))
 
 
+def test_a_short_history_widens_the_sum_by_the_doubt_about_its_level():
+    outlook = normal_outlook(np.zeros((2, 21)), 1, np.array([4, 99]))
+    summed = sum_over(outlook, some_panel(2), StepCorrelation([NOISE], [[0], [0]]), 21, np.array([ndtr(1)]))
+    np.testing.assert_allclose(summed.quantiles.ravel() ** 2, [21 * (1 + 20 / 5), 21], rtol=0.1)
+
+
 def test_the_sum_of_one_step_is_that_step():
-    outlook, correlation = normal_outlook([[5, 9]], 2, 9), StepCorrelation([[0.5, 0, 0, 0.5, 0]], [[0]])
+    outlook, correlation = normal_outlook([[5, 9]], 2, 99), StepCorrelation([[0.5, 0, 0, 0.5, 0]], [[0]])
     summed = sum_over(outlook, some_panel(1), correlation, 1, PROBABILITIES[3:-3])
     np.testing.assert_allclose(summed.quantiles[0, 0], outlook.quantiles[0, 0, 3:-3], atol=0.05)
 
 
 def test_a_long_horizon_needs_no_matrix_of_steps():
-    outlook, correlation = normal_outlook(np.zeros((1, 100_000)), 1, 9), StepCorrelation([NOISE], [[0]])
+    outlook, correlation = normal_outlook(np.zeros((1, 100_000)), 1, 99), StepCorrelation([NOISE], [[0]])
     assert sample(outlook, some_panel(1), correlation, 2, seed=0).std() == pytest.approx(1, rel=0.05)
 
 
 @pytest.mark.parametrize(("steps", "deviation", "value"), [(1, 1, 0.3), (5, 0, 0), (5, 1, np.nan)])
 def test_a_backtest_that_tells_nothing_still_gives_paths(steps, deviation, value):
-    outlook, data = normal_outlook(np.zeros((2, steps)), deviation, 9), some_panel(2)
+    outlook, data = normal_outlook(np.zeros((2, steps)), deviation, 99), some_panel(2)
     correlation = StepCorrelation.fit(outlook, np.full((2, steps), value), data)
     assert sample(outlook, data, correlation, 2000, seed=0).std() == pytest.approx(deviation, rel=0.1)
 
 
 def test_a_seed_repeats_the_paths_and_bad_sizes_are_refused():
-    given = normal_outlook(np.zeros((2, 5)), 1, 9), some_panel(2), StepCorrelation([NOISE], [[0], [0]])
+    given = normal_outlook(np.zeros((2, 5)), 1, 99), some_panel(2), StepCorrelation([NOISE], [[0], [0]])
     np.testing.assert_array_equal(sample(*given, 3, seed=4), sample(*given, 3, seed=4))
     assert (sample(*given, 3, seed=4) != sample(*given, 3, seed=5)).all()
     with pytest.raises(InputError, match="Ask for 1 to"):
