@@ -9,7 +9,7 @@ from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.exp.engine.backtest import Backtest
 from ssmcast.exp.engine.intervals import Intervals, band
 from ssmcast.forecast.newcomers import borrow_for_newcomers
-from ssmcast.forecast.outlook import Outlook, batches
+from ssmcast.forecast.outlook import Outlook, batches, masses
 from ssmcast.forecast.paths import PROBABILITIES
 from ssmcast.forecast.ranges import allowed_range
 from ssmcast.forecast.reconciliation import reconcile
@@ -126,6 +126,6 @@ def _within(outlook: Outlook, low: Floats, high: Floats) -> Outlook:
 
 def _mean_weights(probabilities: Floats) -> Floats:
     """The trapezoid rule, on the fixed probabilities alone: a mean must not depend on the asked levels."""
-    weights, edges = np.zeros(len(probabilities)), np.r_[0, (PROBABILITIES[1:] + PROBABILITIES[:-1]) / 2, 1]
-    weights[np.searchsorted(probabilities, PROBABILITIES.round(9))] = np.diff(edges)
+    weights = np.zeros(len(probabilities))
+    weights[np.searchsorted(probabilities, PROBABILITIES.round(9))] = masses(PROBABILITIES)
     return weights

@@ -11,6 +11,7 @@ from ssmcast.data_provider.layout import last_observed
 from ssmcast.data_provider.scaling import within
 from ssmcast.errors import InputError, listed
 from ssmcast.forecast.counts import discontinued
+from ssmcast.forecast.newcomers import ANALOGUES
 from ssmcast.forecast.stages import Stages
 
 Flags = NDArray[np.bool_]
@@ -52,7 +53,8 @@ def find_origins(
     by_model, too_short = ~short & wanted, short & wanted
     stale = wanted & (last.max() - last > config.pred_len)
     empty = [f"{layout.targets[target]} in {ids[one]}" for one, target in np.argwhere(~filled)]
-    simply = f"by {stand_in} alone" if stand_in else "naively"
+    simply = f"by {stand_in}" if stand_in else "naively"
+    simply += ", and by analogy with any like series" if stages.counts and len(ids) > ANALOGUES[0] else ""
     named = {
         f"Too short for the model (under {config.min_history} rows), so forecast {simply}": ids[too_short],
         "No forecast, as the columns known ahead are not filled for the horizon": ids[unplanned],

@@ -8,10 +8,13 @@ from scipy import sparse
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.demand import Demand
+from ssmcast.forecast.newcomers import NEW_STEPS
 from ssmcast.forecast.outlook import Outlook, masses
 from ssmcast.forecast.paths import PROBABILITIES, on_grid
 from ssmcast.forecast.totals import ALL
 
+JUMP_DOUBT = 5  # deviations per unit of a jump: over 1, as every total above a new part makes the same error
 RIDGE = 1e-10  # on a system with a unit diagonal: it stays solvable where totals without error repeat others
 
 
@@ -31,6 +34,7 @@ def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
         np.maximum(grid[..., -1], mean),
     )
     has_values = np.logical_or.reduceat(~np.isnan(data.raw[:, data.layout.target_columns]), data.bounds[:-1])
+    history = outlook.observations(data).clip(1)
     for (target, origin), rows in outlook.by_cutoff(data).items():
         # A total stays as it is if one of its running parts has no forecast from this cutoff.
         lacking = (starts < origin) & (origin <= starts + data.lengths) & has_values[:, target]
@@ -38,7 +42,12 @@ def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
         parts = rows[~is_total[outlook.series[rows]]]
         totals = rows[(is_total & (parts_of @ lacking == 0))[outlook.series[rows]]]
         summing = parts_of[outlook.series[totals]][:, outlook.series[parts]]
-        moved = mean[parts] + _moves(summing, mean[parts], mean[totals], variance[parts], variance[totals])
+        # A total's model takes time to follow a launch or an end, and must not talk the parts out of it.
+        memory = min(NEW_STEPS, history[rows].max())
+        jumps = summing @ (mean[parts].mean(axis=1) * (1 - history[parts] / memory).clip(0))
+        jumps -= (parts_of @ _lately_lost(data, target, origin, memory))[outlook.series[totals]]
+        doubt = variance[totals] + (JUMP_DOUBT * jumps) ** 2
+        moved = mean[parts] + _moves(summing, mean[parts], mean[totals], variance[parts], doubt)
         mean[parts] = moved.clip(lowest[parts], highest[parts])
         mean[totals] = summing @ mean[parts]
     return replace(outlook, forecast=mean, mean=mean, quantiles=_moved_with(outlook, mean))
@@ -56,6 +65,17 @@ def summing_matrix(keys: dict[str, list[str]]) -> sparse.csr_array:
         pairs.append(np.stack([totals[index[totals].get_indexer(names)], parts.index]))
     rows, columns = np.hstack(pairs)
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=(len(table), len(table)))
+
+
+def _lately_lost(data: Dataset, target: int, origin: int, memory: int) -> Floats:
+    """`[series]`: the last level of each that has ended, fading to 0 over the `memory` steps since."""
+    lost, since = np.zeros(len(data.lengths)), origin - data.ends
+    gone = np.flatnonzero((since > 0) & (since < memory))
+    last = np.ma.masked_invalid(
+        Demand(data, gone, np.full_like(gone, target), data.lengths[gone]).latest(memory)
+    )
+    lost[gone] = last.mean(axis=1).filled(0) * (1 - since[gone] / memory)
+    return lost
 
 
 def _moves(

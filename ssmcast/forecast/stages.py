@@ -39,7 +39,8 @@ class Stages:
         """From the first `rows` of each series."""
         effects = choose_effects(data, options, rows, horizon) if options.takes_out_effects else Effects()
         adapts = options.budget.adapts
-        return cls(options, effects, adapts, Counts.fit(data, rows, horizon) if adapts else None)
+        counts = Counts.fit(data, rows, horizon, options.holidays) if adapts else None
+        return cls(options, effects, adapts, counts)
 
     def prepare(self, data: Dataset, known: Ints, horizon: int, memory: Memory | None = None) -> "History":
         """No row after the first `known` of a series changes how an earlier one is seen."""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ssmcast.forecast.effects import Estimate
-from ssmcast.forecast.newcomers import borrow_for_newcomers
+from ssmcast.forecast.newcomers import NEW_STEPS, borrow_for_newcomers
 from tests.forecast.planning_inputs import normal_outlook, panel
 
 WEEK = np.resize([1, 0.9, 0.9, 1, 1.3, 1.6, 0.3], 224)
@@ -21,7 +21,8 @@ def borrowed(levels, history=NEW, noise=0.05):
 
 def test_a_new_item_gets_the_panels_week_at_its_own_level():
     before, after = borrowed([5, *np.geomspace(1, 1000, 20)])
-    np.testing.assert_allclose(after.forecast[0], 5 * WEEK[PAST:], atol=0.4)
+    own_share = NEW / NEW_STEPS
+    np.testing.assert_allclose(after.forecast[0], 5 * (own_share + (1 - own_share) * WEEK[PAST:]), rtol=0.05)
     np.testing.assert_allclose(after.mean[0], after.forecast[0], rtol=0.03)
     assert (np.diff(after.quantiles) >= 0).all()
     np.testing.assert_array_equal(after.quantiles[1:], before.quantiles[1:])

@@ -93,6 +93,17 @@ def test_sums_are_exact_and_nothing_turns_negative_or_leaves_a_constant():
     assert (after.quantiles[2] == 7).all()
 
 
+@pytest.mark.parametrize(
+    ("blank", "rows", "means"), [(slice(27), [0, 1, 2, 3], [9] * 3), (slice(25, 30), [0, 1, 3], [9] * 2)]
+)
+def test_a_total_that_has_missed_a_launch_or_an_end_does_not_move_the_parts(blank, rows, means):
+    values = np.full((3, 30), 9.0)
+    values[2, blank] = np.nan
+    data = arranged(totalled(["a", "b", "c"], values))
+    before = normal_outlook(np.c_[[*means, np.nansum(values[:, 10])]], 1, data.lengths[rows], rows)
+    np.testing.assert_allclose(reconcile(before, data).mean.ravel(), [*means, sum(means)], atol=0.1)
+
+
 def test_each_cutoff_is_reconciled_alone_and_only_with_all_its_parts():
     data = arranged(totalled(["a", "b"]))
     before = normal_outlook([[1], [1], [5], [1], [5]], 1, np.array([20, 20, 20, 25, 25]), [0, 1, 2, 0, 2])
