@@ -128,7 +128,7 @@ class Demand:
             clock, cycles = Clock(layout, distinct, length), cycles - set(frequency.cycles)
             yield "time of day", clock.slot[place] % clock.per_day
             yield "weekday", clock.slot[place] // clock.per_day
-            yield "hour of the week", clock.coarse_slot[place]
+            yield "hour of the week", clock.slot[place] * 24 // clock.per_day
         for cycle in sorted(cycles):
             yield f"cycle {cycle}", (steps % cycle)[place]
         if self.holidays and frequency.duration <= WEEK:

@@ -78,14 +78,14 @@ def _noise(actual: Floats, expected: Floats) -> float:
 
 
 def _panel_factors(actual: Floats, expected: Floats, classes: Ints) -> Floats:
-    """The prior's spread is what a chi-square test finds beyond chance."""
+    """The prior's spread is what a chi-square test finds beyond chance (DerSimonian and Laird 1986)."""
     got, due = (np.bincount(classes.ravel(), cells.ravel()) for cells in (actual, expected))
     met, noise = due > 0, _noise(actual, expected)
     freedom = max(met.sum() - 1, 1)
     excess = ((got - due)[met] ** 2 / due[met]).sum() - noise * freedom
     if excess <= max(noise * EVIDENCE * np.sqrt(2 * freedom), TINY):
         return np.ones(len(due))
-    prior = noise * due.sum() / excess
+    prior = noise * (due.sum() - due @ due / due.sum()) / excess
     return (got + prior) / (due + prior)
 
 
