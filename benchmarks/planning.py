@@ -1,12 +1,13 @@
 """What a planner needs of a forecast: totals and service on slow movers, bands by the hour, and a hierarchy.
 
-    python -m benchmarks.planning FOLDER [parts] [rentals] [tourism] --peers-python PEERS_VENV/bin/python
+    python -m benchmarks.planning FOLDER [parts] [rentals] [tourism] [scale] --peers-python PEERS_VENV/bin/python
 
 FOLDER holds parts.csv.gz, rentals.csv.gz and tourism.csv.gz.
 """
 
 import subprocess
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -98,8 +99,21 @@ def mint(history: np.ndarray, keys: dict[str, list[str]], args: Namespace) -> di
         return {name: forecast[::-1] for name, forecast in forecasts.items()}
 
 
+def scale(args: Namespace) -> pd.Series:
+    """Made-up weekly sales of 3,000 products in 10 stores, most of them slow movers."""
+    rng, weeks = np.random.default_rng(0), pd.date_range("2023-01-02", periods=80, freq="W-MON")
+    index = pd.MultiIndex.from_product([range(10), range(3000), weeks], names=["store", "sku", "ds"])
+    sales = pd.DataFrame({"y": rng.poisson(rng.lognormal(-1, 1.5, 30_000).repeat(len(weeks)))}, index)
+    started = time.process_time()
+    forecaster = ssmcast.Forecaster(8, totals=True, id=("store", "sku")).fit(sales.reset_index())
+    fitted = time.process_time()
+    sums = forecaster.predict_sum()
+    seconds = {"CPU s to fit and forecast": fitted - started, "CPU s to sum": time.process_time() - fitted}
+    return pd.Series({"series": len(sums), **seconds})
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (parts, rentals, tourism)}
+    checks = {check.__name__: check for check in (parts, rentals, tourism, scale)}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("checks", nargs="*", default=list(checks))

@@ -133,7 +133,7 @@ def _summed(series: SeriesSet, carried: Floats, measured: np.ndarray, names: pd.
         series,
         values=values,
         labels={name: _agreed(cells, row, bounds[-1]) for name, cells in series.labels.items()},
-        ids=list(map("/".join, distinct.to_numpy())),
+        ids=["/".join(text or "(blank)" for text in key) for key in distinct.to_numpy()],
         bounds=bounds,
         positions=positions,
         keys={name: list(distinct[name]) for name in names},
