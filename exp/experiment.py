@@ -27,11 +27,13 @@ from ssmcast.exp.engine.progress import progress_bar
 from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer, history_table
 from ssmcast.exp.runs.atomic import writing_to
+from ssmcast.exp.runs.code import require_same_code, resume_command
 from ssmcast.exp.runs.fitted import Fitted, split
 from ssmcast.exp.runs.folder import CHECKPOINT, HISTORY, META, METRICS, WEIGHTS, Run
 from ssmcast.exp.runs.meta import FORMAT, Meta
 from ssmcast.exp.runs.summary import choice, scores_table
-from ssmcast.models.registry import passed_over
+from ssmcast.model_keys import never_read, unread
+from ssmcast.models.registry import holding_code, passed_over
 from ssmcast.validation import parse, plain
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,7 @@ EpochHook = Callable[[Epoch], None]
 Training = Trainer | BlendTrainer
 
 
+@holding_code()
 def start(
     config: Config, on_epoch: EpochHook = lambda epoch: None, trained: Callable[[Network], None] | None = None
 ) -> Run:
@@ -58,6 +61,7 @@ def start(
         return _carry_out(from_first_process(run), trainer, findings, on_epoch, fresh=True)
 
 
+@holding_code()
 def resume(run: Run, device_name: str | None = None, table: str | None = None) -> Run:
     """Goes on from the last finished epoch, if need be on another device or with the table in a new place."""
     if run.has(METRICS):
@@ -68,6 +72,7 @@ def resume(run: Run, device_name: str | None = None, table: str | None = None) -
         raise InputError(f"The run's table {config.data.path} is gone. Name its new place with --data.")
     data = replace(config.data, path=table or config.data.path)
     config = replace(config, data=data, device=device_name or config.device)
+    require_same_code(run)
     with process_group(choose_device(config.device)) as device, isolated(device):
         trainer, findings = prepare(config, device)
         if run.has(META) and run.meta.data_hash != fingerprint(trainer.task.data.series):
@@ -93,6 +98,13 @@ def single(trainer: Training) -> Trainer:
     if isinstance(trainer, BlendTrainer):
         raise InputError("TSLib's checkpoints hold one model, not a blend. Choose another --model.")
     return trainer
+
+
+def unread_keys(trainer: Training) -> list[str]:
+    """A model may read a key as late as in `forward`, so this is known only once it has trained."""
+    trainers = trainer.trainers.values() if isinstance(trainer, BlendTrainer) else [trainer]
+    keys = (key for one in trainers for key in unread(one.task.config.model, one.network.configs))
+    return list(dict.fromkeys(keys))
 
 
 def _unused_future(name: str, extra_inputs: list[str], layout: Layout) -> list[str]:
@@ -125,11 +137,15 @@ def _carry_out(run: Run, trainer: Training, findings: list[str], on_epoch: Epoch
             first_step = trainer.history[-1].step + 1 if trainer.history else 0
             board = stack.enter_context(closing(Board(run.path / "tensorboard", trainer.task, first_step)))
             try:
-                _train(run, trainer, board, on_epoch)
+                if not trainer.finished:
+                    _train(run, trainer, board, on_epoch)
+                    run.write_json(META, replace(run.meta, unread=unread_keys(trainer)))
                 _test(run, trainer, board)
             except KeyboardInterrupt:
-                logger.warning("Interrupted. Go on with `ssmcast resume %s`.", run.path)
+                logger.warning("Interrupted. Go on with `%s`.", resume_command(run))
                 raise
+    if keys := run.meta.unread:
+        logger.warning("%s", never_read(trainer.task.config.model_name, keys))
     return run
 
 
@@ -139,8 +155,9 @@ def _open_record(run: Run, trainer: Training, findings: list[str]) -> None:
     path, root = (
         place and str(Path(place).expanduser().resolve()) for place in (config.data.path, config.data.root)
     )
+    known = run.meta.unread if run.has(META) else []
     run.write_config(replace(config, data=replace(config.data, path=path, root=root)))
-    run.write_json(META, Meta.of(config, task.data, task.device, findings))
+    run.write_json(META, replace(Meta.of(config, task.data, task.device, findings), unread=known))
     layout, size = task.data.layout, sum(value.numel() for value in trainer.judged.parameters())
     logger.info(
         "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters, on %s",

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,38 +12,49 @@ import pandas as pd
 
 from ssmcast.config.schema import Config
 from ssmcast.config.traits import traits_of
+from ssmcast.config.tslib import description_of
 from ssmcast.data_provider.sources import data_title
-from ssmcast.errors import InputError
-from ssmcast.exp.runs.folder import CONFIG, META, METRICS, Run
+from ssmcast.errors import InputError, listed
+from ssmcast.exp.runs.folder import CONFIG, META, METRICS, WEIGHTS, Run
+from ssmcast.model_code import changed_files, version
+from ssmcast.model_keys import never_read
 from ssmcast.validation import plain
 
 AVERAGE = "Avg"
 DIGITS = 3
 # What may tell two runs of one model apart. Whatever decides which values are scored tells data sets apart.
-SETTINGS = ("model.", "train.", "seq_len", "label_len", "embed", "data.marks", "data.future", "data.season")
+DATA_SETTINGS = ("data.marks", "data.future", "data.season", "data.min_history")
+SETTINGS = ("model.", "train.", "seq_len", "label_len", "embed", *DATA_SETTINGS)
+UNKNOWN = "unknown"  # the version of a run that stores no hash of its code
 
 
 def find_runs(folders: Sequence[Path]) -> list[Run]:
-    found = set()
+    """Also behind links, and those that have lost a file, so that `gather` can name them."""
+    seen: dict[Path, bool] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"There is no folder {folder}. Name one that holds runs.")
-        found |= {
-            Path(place).resolve() for place, _, names in os.walk(folder) if {CONFIG, META} <= set(names)
-        }
-    return [Run(path) for path in sorted(found)]
+        for place, inner, names in os.walk(folder, followlinks=True):
+            if (path := Path(place).resolve()) in seen:
+                inner.clear()
+            seen[path] = len({CONFIG, META, METRICS, WEIGHTS} & set(names)) > 1
+    return [Run(path) for path in sorted(seen) if seen[path]]
 
 
 def gather(runs: Sequence[Run], split: str = "test") -> tuple[pd.DataFrame, list[str]]:
-    """One row for each data set, horizon, model and metric; and notes on the runs that are left out."""
+    """One row for each data set, horizon, model and metric; and notes on what the rows do not show."""
     finished = [run for run in runs if run.has(METRICS)]
     notes = [f"Left out, as unfinished: {run.path}" for run in runs if run not in finished]
     records: list[dict[str, Any]] = []
     for run in sorted(finished, key=lambda run: (run.path / METRICS).stat().st_mtime):
         try:
-            records += list(_records(Run.open(run.path), split))
+            own = list(_records(Run.open(run.path), split))
         except InputError as error:
             notes.append(f"Left out: {error}")
+            continue
+        records += [record for record in own if math.isfinite(record["score"])]
+        if not own or not all(math.isfinite(record["score"]) for record in own):
+            notes.append(f"Left out where it has no finite {split} score: {run.path}")
     if not records:
         raise InputError(
             " ".join(["No finished run was found. Name the folder that holds the runs.", *notes[:1]])
@@ -51,8 +63,10 @@ def gather(runs: Sequence[Run], split: str = "test") -> tuple[pd.DataFrame, list
     scores["data"] = _labels(scores["data"], scores["protocol"], scores[["data"]])
     scores["model"] = _model_labels(scores)
     # A run that was repeated with the same seed counts once: the latest.
-    scores = scores.drop_duplicates(["data", "horizon", "model", "metric", "seed"], keep="last")
-    return _summary(scores.sort_values(["data", "horizon", "model"], kind="stable")), notes
+    scores["latest"] = scores.groupby(["data", "horizon", "model", "metric", "seed"])["run"].transform("last")
+    counted = scores[scores["run"] == scores["latest"]]
+    notes += [*_repeats(scores), *_versions(counted), *_unread_keys(counted)]
+    return _summary(counted.sort_values(["data", "horizon", "model"], kind="stable")), notes
 
 
 def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
@@ -63,6 +77,8 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
         settings["model.members"] = _described(members)
     if config.horizons:  # one model for several horizons is another entry than one model for each
         settings["pred_len"] = str(config.pred_len)
+    if (description := description_of(config)) is not None:
+        settings["des"] = description
     protocol = {
         "task": config.task,
         "features": config.features,
@@ -74,6 +90,14 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
     data = data_title(config.data) + (f" ({config.eval_windows} windows)" if config.eval_windows else "")
     pretrained = any(traits_of(one.model_name).pretrained for one in config.members or [config])
     common = {"data": data, "model": config.model_name + " (pretrained)" * pretrained, "seed": config.seed}
+    common |= {
+        "run": str(run.path),
+        "unread": meta.unread,
+        # Blends of other members have other code as a matter of course.
+        "made_of": "+".join(sorted(one.model_name for one in members)) or config.model_name,
+        "code": meta.code,
+        "version": UNKNOWN if meta.code is None else version(meta.code),
+    }
     with run.reading(METRICS):
         by_horizon = (metrics.get("horizons", {}) if split == "test" else {}) | {
             config.pred_len: metrics[split]
@@ -96,6 +120,9 @@ def _described(members: list[Config]) -> str:
 def _model_labels(scores: pd.DataFrame) -> pd.Series:
     """A model's name, with the settings in which its runs differ, so that only seeds are averaged."""
     names = scores["model"]
+    # Over the whole table, or a mean over horizons would mix versions.
+    several = scores.groupby("made_of")["version"].transform("nunique") > 1
+    names = names.mask(several, names + " code=" + scores["version"])
     lookbacks = scores["settings"].map(lambda settings: settings["seq_len"])
     if lookbacks.groupby([scores["data"], scores["horizon"]]).nunique().max() > 1:
         names = names + " seq_len=" + lookbacks
@@ -112,6 +139,33 @@ def _labels(names: pd.Series, details: pd.Series, cells: pd.DataFrame) -> pd.Ser
         for name, (_, row) in zip(names, shown.iterrows(), strict=True)
     )
     return pd.Series(list(labels), names.index)
+
+
+def _repeats(scores: pd.DataFrame) -> Iterator[str]:
+    for (run, latest), part in scores[scores["run"] != scores["latest"]].groupby(["run", "latest"]):
+        horizons = listed(map(str, sorted(set(part["horizon"]))))
+        yield f"Left out at horizon {horizons}, as {latest} is later with the same settings and seed: {run}"
+
+
+def _versions(scores: pd.DataFrame) -> Iterator[str]:
+    """What each `code=` stands for, oldest first; and where runs may differ in code without showing it."""
+    for model, part in scores.drop_duplicates("run").groupby("made_of"):
+        unknown = part["version"] == UNKNOWN
+        if unknown.sum() > 1:
+            yield f"{unknown.sum()} runs of {model} store no hash of their code, and are taken to share it."
+        before = None
+        for _, first in (
+            part[~unknown & (part["version"].nunique() > 1)].drop_duplicates("version").iterrows()
+        ):
+            files = f", which changes {listed(changed_files(before, first['code']))}" if before else ""
+            yield f"{model} code={first['version']} begins with {first['run']}{files}."
+            before = first["code"]
+
+
+def _unread_keys(scores: pd.DataFrame) -> Iterator[str]:
+    for model, part in scores.groupby("made_of"):
+        if keys := sorted({key for keys in part["unread"] for key in keys}):
+            yield never_read(str(model), keys)
 
 
 def _summary(scores: pd.DataFrame) -> pd.DataFrame:

@@ -6,12 +6,13 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from ssmcast.config.presets import model_files
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.sources import data_title
+from ssmcast.errors import InputError
 from ssmcast.exp.experiment import resume, start
 from ssmcast.exp.runs.folder import CONFIG, Run
-from ssmcast.models.registry import is_built_in
+from ssmcast.model_code import version
+from ssmcast.models.registry import code_of, holding_code
 from ssmcast.validation import plain
 
 
@@ -22,12 +23,11 @@ def placeless(config: Config) -> Config:
 
 
 def name_of(config: Config) -> str:
-    """Changes with every setting that can change the result, and with the user's table and model file."""
+    """Changes with every setting that can change the result, with the user's table and the model's code."""
     digest = hashlib.sha256(json.dumps(plain(placeless(config)), sort_keys=True).encode())
     if config.data.path and (table := Path(config.data.path).expanduser()).is_file():
         digest.update(table.read_bytes())
-    if not is_built_in(config.model_name):
-        digest.update(model_files(config.model_dirs)[config.model_name].read_bytes())
+    digest.update(version(code_of(config)).encode())
     title = re.sub(r"[^\w.]+", "-", f"{config.model_name}_{data_title(config.data)}").strip("-")
     return f"{title:.60}_{config.pred_len}_seed{config.seed}_{digest.hexdigest()[:8]}"
 
@@ -41,7 +41,10 @@ def folder_of(config: Config) -> Run:
     return Run(Path(str(config.out)), config.model_dirs)
 
 
+@holding_code()
 def finish(config: Config) -> Run:
     """Starts a placed config's run, or goes on with it."""
     run = folder_of(config)
+    if run.path.name != name_of(config):  # a job in another process reads the files anew
+        raise InputError("The model's code or the table has changed since the sweep began. Start it again.")
     return resume(run, config.device, config.data.path) if run.has(CONFIG) else start(config)

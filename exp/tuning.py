@@ -11,15 +11,18 @@ from optuna.trial import FrozenTrial, TrialState
 from ssmcast.config.search import Interval, Search
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import choose_device
-from ssmcast.exp.experiment import prepare
+from ssmcast.exp.experiment import prepare, unread_keys
 from ssmcast.exp.runs.atomic import write_atomically, writing_to
 from ssmcast.exp.sweep import name_of
 from ssmcast.memory import FOR_TRAINING, memory_errors
+from ssmcast.model_keys import never_read
+from ssmcast.models.registry import holding_code
 
 logger = logging.getLogger(__name__)
 DONE = (TrialState.COMPLETE, TrialState.PRUNED)  # an interrupted trial is neither, and does not count
 
 
+@holding_code()
 def tune(search: Search) -> FrozenTrial:
     """Adds trials to the search's study until it has `tune.trials` of them. Returns the best."""
     base = search.end(0)
@@ -68,6 +71,8 @@ def _validation_score(trial: optuna.Trial, search: Search) -> float:
     except InputError as error:  # these settings diverge, or do not fit the data or the memory
         trial.set_user_attr("error", str(error))
         raise optuna.TrialPruned from error
+    if keys := unread_keys(trainer):
+        logger.warning("%s", never_read(config.model_name, keys))
     return trainer.best.val_score
 
 

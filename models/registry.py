@@ -1,7 +1,9 @@
 """Finds a model by name: ours have a preset in configs/model/, and any other is a file in a given folder."""
 
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,11 +13,15 @@ from pydantic import NonNegativeInt
 from torch import nn
 
 from ssmcast.config.presets import OUR_MODELS, model_files, model_preset, options
-from ssmcast.config.schema import Count, Share
+from ssmcast.config.schema import Config, Count, Share
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import InputError
+from ssmcast.model_code import Code, hashes, imported_by, our_source
 from ssmcast.model_import import Checkout
+from ssmcast.model_keys import unwatched
 from ssmcast.validation import parse
+
+_held: ContextVar[Callable[..., Checkout]] = ContextVar("held")
 
 
 class ModelFileError(InputError):
@@ -32,12 +38,40 @@ def passed_over(name: str, folders: Sequence[Path]) -> list[str]:
     return [f"This is ssmcast's own {name}. To run {file}, rename it."] if file and is_built_in(name) else []
 
 
+@contextmanager
+def holding_code() -> Iterator[None]:
+    """Model files stay as they were first read, so that editing them disturbs no work that is under way."""
+    token = _held.set(_held.get(cache(Checkout)))
+    try:
+        yield
+    finally:
+        _held.reset(token)
+
+
+def code_of(config: Config) -> Code:
+    """What its model, or each member of its blend, imports. No model file is run for this."""
+    code: Code = {}
+    for name in (one.model_name for one in config.members or [config]):
+        if is_built_in(name):
+            module = import_module(f"ssmcast.models.{name}")  # now, lest it be edited before it is used
+            code |= hashes(imported_by(module.__name__, our_source))
+        else:
+            code |= _checkout(name, config.model_dirs).code
+    return code
+
+
+def files_of(config: Config) -> list[Path]:
+    """The model files among its model or its blend's members."""
+    names = (one.model_name for one in config.members or [config])
+    return [_file(name, config.model_dirs) for name in names if not is_built_in(name)]
+
+
 def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> nn.Module:
     """The name may come from a run that someone else made, so `folders` must come from the user."""
     if is_built_in(name):
         _require_valid_keys(name, configs)
         return import_module(f"ssmcast.models.{name}").Model(configs)
-    kind = _from_file(name, folders)
+    kind = _from_file(name, folders, unwatched(configs).pop("format_1_imports", False))
     try:
         return kind(configs)
     except (InputError, MemoryError):
@@ -65,7 +99,7 @@ def _require_valid_keys(name: str, configs: ModelConfig) -> None:
             str: str,
         }
         if kind := kinds.get(type(default)):
-            setattr(configs, key, parse(kind, getattr(configs, key, default), f"model.{key}"))
+            setattr(configs, key, parse(kind, unwatched(configs).get(key, default), f"model.{key}"))
 
 
 @cache
@@ -73,7 +107,7 @@ def _default_keys(name: str) -> dict[str, Any]:
     return model_preset(name)["model"]
 
 
-def _from_file(name: str, folders: Sequence[Path]) -> Callable[[ModelConfig], nn.Module]:
+def _file(name: str, folders: Sequence[Path]) -> Path:
     file = model_files(folders).get(name)
     if file is None:
         where = f", and {folders[0]} has no such file" if folders else ""
@@ -81,8 +115,24 @@ def _from_file(name: str, folders: Sequence[Path]) -> Callable[[ModelConfig], nn
             f"The model {name!r:.80} is not one of ssmcast's{where}. A run never loads code by itself: if "
             "you trust the file, name its folder with --model-dir FOLDER (in Python, model_dir=FOLDER)."
         )
+    return file
+
+
+def _checkout(name: str, folders: Sequence[Path], format_1_imports: bool = False) -> Checkout:
     try:
-        module = Checkout(list(dict.fromkeys([*folders, OUR_MODELS]))).model(file)
+        return _held.get(Checkout)(_file(name, folders), tuple(folders), format_1_imports)
+    except OSError as error:
+        raise ModelFileError(
+            f"{error.filename} cannot be read: {error.strerror}. Make it readable."
+        ) from error
+
+
+def _from_file(
+    name: str, folders: Sequence[Path], format_1_imports: bool
+) -> Callable[[ModelConfig], nn.Module]:
+    file = _file(name, folders)
+    try:
+        module = _checkout(name, folders, format_1_imports).model()
     except ImportError as error:
         raise ModelFileError(
             f"{file} cannot be imported: {error}. Install what it needs. If that is a part of TSLib, name "

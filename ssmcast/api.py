@@ -12,6 +12,7 @@ from ssmcast.contract import ModelConfig
 from ssmcast.data_provider.sources import read_options
 from ssmcast.errors import unknown
 from ssmcast.exp.engine.isolation import isolated
+from ssmcast.exp.runs.code import note_changed_code
 from ssmcast.exp.runs.folder import Run
 from ssmcast.generators import undisturbed
 from ssmcast.memory import FOR_TRAINING, memory_errors
@@ -43,6 +44,7 @@ def evaluate(
     from ssmcast.forecast.rescoring import score_newer_rows
 
     stored = Run.open(run, model_dir)
+    note_changed_code(stored)
     predictor = Predictor.load(stored, device)
     series, source = chosen_data(stored, predictor.fitted, data, split, read_options(reading))
     with memory_errors(FOR_TRAINING), isolated(predictor.fitted.device):

@@ -10,28 +10,62 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, module_from_spec, resolve_name
+from importlib.util import find_spec, module_from_spec, resolve_name, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ssmcast.config.presets import OUR_MODELS
+from ssmcast.model_code import Source, hashes, imported_by, our_source
+
 TSLIB_PACKAGES = ("layers", "models", "utils", "data_provider", "exp")
+EMBED, OUR_EMBED = "layers.Embed", "ssmcast.layers.Embed"
 
 
 class Checkout:
-    """The code in and, for a folder called `models`, beside some folders of model files."""
+    """A model file and what it imports, as they are now: from the given folders first, and then from ours.
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        beside = [[folder.parent, folder] if folder.name == "models" else [folder] for folder in folders]
+    Runs of format 1 were trained with `format_1_imports`: our embeddings wherever they have the names asked
+    for, installed packages before the checkout's, and nothing from beside a folder called `model`.
+    """
+
+    def __init__(self, file: Path, folders: Sequence[Path], format_1_imports: bool = False) -> None:
+        PathFinder.invalidate_caches()
+        folders = list(dict.fromkeys([*folders, OUR_MODELS]))
+        in_checkout = ("models",) if format_1_imports else ("models", "model")
+        beside = [[one.parent, one] if one.name in in_checkout else [one] for one in folders]
         self.roots = [str(root) for roots in beside for root in roots]
-        self.package = "_model_files_" + hashlib.sha256(repr(self.roots).encode()).hexdigest()[:8]
+        self.checkouts = [str(one.parent) for one in folders if one.name in in_checkout and one != OUR_MODELS]
+        self.format_1_imports = format_1_imports
+        self.name = f"{file.parent.name}.{file.stem}" if file.parent.name in in_checkout else file.stem
+        self.sources = imported_by(self.name, self._read)
+        self.code = hashes(self.sources)
+        # Edited files get another package, so a long-lived process does not go on with the old ones.
+        identity = repr([self.roots, format_1_imports, self.sources])
+        self.package = "_model_files_" + hashlib.sha256(identity.encode()).hexdigest()[:12]
         self.builtins = vars(builtins) | {"__import__": self._import}
+
+    def model(self) -> ModuleType:
         if self.package not in sys.modules:
             sys.modules[self.package] = module_from_spec(ModuleSpec(self.package, None, is_package=True))
             sys.modules[self.package].__path__ = self.roots
+        return self._module(self.name)
 
-    def model(self, file: Path) -> ModuleType:
-        return self._module(f"models.{file.stem}" if file.parent.name == "models" else file.stem)
+    def _find(self, name: str) -> ModuleSpec | None:
+        """One package may span several checkouts."""
+        *packages, leaf = name.split(".")
+        return PathFinder.find_spec(leaf, [str(Path(root, *packages)) for root in self.roots])
+
+    def _read(self, name: str) -> Source | None:
+        if name.partition(".")[0] == "ssmcast":
+            return our_source(name)
+        spec = self._find(name)
+        if not (spec and spec.origin):
+            return None
+        path = Path(spec.origin)
+        if name == EMBED and path.parent == OUR_MODELS.parent / "layers":
+            return our_source(OUR_EMBED)
+        return Source(name, path, path.read_bytes())
 
     def _import(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -40,17 +74,27 @@ class Checkout:
         if level:
             absolute = resolve_name("." * level + name, globals["__package__"])
             name = absolute.removeprefix(self.package).lstrip(".")
-        elif top not in TSLIB_PACKAGES and (top in sys.modules or find_spec(top)):
+        elif self._is_imported_as_usual(top):
             return builtins.__import__(name, globals, locals, fromlist)
-        if name == "layers.Embed" and fromlist:
-            ours = import_module("ssmcast.layers.Embed")
-            if all(hasattr(ours, wanted) for wanted in fromlist):  # else the user has added to theirs
+        if self.format_1_imports and name == EMBED and fromlist:
+            ours = import_module(OUR_EMBED)
+            if all(hasattr(ours, wanted) for wanted in fromlist):
                 return ours
         module = self._module(name)
         for wanted in fromlist or ():
             if wanted != "*" and hasattr(module, "__path__") and not hasattr(module, wanted):
                 self._module(f"{name}.{wanted}".lstrip("."))
         return module if fromlist else self._module(top)
+
+    def _is_imported_as_usual(self, top: str) -> bool:
+        """As for a script in the checkout, a file there wins over an installed package of its name."""
+        if top in TSLIB_PACKAGES or not (top in sys.modules or find_spec(top)):
+            return False
+        own = PathFinder.find_spec(top, self.checkouts)
+        if self.format_1_imports or not (own and own.origin) or top in ("ssmcast", *sys.stdlib_module_names):
+            return True
+        usual = sys.modules[top].__spec__ if top in sys.modules else find_spec(top)
+        return bool(usual and usual.origin and Path(usual.origin).resolve() == Path(own.origin).resolve())
 
     def _module(self, name: str) -> ModuleType:
         private = f"{self.package}.{name}".rstrip(".")
@@ -60,19 +104,30 @@ class Checkout:
         parent = self._module(parent_name)
         if private in sys.modules:  # the parent's __init__.py has imported it
             return sys.modules[private]
-        places = list(getattr(parent, "__path__", ()))
-        spec = PathFinder.find_spec(private, places)
-        if spec is None:
+        source = self.sources.get(name) or self._read(name)
+        if source and source.module == OUR_EMBED:
+            sys.modules[private] = import_module(OUR_EMBED)
+        elif source or self._find(name):
+            self._execute(private, source, [str(Path(root, *name.split("."))) for root in self.roots])
+        else:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+        setattr(parent, leaf, sys.modules[private])
+        return sys.modules[private]
+
+    def _execute(self, private: str, source: Source | None, places: list[str]) -> None:
+        """Runs the very text that was hashed. Without a source, it is a folder with no __init__.py."""
+        spec = (source and spec_from_file_location(private, source.path)) or ModuleSpec(
+            private, None, is_package=True
+        )
         module = sys.modules[private] = module_from_spec(spec)
         vars(module)["__builtins__"] = self.builtins
-        if spec.submodule_search_locations is not None:  # one package may span several checkouts
-            module.__path__ = [str(Path(place) / leaf) for place in places]
+        if spec.submodule_search_locations is not None:
+            module.__path__ = places
         try:
-            if spec.loader:
+            if source and source.path.suffix == ".py":
+                exec(compile(source.text, source.path, "exec", dont_inherit=True), vars(module))
+            elif spec.loader:  # a compiled module
                 spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[private]
             raise
-        setattr(parent, leaf, module)
-        return module

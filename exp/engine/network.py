@@ -13,6 +13,7 @@ from ssmcast.contract import EXTRA_INPUTS, QUANTILES, Batch, Hooks, ModelConfig,
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import choose_device
+from ssmcast.model_keys import WatchedConfig
 from ssmcast.models.registry import create_model, is_built_in
 
 
@@ -99,4 +100,6 @@ def build_network(config: Config, layout: Layout, baseline: str | None = None) -
         flags = {"features": config.features, "batch_size": config.train.batch_size, "data": config.data.name}
         device = choose_device("cpu" if config.device == "cpu" else "auto")
         from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False, "device": device}
-    return Network(name, ModelConfig(**({} if baseline else config.model) | from_data), config.model_dirs)
+        from_data["freq"] = from_data["freq"].replace("q", "m")  # one mark too, under a letter that TSLib has
+        from_data["format_1_imports"] = config.format_1_imports
+    return Network(name, WatchedConfig(**({} if baseline else config.model) | from_data), config.model_dirs)

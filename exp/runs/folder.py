@@ -150,7 +150,9 @@ class Run:
     def config(self) -> Config:
         with self.reading(CONFIG) as file:
             config = parse(Config, yaml.safe_load(file.read_bytes()))
-        return replace(config, data=_without_foreign_downloads(config.data), model_dirs=self.model_dirs)
+        data = _without_foreign_downloads(config.data)
+        began_in_format_1 = self.has(META) and self.json(META).get("code") is None
+        return replace(config, data=data, model_dirs=self.model_dirs, format_1_imports=began_in_format_1)
 
     @property
     def meta(self) -> Meta:

@@ -2,7 +2,7 @@
 
 import platform
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 
 import torch
@@ -13,6 +13,8 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.download import CHECKOUT
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.sources import fingerprint
+from ssmcast.model_code import Code
+from ssmcast.models.registry import code_of
 
 FORMAT = 2
 
@@ -27,6 +29,8 @@ class Meta:
     findings: list[str]
     device: str
     scan_backend: str
+    code: Code | None = None  # what the model imported; unknown for a run that began in format 1
+    unread: list[str] = field(default_factory=list)  # the keys that were set, but that the model never read
 
     @classmethod
     def of(cls, config: Config, data: Dataset, device: torch.device, findings: list[str]) -> "Meta":
@@ -41,6 +45,7 @@ class Meta:
             findings=findings,
             device=str(device),
             scan_backend=ssmcast.ops.default_backend(device) if backend == "auto" else backend,
+            code=None if config.format_1_imports else code_of(config),
         )
 
 

@@ -15,10 +15,12 @@ from ssmcast.exp.jobs import Failure, run_jobs
 from ssmcast.exp.runs.atomic import writing_to
 from ssmcast.exp.runs.folder import METRICS
 from ssmcast.exp.sweep import folder_of, placed
+from ssmcast.models.registry import holding_code
 
 logger = logging.getLogger(__name__)
 
 
+@holding_code()
 def sweep(configs: dict[str, Config], overrides: Sequence[str]) -> None:
     if world_size_asked() > 1:
         raise InputError("A sweep does not run under torchrun. For one GPU a job, add hydra/launcher=joblib.")

@@ -13,13 +13,16 @@ from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.engine.distributed import process_group, rank
 from ssmcast.exp.engine.trainer import Trainer
 from ssmcast.exp.experiment import prepare, start
+from ssmcast.exp.runs.code import note_changed_code
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.exp.runs.folder import METRICS, Run
 from ssmcast.exp.tslib_files import load_weights, read_checkpoint, write_long_term, write_m4
+from ssmcast.models.registry import holding_code
 
 logger = logging.getLogger(__name__)
 
 
+@holding_code()
 def carry_out(script: Script) -> None:
     for note in script.notes:
         logger.info("%s", note)
@@ -42,7 +45,9 @@ def _trained_run(config: Config) -> Run:
         )
     newest = max(found, key=lambda path: path.stat().st_mtime)
     if newest.name == METRICS:
-        return Run.open(newest.parent)
+        run = replace(Run.open(newest.parent), model_dirs=config.model_dirs)
+        note_changed_code(run)
+        return run
     weights = read_checkpoint(newest)
     return start(config, trained=lambda network: load_weights(network, weights, newest))
 
@@ -52,8 +57,9 @@ def _write_results(run: Run, config: Config, device: torch.device, setting: str,
 
     Under torchrun only the first process comes here, so nothing may wait for the others, as scoring does.
     """
+    config = replace(config, format_1_imports=run.config.format_1_imports)
     trainer, _ = prepare(run.config if config.seq_len == "auto" else config, device)
-    network = Fitted.load(replace(run, model_dirs=config.model_dirs), str(device)).network
+    network = Fitted.load(run, str(device)).network
     if isinstance(trainer, Trainer):
         load_weights(trainer.network, network.model.state_dict(), run.path)
         network = trainer.network

@@ -105,6 +105,8 @@ class Config:
     runs: str = "runs"
     # Where model files may be imported from. Only the user says so: this is neither stored nor ever parsed.
     model_dirs: Annotated[tuple[Path, ...], BeforeValidator(lambda _: ()), Field(exclude=True)] = ()
+    # A stored run's model file imports as it did in format 1 (model_import.py). meta.json decides this.
+    format_1_imports: Annotated[bool, BeforeValidator(lambda _: False), Field(exclude=True)] = False
 
     @property
     def model_name(self) -> str:

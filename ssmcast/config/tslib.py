@@ -1,6 +1,7 @@
 """TSLib's command line, translated to a Config."""
 
 import math
+import re
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from ssmcast.config.presets import model_preset, new_run_folders, options, prese
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.frequency import parse_frequency
 from ssmcast.errors import InputError, unknown
+from ssmcast.model_keys import never_read
 
 # fmt: off
 DEFAULTS: dict[str, Any] = {
@@ -52,6 +54,7 @@ SETTING = (
     "_dm{d_model}_nh{n_heads}_el{e_layers}_dl{d_layers}_df{d_ff}_expand{expand}_dc{d_conv}"
     "_fc{factor}_eb{embed}_dt{distil}_{des}"
 )
+DESCRIPTION = re.compile(r"_fc-?\d+_eb\w+?_dt(?:True|False)_([^/\\]*)_\d+$")  # the end of a SETTING
 MODEL_DIR = ("--model_dir", "--model-dir")  # as TSLib spells flags, and as our commands do
 TSLIBS_MAMBAS = ("MambaSimple", "Mamba")
 
@@ -86,7 +89,13 @@ def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
             raise InputError("--model_id and --des become a folder's name. Keep them short, without slashes.")
         seed, folder = (config.seed + repetition) % 2**32, Path(flags.checkpoints) / setting
         runs[setting] = replace(config, seed=seed, runs=str(folder))
-    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags, config))
+    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags, given, config))
+
+
+def description_of(config: Config) -> str | None:
+    """The `--des` of a run, which its folder's name has. None for the default, and without TSLib's flags."""
+    found = DESCRIPTION.search(config.runs)
+    return found[1] if found and found[1] != DEFAULTS["des"] else None
 
 
 def _parse(arguments: Sequence[str]) -> tuple[Namespace, set[str], list[str]]:
@@ -215,7 +224,15 @@ def _machine_keys(flags: Namespace, cuda: bool) -> dict[str, Any]:
     return {"device": f"cuda:{flags.gpu}", "train.precision": "bf16" if flags.use_amp else "fp32"}
 
 
-def _notes(flags: Namespace, config: Config) -> list[str]:
+def _dropped_flags(flags: Namespace, given: set[str]) -> list[str]:
+    """TSLib's model flags for which a built-in model has no key. A model file has one for each."""
+    own = model_preset(flags.model, new_run_folders(flags.model_dir))["model"]
+    as_d_state = flags.model in TSLIBS_MAMBAS and "d_state" not in given
+    dropped = given & preset("tslib")["model"].keys() - own.keys() - ({"d_ff"} if as_d_state else set())
+    return [f"--{flag}" for flag in sorted(dropped)]
+
+
+def _notes(flags: Namespace, given: set[str], config: Config) -> list[str]:
     notes = []
     if not (config.data.path or config.data.root):
         notes.append(
@@ -223,6 +240,8 @@ def _notes(flags: Namespace, config: Config) -> list[str]:
         )
     if flags.data != "m4" and flags.loss != "MSE":
         notes.append("As in TSLib, --loss counts only for M4. To change the loss here, add train.loss=mae.")
+    if dropped := _dropped_flags(flags, given):
+        notes.append(never_read(flags.model, dropped))
     if flags.use_multi_gpu:
         notes.append("--use_multi_gpu has no effect. For several GPUs, start run.py with torchrun.")
     return notes

@@ -4,11 +4,23 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ssmcast import Forecaster, InputError, build_model
+from ssmcast import Forecaster, InputError, build_model, evaluate
 from ssmcast.config import presets
+from ssmcast.config.compose import compose
+from ssmcast.exp.experiment import start
+from ssmcast.exp.runs.folder import Run
 from ssmcast.layers import Embed
 
 SMALL = "data.path=t.csv seq_len=8 pred_len=4 model.d_model=4 train.max_steps=1"
+EMBED = """
+import torch
+
+class DataEmbedding(torch.nn.Linear):
+    scale = SCALE
+
+    def __init__(self, channels, width, *marks):
+        super().__init__(channels, width)
+"""
 CHECKOUT = {
     "models/Theirs.py": """
 from pathlib import Path
@@ -32,7 +44,6 @@ class Model(nn.Module):
     "models/Empty.py": "",
     "models/Broken.py": "def",
     "layers/__init__.py": "",
-    "layers/Embed.py": "raise AssertionError('ours is to be used')",
     "layers/Blocks.py": """
 from . import Parts
 
@@ -59,6 +70,51 @@ def test_imports_resolve_for_that_file_alone():
     assert (type(model.embedding), model.top_k, model.head.in_features) == (Embed.DataEmbedding, 5, 512)
     assert sys.path == path
     assert not {name.partition(".")[0] for name in set(sys.modules) - modules} & {"layers", "utils", "models"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "line"),
+    [
+        ("models", "from layers.Embed import DataEmbedding"),
+        ("models", "from layers import Embed; DataEmbedding = Embed.DataEmbedding"),
+        ("models", "from layers.Embed import *"),
+        ("model", "from layers.Embed import DataEmbedding"),
+    ],
+)
+def test_the_checkouts_own_embeddings_win_and_an_edit_counts_at_once(folder, line):
+    Path("tslib/models").rename(f"tslib/{folder}")
+    file = Path(f"tslib/{folder}/Theirs.py")
+    file.write_text(file.read_text().replace("from layers.Embed import DataEmbedding", line))
+    for scale in (2, 3):
+        Path("tslib/layers/Embed.py").write_text(EMBED.replace("SCALE", str(scale)))
+        assert build_model("Theirs", enc_in=3, model_dir=file.parent).embedding.scale == scale
+
+
+def test_a_checkouts_file_wins_over_an_installed_package_but_not_over_pythons_own():
+    Path("tslib/einops.py").write_text("KIND = __import__('torch').nn.Bilinear")
+    Path("tslib/math.py").write_text("raise AssertionError")
+    Path("tslib/layers/Blocks.py").write_text("import einops, math\nhead = lambda d, c: einops.KIND(d, 1, c)")
+    assert type(build_model("Theirs", enc_in=3, model_dir="tslib").head).__name__ == "Bilinear"
+
+
+def test_a_run_of_format_1_keeps_the_embeddings_that_it_was_trained_with(ssmcast, table, caplog):
+    ssmcast(f"model=Theirs model_dir=tslib {SMALL} out=run")
+    forecast, run = Forecaster.load("run", model_dir="tslib").predict("t.csv"), Run(Path("run"))
+    run.write_json("meta.json", {key: value for key, value in run.json("meta.json").items() if key != "code"})
+    Path("tslib/layers/Embed.py").write_text(EMBED.replace("SCALE", "2"))
+    assert Forecaster.load("run", model_dir="tslib").predict("t.csv").equals(forecast)
+    assert evaluate("run", model_dir="tslib")["test"] == run.metrics["test"]
+    assert "stores no hash" in caplog.text
+
+
+def test_the_hint_after_ctrl_c_resumes_the_run(ssmcast, table, caplog):
+    def interrupt(epoch):
+        raise KeyboardInterrupt
+
+    Path("tslib").rename("my tslib")
+    with pytest.raises(KeyboardInterrupt):
+        start(compose(["model=Theirs", "model_dir=my tslib", "out=my run", *SMALL.split()]), interrupt)
+    assert "test windows" in ssmcast(caplog.text.split("`")[1].removeprefix("ssmcast "))
 
 
 def test_a_stored_run_loads_only_when_its_folder_is_named_again(ssmcast, table, monkeypatch):

@@ -1,5 +1,6 @@
 import io
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 import yaml
 
 from ssmcast import train
+from ssmcast.exp.results import find_runs, gather
+from ssmcast.model_code import version
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +97,50 @@ def test_a_look_back_that_follows_the_horizon_stays_one_column(ssmcast, add_run)
 def test_one_run_for_several_horizons_fills_several_rows(ssmcast, add_run):
     add_run("A", 192, 1, 0.4, horizons=[96])
     assert mse_cells(ssmcast)["mean"].tolist() == pytest.approx([0.1, 0.4, 0.25])
+
+
+def with_code(folder, code):
+    meta = json.loads((folder / "meta.json").read_text())
+    del meta["code"]
+    (folder / "meta.json").write_text(json.dumps(meta | ({"code": code} if code else {})))
+
+
+def notes():
+    return "\n".join(gather(find_runs([Path("runs")]))[1])
+
+
+def test_versions_of_the_code_share_no_mean_over_seeds_or_horizons(ssmcast, add_run):
+    old, new = {"A.py": "1", "layers/Embed.py": "1"}, {"A.py": "1", "layers/Embed.py": "2"}
+    with_code(add_run("A", 96, 1, 0.1), old)
+    with_code(add_run("A", 192, 1, 0.2), new)
+    with_code(add_run("A", 96, 2, 0.3), None)
+    with_code(add_run("A", 96, 3, 0.5), None)
+    with_code(add_run("B", 96, 1, 0.6), None)
+    assert mse_cells(ssmcast)["mean"].to_dict() == {
+        ("T", "96", f"A code={version(old)}"): 0.1,
+        ("T", "192", f"A code={version(new)}"): 0.2,
+        ("T", "96", "A code=unknown"): 0.4,
+        ("T", "96", "B"): 0.6,
+    }
+    assert "changes layers/Embed.py." in notes() and "2 runs of A store no hash" in notes()
+
+
+def test_runs_that_differ_in_des_both_count(ssmcast, table):
+    flags = "--model Naive --data custom --root_path . --data_path t.csv --seq_len 8 --pred_len 4"
+    for description in ("Exp", "no_norm_1"):
+        ssmcast(f"{flags} --des {description}")
+    models = mse_cells(ssmcast, "checkpoints").index.get_level_values("model")
+    assert list(models) == ["Naive des=Exp", "Naive des=no_norm_1"]
+
+
+def test_every_run_is_counted_or_named(ssmcast, add_run):
+    repeated, diverged, bare = add_run("A", 96, 1, 0.9), add_run("A", 96, 2, math.nan), add_run("A", 96, 3, 1)
+    (bare / "meta.json").unlink()
+    add_run("A", 96, 1, 0.1)
+    Path("runs/linked").symlink_to(add_run("A", 96, 4, 0.3).rename("elsewhere").resolve())
+    Path("runs/loop").symlink_to(".")
+    assert mse_cells(ssmcast)[["mean", "seeds"]].to_numpy().tolist() == [[0.2, 2]]
+    assert all(str(run.resolve()) in notes() for run in (repeated, diverged, bare))
 
 
 def test_names_stay_text(ssmcast, add_run):

@@ -1,0 +1,53 @@
+"""Finds the keys that were set, but that a model never reads."""
+
+import copy
+from collections.abc import Iterable
+from typing import Any, Self
+
+from ssmcast.config.presets import model_preset, options, preset
+from ssmcast.contract import ModelConfig
+from ssmcast.errors import listed
+
+
+class WatchedConfig(ModelConfig):
+    """Notes what is read from it or from a copy of it."""
+
+    __slots__ = ("_read",)
+
+    def __init__(self, **keys: Any) -> None:
+        super().__init__(**keys)
+        self._read: set[str] = set()
+
+    def __getattribute__(self, name: str) -> Any:
+        object.__getattribute__(self, "_read").add(name)
+        return object.__getattribute__(self, name)
+
+    def __copy__(self) -> Self:
+        return self._with(unwatched(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self._with(copy.deepcopy(unwatched(self), memo))
+
+    def _with(self, keys: dict[str, Any]) -> Self:
+        twin = type(self)(**keys)
+        twin._read = self._read
+        return twin
+
+
+def unwatched(configs: ModelConfig) -> dict[str, Any]:
+    """Its keys, for a look that does not count as the model's."""
+    return object.__getattribute__(configs, "__dict__")
+
+
+def unread(keys: dict[str, Any], configs: ModelConfig) -> list[str]:
+    """Of a config's `model` keys, those that differ from their defaults or have none, and were not read."""
+    name = keys["name"]
+    if "__dict__" in configs._read:  # vars(configs) reads them all
+        return []
+    defaults = (model_preset(name) if name in options("model") else preset("tslib"))["model"] | {"name": name}
+    changed = [key for key, value in keys.items() if key not in defaults or defaults[key] != value]
+    return [f"model.{key}" for key in sorted(changed) if key not in configs._read]
+
+
+def never_read(model: str, keys: Iterable[str]) -> str:
+    return f"{model} never reads {listed(keys)}, so what was set there has no effect."
