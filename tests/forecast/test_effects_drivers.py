@@ -130,3 +130,10 @@ def test_a_past_column_helps_as_far_as_it_leads_and_is_not_read_beyond():
     assert_allclose(case.forecast()[0, 5:], 125, rtol=0.05)
     frame.loc[len(frame) - 10 :, "visits"] = 9
     assert_allclose(case.on(frame).forecast(), case.forecast())
+
+
+def test_two_drivers_are_found_among_many():
+    columns = dict(zip((f"x{number}" for number in range(40)), draws(1, 40), strict=True))
+    mean = 100 + 30 * columns["x7"] - 40 * columns["x39"]
+    case = Case.of(table(DS, noisy(mean), **columns), 14, list(columns))
+    assert_allclose(case.forecast()[0], mean[-14:], rtol=0.04)

@@ -112,9 +112,7 @@ def _completed(batch: Batch, calendar: list[str]) -> Design:
     special = []
     if DATES in calendar and batch.clock.per_day:
         surprise = batch.z / np.maximum(batch.scales.noise, 1e-30)[:, None]
-        special = dates.special_dates(
-            batch.clock, surprise, seen & batch.days_off.ordinary[batch.clock.place]
-        )
+        special = dates.special_dates(batch.clock, surprise, seen & (batch.days_off.holiday == 0))
     longest = max(LONGEST_LEAD, 2 * table.horizon)
     lags = {name: leads.find_lag(batch.past_input(name), batch.z, longest) for name in table.data.layout.past}
     return replace(

@@ -38,11 +38,18 @@ def slot_count(layout: Layout) -> int:
     return 7 * slots_per_day(frequency) or 1
 
 
+def cycle_steps(layout: Layout) -> int:
+    """The rows in one turn of that cycle: fewer than its slots with breaks, and more with short steps."""
+    return (
+        round(7 / days_per_step(layout.frequency)) if slots_per_day(layout.frequency) else slot_count(layout)
+    )
+
+
 class Clock:
     def __init__(self, layout: Layout, first: Ints, length: int) -> None:
         """For `length` rows from each of the positions `first`."""
         self.frequency, self.slots = layout.frequency, slot_count(layout)
-        self.per_day = slots_per_day(self.frequency)
+        self.per_day, self.cycle = slots_per_day(self.frequency), cycle_steps(layout)
         self._steps = np.unique(np.unique(first)[:, None] + np.arange(length))
         self._step = np.searchsorted(self._steps, first)[:, None] + np.arange(length)
         dated = self.frequency.dated

@@ -8,6 +8,7 @@ from dateutil.easter import easter
 
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.forecast.effects.clock import Clock, days_per_step
+from ssmcast.forecast.effects.days_off import DaysOff
 from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, WEEK, YEAR, Singles, Term, shifted, waves
 
 CORRECTED_SLOTS = 168  # a longer cycle would cost more columns than all effects together
@@ -18,7 +19,8 @@ NEEDS = {MONTH: 0.4, YEAR: 1.15, FEASTS: 1.5, DATES: 0.9}
 BANDS = {"seasons": range(1, 4), "months": range(4, 11), "fortnights": range(11, 25), "weeks": range(25, 49)}
 # Dates are written month x 100 + day.
 YEAR_END = [*range(1220, 1232), *range(101, 107)]
-ADVENT = [*range(1120, 1131), *range(1201, 1220)]  # the weeks in which retail builds up
+ADVENT = list(range(1201, 1220))  # the weeks in which retail builds up
+LATE_NOVEMBER = range(1120, 1131)  # stands in for Black Friday where no holidays are named
 AROUND_EASTER = range(-7, 3)
 AROUND_THANKSGIVING = range(-1, 5)  # to Cyber Monday
 # A date stands out if, in three years of four, it is off by this many deviations over the root of the years.
@@ -62,25 +64,26 @@ def year_terms(clock: Clock, profile: Singles, kinds: Singles) -> Iterator[Term]
         yield clock.term(YEAR, "seasons", waves(phase, range(1, 3))).times("kind of day", kinds)
 
 
-def date_terms(clock: Clock, special: list[int], ordinary: np.ndarray, rest: Singles) -> Iterator[Term]:
-    """`ordinary` marks the days that no holiday accounts for, and `rest` turns a day into a Sunday."""
-    date = _dates(clock.days)
-    lists = {"year end": YEAR_END, "special": special, "advent": [] if clock.per_day else ADVENT}
+def date_terms(days_off: DaysOff, special: list[int], rest: Singles) -> Iterator[Term]:
+    """`rest` is `[1, u, t]`: what turns a day into a Sunday."""
+    clock = days_off.clock
+    date, advent = _dates(clock.days), ADVENT if any(days_off.regions) else [*LATE_NOVEMBER, *ADVENT]
+    lists = {"year end": YEAR_END, "special": special, "advent": [] if clock.per_day else advent}
     for name, dates in lists.items():
         if dates:
-            term = clock.term(DATES, name, (date == np.array(dates)[:, None]) & ordinary)
+            term = days_off.on_other_days(DATES, name, (date == np.array(dates)[:, None]))
             yield term
             if clock.per_day:
                 yield term.times("rest", rest)
     if clock.per_day:
         stretches = [np.isin(date, YEAR_END[start:stop]) for start, stop in ((0, 18), (4, 13), (2, 15))]
-        term = clock.term(DATES, "break", np.array(stretches) & ordinary)
+        term = days_off.on_other_days(DATES, "break", np.array(stretches))
         yield from (term, term.times("rest", rest))
 
 
-def feast_terms(clock: Clock, ordinary: np.ndarray, rest: Singles) -> Iterator[Term]:
+def feast_terms(days_off: DaysOff, rest: Singles) -> Iterator[Term]:
     """The two moving feasts that trade feels far beyond the countries that keep them."""
-    days = clock.days
+    clock, days = days_off.clock, days_off.clock.days
     easters = np.array([easter(year) for year in np.unique(days.year)], dtype="M8[D]")
     thanksgiving = (days.month == 11) & (days.day_of_week == 3) & (days.day >= 22) & (days.day <= 28)
     feasts = {
@@ -88,7 +91,7 @@ def feast_terms(clock: Clock, ordinary: np.ndarray, rest: Singles) -> Iterator[T
         "Black Friday": (thanksgiving, AROUND_THANKSGIVING),
     }
     for name, (marks, offsets) in feasts.items():
-        term = clock.term(FEASTS, name, np.array([shifted(marks, offset) for offset in offsets]) & ordinary)
+        term = days_off.on_other_days(FEASTS, name, np.array([shifted(marks, offset) for offset in offsets]))
         yield term
         if clock.per_day:
             yield term.times("rest", rest)

@@ -1,7 +1,7 @@
 """Public holidays, from the library `holidays`: each one's effect, the days around it, and bridge days."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -84,11 +84,6 @@ class DaysOff:
         return sorted(set(self._calendars[1].ravel()) - {""})
 
     @property
-    def ordinary(self) -> np.ndarray:
-        """`[days]`: those that are not a holiday in every calendar."""
-        return (self._calendars[1] == "").any(axis=0)
-
-    @property
     def holiday(self) -> Singles:
         """`[u, t]`: 1 on holidays, or their share of the days of a longer step."""
         return self._term("holiday", (self._calendars[1] != "")[None]).columns(slice(None))[0]
@@ -98,6 +93,10 @@ class DaysOff:
         """`[u, t]`: 1 on weekends and holidays."""
         _, names, weekend = self._calendars
         return self._term("free", ((names != "") | weekend)[None]).columns(slice(None))[0]
+
+    def on_other_days(self, effect: str, name: str, table: np.ndarray) -> Term:
+        """From `[a, days]`: another effect's term, which leaves a holiday to the holidays."""
+        return replace(self._term(name, table[:, None] & (self._calendars[1] == "")), effect=effect)
 
     def _term(self, name: str, table: np.ndarray) -> Term:
         """From `[a, calendars, days]`."""

@@ -141,9 +141,9 @@ class Batch:
         elif effect == YEAR:
             yield from dates.year_terms(clock, self.profile[None], self._kinds)
         elif effect == DATES:
-            yield from dates.date_terms(clock, design.special_dates, self.days_off.ordinary, self._rests[1:])
+            yield from dates.date_terms(self.days_off, design.special_dates, self._rests[1:])
         elif effect == FEASTS:
-            yield from dates.feast_terms(clock, self.days_off.ordinary, self._rests[1:])
+            yield from dates.feast_terms(self.days_off, self._rests[1:])
         elif effect == MONTH:
             yield from dates.month_terms(clock)
         elif effect == HOLIDAYS:

@@ -98,7 +98,7 @@ def find_curves(data: Dataset, rows: np.ndarray, means: Floats) -> dict[str, Cur
 def number_terms(name: str, x: Singles, curve: Curve, clock: Clock, kinds: Singles) -> Iterator[Term]:
     """The column and two of its recent means, as buildings and habits answer with a delay."""
     effect, hourly = DRIVER + name, clock.per_day > 1
-    half_lives = (clock.per_day / 8, clock.per_day) if hourly else (1, 4)
+    half_lives = (clock.steps_per_day / 8, clock.steps_per_day) if hourly else (1, 4)
     views = {"now": x, "recent": recent_mean(x, half_lives[0]), "lasting": recent_mean(x, half_lives[1])}
     for view, values in views.items():
         yield Term.of_rows(effect, f"{view} slope", values[None])

@@ -9,7 +9,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects import leads
-from ssmcast.forecast.effects.clock import Clock, slot_count
+from ssmcast.forecast.effects.clock import Clock, cycle_steps
 from ssmcast.forecast.effects.design import BATCH_ROWS, Batch
 from ssmcast.forecast.effects.learning import Learnt, Memory
 from ssmcast.forecast.effects.smoothing import profile_of, recent_mean, sum_by
@@ -45,7 +45,7 @@ class Estimate:
     def _cycle(self, series: Ints, target: Ints, seen: Ints, steps: int) -> Floats:
         """`[n, steps]`: the season that the models find in the rest, as its last cycles show it."""
         data, found = self.rest, np.zeros((len(series), steps))
-        back = min(RECENT_CYCLES * slot_count(data.layout), int(seen.max()))
+        back = min(RECENT_CYCLES * cycle_steps(data.layout), int(seen.max()))
         size = max(BATCH_ROWS // (back + steps), 1)
         for some in (slice(start, start + size) for start in range(0, len(series), size)):
             start, rows = data.bounds[series[some]], seen[some, None] + np.arange(-back, steps)
@@ -91,9 +91,7 @@ class Removal(Estimate):
             kept[rows.units] = leads.persistence(lead, rows.row < rows.taught[:, None])
         self._known[places] = total(values)[reached]
         if (closed := batch.scales.closed).any():
-            closed = closed & ~sum_by(np.abs(rows.history) > 0, batch.clock.slot, closed.shape[1]).astype(
-                bool
-            )
+            closed = closed & (sum_by(np.abs(rows.history) > 0, batch.clock.slot, batch.clock.slots) == 0)
             self._closed[places] = np.take_along_axis(closed, batch.clock.slot, axis=1)[reached]
 
     def _places(self, unit: Ints, seen: Ints, steps: int) -> Ints:

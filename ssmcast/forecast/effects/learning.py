@@ -41,6 +41,7 @@ class Learnt:
         self._slot = np.where(slots[:, None] < 0, -1, slots[:, None] * targets + np.arange(targets)).ravel()
         inputs = input_scales(data, rows)
         if memory:
+            self._slot[memory["noise"][self._slot] == 0] = -1  # it was constant, and may have come to life
             inputs[slots >= 0] = memory["inputs"][slots[slots >= 0]]
         self.table = Table(data, rows, horizon, design, inputs)
         self.units = np.arange(len(self._slot))

@@ -37,7 +37,7 @@ class Scales:
     @classmethod
     def fit(cls, y: Floats, clock: Clock, shift: float, half_life: float) -> "Scales":
         """From values `[u, t]` that are NaN where they may not be seen."""
-        seen, zero, cycle = ~np.isnan(y), y == 0, clock.slots
+        seen, zero, cycle = ~np.isnan(y), y == 0, clock.cycle
         mean = mean_of(y, seen)
         deviation = np.sqrt(mean_of((y - mean[:, None]) ** 2, seen))
         signed, constant = (y < 0).any(axis=1), deviation <= 1e-13 * np.abs(mean)
@@ -49,7 +49,7 @@ class Scales:
         profile = profile_of(z, clock, robust=~sparse)
         surprise = less_expected(z - np.take_along_axis(profile, clock.slot, axis=1), seen, half_life, clock)
         noise = np.maximum(typical_size(surprise, seen), LEAST_NOISE * typical_size(z, seen)) * ~constant
-        zeros, others = (sum_by(flags, clock.slot, cycle) for flags in (zero, seen & ~zero))
+        zeros, others = (sum_by(flags, clock.slot, clock.slots) for flags in (zero, seen & ~zero))
         closed = (zeros >= CLOSED_AFTER) & (others == 0) & ~sparse[:, None]
         return cls(mean, spread, shifts, sparse, noise, profile, closed)
 

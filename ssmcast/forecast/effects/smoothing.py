@@ -1,5 +1,7 @@
 """Means along the last axis, which is time: what any model would expect without knowing of effects."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ssmcast.data_provider.frequency import Ints
@@ -34,12 +36,14 @@ def less_expected(values: np.ndarray, seen: np.ndarray, half_life: float, clock:
 
 
 def _remove_echo(values: Singles, cycle: int) -> None:
-    keep, echo = 0.5 ** (1 / ECHO_HALF_LIFE), np.zeros_like(values[..., :cycle])
-    for start in range(0, values.shape[-1], cycle):
-        turn = values[..., start : start + cycle]
-        echo = echo[..., : turn.shape[-1]]
-        expected, echo = ECHO_SHARE * echo, keep * echo + (1 - keep) * turn
-        turn -= expected
+    keep, length = 0.5 ** (1 / ECHO_HALF_LIFE), values.shape[-1]
+    rows = np.pad(values.reshape(-1, length), ((0, 0), (0, -length % cycle)))
+    turns = np.ascontiguousarray(rows.reshape(len(rows), -1, cycle).swapaxes(0, 1))
+    turns *= ECHO_SHARE * (1 - keep)
+    for earlier, turn in pairwise(turns):
+        turn += keep * earlier
+    echoes = turns.swapaxes(0, 1).reshape(*values.shape[:-1], -1)
+    values[..., cycle:] -= echoes[..., : max(length - cycle, 0)]
 
 
 def recent_mean(x: np.ndarray, half_life: float) -> Singles:
@@ -70,7 +74,9 @@ def profile_of(z: np.ndarray, clock: Clock, robust: np.ndarray) -> np.ndarray:
     from scipy.ndimage import uniform_filter1d
 
     seen, slots = ~np.isnan(z), clock.slots
-    level, mass = (uniform_filter1d(x, slots, mode="constant") for x in (np.where(seen, z, 0), seen * 1.0))
+    level, mass = (
+        uniform_filter1d(x, clock.cycle, mode="constant") for x in (np.where(seen, z, 0), seen * 1.0)
+    )
     departure, weight = np.where(seen, z - level / np.maximum(mass, 1e-6), 0), seen * 1.0
     for _ in range(PROFILE_PASSES):
         profile, left = np.zeros((len(z), slots), z.dtype), departure

@@ -13,8 +13,10 @@ from ssmcast.forecast.effects.groups import Grouping
 from ssmcast.forecast.effects.ridge import Sums
 from ssmcast.forecast.effects.scales import SHIFTS, Scales
 from ssmcast.forecast.effects.smoothing import less_expected, typical_size
-from ssmcast.forecast.effects.terms import NUISANCE, WEEK, Singles, Term, values_by_effect
+from ssmcast.forecast.effects.terms import DRIVER, NUISANCE, WEEK, Singles, Term, values_by_effect
 
+MOST_COLUMNS = 800  # the validation takes about a second with these, and grows with their cube
+FEW_DRIVERS = 5  # so many are judged in full: the screening can miss one that acts only with a delay
 LEAST_LEFT = 0.02  # of the noise: in a table without any, not every rounding error is an outlier
 OWN_UNITS = 60  # enough to tell how much units differ
 OWN_PRODUCTS = 1e9  # units x rows x columns squared, for all own regressions: a twentieth of a second
@@ -22,7 +24,7 @@ OWN_SUMS = 4e5  # units x columns squared: what a run stores, and the validation
 
 
 def supported(batch: Batch, effects: list[str], groupings: list[Grouping]) -> Priors:
-    terms = [term for effect in (*NUISANCE, *effects) for term in batch.terms_of(effect).values()]
+    terms = _narrowest(_all_terms(batch, _screened(batch, effects)), MOST_COLUMNS)
     priors, coefficients = _shared(Evidence(batch, terms, batch.z, left=1))
     if (batch.scales.noise > 0).sum() < 2:
         return priors
@@ -48,6 +50,32 @@ def errors_by_shift(batch: Batch, priors: Priors) -> dict[float, float]:
         size = typical_size((gain - 1) * y[:, evidence.rows] + offset, units.weight > 0)
         errors[shift] = float(np.log(size[size > 0]).sum() / len(size))
     return errors
+
+
+def _screened(batch: Batch, effects: list[str]) -> list[str]:
+    """Of more drivers than the rows or the time can bear in full, those whose first terms are supported."""
+    drivers = [name for name in effects if name.startswith(DRIVER)]
+    columns = min(MOST_COLUMNS, (~np.isnan(batch.z)).sum() / 2)
+    if len(drivers) <= FEW_DRIVERS or sum(term.width for term in _all_terms(batch, drivers)) <= columns:
+        return effects
+    lean = _all_terms(batch, [])
+    for name in effects:
+        terms = list(batch.terms_of(name).values())
+        share = np.searchsorted(np.cumsum([term.width for term in terms]), columns / len(effects))
+        lean += terms[: max(share, 1)]
+    found = _shared(Evidence(batch, lean, batch.z, left=1))[0].effects
+    return [name for name in effects if name in found or name not in drivers]
+
+
+def _all_terms(batch: Batch, effects: list[str]) -> list[Term]:
+    return [term for effect in (*NUISANCE, *effects) for term in batch.terms_of(effect).values()]
+
+
+def _narrowest(terms: list[Term], columns: float) -> list[Term]:
+    """As many as fit into so many columns, in their order."""
+    widths = np.array([term.width for term in terms])
+    order = np.argsort(widths, kind="stable")
+    return [terms[place] for place in np.sort(order[widths[order].cumsum() <= columns])]
 
 
 def _shared(evidence: Evidence) -> tuple[Priors, Floats]:
@@ -84,8 +112,7 @@ def _own_candidates(batch: Batch, terms: list[Term], shared: dict[str, Singles])
     table = batch.rows.table
     rows = np.minimum(table.rows, fitting.MOST_ROWS).sum() * table.targets
     affordable = np.sqrt(min(OWN_PRODUCTS / rows, OWN_SUMS / len(table.rows) / table.targets))
-    narrow = sorted((term for term in terms if term.effect != WEEK), key=lambda term: term.width)
-    narrow = narrow[: np.searchsorted(np.cumsum([term.width for term in narrow]), affordable, side="right")]
+    narrow = _narrowest([term for term in terms if term.effect != WEEK], affordable)
     sizes = fitting.own_terms(batch, [f"{name}/{SIZE}" for name in shared if name not in NUISANCE], shared)
     order = [term.effect for term in terms]
     return sorted(sizes + narrow, key=lambda term: order.index(term.effect))
