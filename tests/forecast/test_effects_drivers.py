@@ -58,7 +58,7 @@ def test_a_series_around_zero():
 
 
 def test_slow_movers_keep_their_zeros_and_share_a_promotion():
-    promo = draws(1, 40) < 0.2
+    promo = draws(1, 70) < 0.2
     y = np.random.default_rng(0).poisson(0.3 + 0.6 * promo)
     case = Case.of(table(DS, y, promo=promo), 14, ["promo"])
     forecast, ahead = case.forecast(), promo[:, -14:]

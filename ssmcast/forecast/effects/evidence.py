@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects import fitting
 from ssmcast.forecast.effects.design import Batch
@@ -53,10 +54,13 @@ class Evidence:
         sums = np.bincount(block.ravel(), values.ravel())
         return max(float((sums**2).sum() / max((values**2).sum(), 1e-300)), 1.0)
 
-    def pruned(self, validation: Validation, variances: Floats, overlap: float) -> Floats:
+    def pruned(
+        self, validation: Validation, variances: Floats, overlap: float, units: Ints | slice = slice(None)
+    ) -> Floats:
         """Backward elimination of whole effects, the last first, and of terms that are shrunk to nothing."""
         effect, regressions = np.array([term.effect for term in self.terms]), len(validation.whole.gram)
-        coefficients = validation.whole.solve(variances[validation.term])
+        coefficients = np.zeros((len(self.units.z), len(validation.term)))
+        coefficients[units] = validation.whole.solve(variances[validation.term])  # of those that it judges
         errors = self.units.errors(coefficients) * self.units.weight
         variances = variances * ((variances > 2 * LEAST * validation.unit) | np.isin(effect, NUISANCE))
         gain = validation.held_out(variances)[0]

@@ -139,5 +139,5 @@ def _with_own(priors: Priors, evidence: Evidence, groupings: list[Grouping]) -> 
     validation = evidence.validation(Sums(folds.gram[some], folds.moment[some]))
     variances = validation.tuned(validation.by_evidence())
     if not groups:  # theirs are the same terms
-        variances = evidence.pruned(validation, variances, overlap)
+        variances = evidence.pruned(validation, variances, overlap, some)
     return replace(priors, own=evidence.by_key(variances), groups=groups, own_overlap=overlap)
