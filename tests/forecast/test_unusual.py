@@ -79,15 +79,15 @@ def test_a_lone_outlier_is_replaced_and_listed_wherever_it_is(freq, factor):
 
 
 @each_frequency
-@pytest.mark.parametrize(("factor", "least_chance"), [(10, 0.025), (1.8, 0.1)])
-def test_an_odd_last_value_is_a_glitch_that_may_be_a_shift(freq, factor, least_chance):
+@pytest.mark.parametrize("factor", [10, 1.8])
+def test_an_odd_last_value_is_a_glitch_that_may_be_a_shift(freq, factor):
     means, values = ordinary(freq)
     values[:, -1] *= factor
     found = screened(values, freq)
     forecast, other, chance = readings(found, means[:, -1:])
     assert (forecast == means[:, -1:]).all()
     assert other == pytest.approx(factor * forecast, rel=0.2)
-    assert (chance > least_chance).all()
+    assert (chance > 0.1).all()
     assert "the bands allow for either level" in found.findings()[0]
 
 

@@ -9,7 +9,7 @@ AGES, CHANCES = (0, 1, 1.5, 2), (0.12, 0.6, 0.92, 1.0)
 # The wait is the rhythm's patience. But most jumps of a series that wanders last, and most runs of zeros end.
 WANDERING_WAIT, LONGEST_WAIT = 0.5, 2
 OUTLAST = 1.5  # times the length of an earlier shock: like ones, such as promotions, vary by about half
-GROSS_START, WANDERING_START = 0.04, 0.4  # only a 95% band should reach one gross value
+WANDERING_START = 0.4  # there a jump that is not gross stays about as often as not
 
 
 def chance_of_lasting(
@@ -25,5 +25,4 @@ def chance_of_lasting(
     wait = np.maximum(np.where(outage, LONGEST_WAIT * patience, wait) - 1, 1)
     progress = age / wait + (undoes & ~outage)
     chance = np.interp(progress, AGES, CHANCES)
-    glitch, drifts = gross & (progress == 0), wanders & ~gross
-    return np.select([outage, glitch, drifts], [chance, GROSS_START, chance.clip(WANDERING_START)], chance)
+    return np.where(wanders & ~gross & ~outage, chance.clip(WANDERING_START), chance)
