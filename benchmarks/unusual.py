@@ -76,7 +76,7 @@ def error_ratios(series: list[np.ndarray], freq: str, horizon: int) -> np.ndarra
     data = panel([y[:-horizon] for y in series], freq)
     screened = screen(data, data.lengths)
     changed = np.unique(screened.records["lane"])
-    settings = {"point": "median", "cycle": 0, "precision": "auto"}
+    settings = {"point": "median", "cycle": 0, "precision": "auto", "fine_tuned": False}
     model = Model(SimpleNamespace(c_out=1, pred_len=horizon, cycles=data.layout.cycles, **settings))
 
     def forecast(table: Dataset) -> np.ndarray:
