@@ -9,6 +9,9 @@ train:
   by_channel: true
   batch_size: 8
   epochs: 0  # more fine-tune it
+  epoch_steps: 50
+  lr: 2e-5
+  clip: 1.0
   loss: pinball
 traits:
   trained: false
@@ -16,7 +19,7 @@ traits:
   context: own
   reads: []
   extrapolates: true
-  cost: 50
+  cost: 80
   exports: false
   forecast_keys:
     point: median
