@@ -5,7 +5,6 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,17 +13,14 @@ import onnxscript
 import torch
 from onnx import TensorProto
 
-from ssmcast.data_provider.frequency import DAY, SECOND
-from ssmcast.data_provider.series import SeriesSet
 from ssmcast.errors import InputError, listed
+from ssmcast.export.probes import Inputs, probes
 from ssmcast.export.standalone import Standalone
 from ssmcast.forecast.predictor import Predictor
 
 TOLERANCE = (
     1e-3  # of a column's standard deviation, or of the forecast's distance from the mean if that is more
 )
-OTHER_UNITS = 1000
-Inputs = dict[str, np.ndarray]
 op: Any = onnxscript.opset18
 
 
@@ -46,7 +42,7 @@ def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
     """The file's content, what it says about its inputs, and how far it is from `predict` at the most."""
     _require_exportable(predictor)
     module = Standalone(predictor.fitted, predictor.stages.options.bounds).eval()
-    inputs, expected = _probes(predictor, module)
+    inputs, expected = probes(predictor, module)
     name = predictor.fitted.config.model_name
     try:
         with _quietly():
@@ -113,72 +109,6 @@ def _checked(content: bytes, inputs: Inputs, expected: np.ndarray, predictor: Pr
     if not worst <= TOLERANCE:
         raise InputError(fault % f"is off by {worst:.2g} standard deviations")
     return worst
-
-
-def _probes(predictor: Predictor, module: Standalone) -> tuple[Inputs, np.ndarray]:
-    """Made-up windows as the file takes them, and their forecasts by `predict`. The last has other units."""
-    layout, horizon, random = predictor.fitted.layout, module.horizon, np.random.default_rng(0)
-    slots = np.linspace(0, len(layout.ids or [None]) - 1, 3).astype(int)
-    constant = np.flatnonzero(module.constant.any(dim=1))[:1]
-    unmasked = replace(predictor.stages, options=replace(predictor.stages.options, ignore=[]))
-    windows, forecasts = [], []
-    for slot, factor in (*((slot, 1) for slot in (*slots, *constant)), (0, OTHER_UNITS)):
-        series = _made_up_series(predictor, module, slot, factor, random)
-        raw = layout.arrange(series)[-module.lookback - horizon :]
-        last = layout.frequency.ticks(series.positions[-horizon - 1])
-        values, future = np.split(raw, [len(layout.inputs)], axis=1)
-        time = last / (SECOND if layout.frequency.dated else 1)
-        windows.append({"values": values[:-horizon], "time": time, "series": slot, "future": future})
-        forecasts.append(replace(predictor, stages=unmasked).predict(series).outlook(()).forecast.T)
-    return {key: np.stack([window[key] for window in windows]) for key in module.inputs}, np.stack(forecasts)
-
-
-def _made_up_series(
-    predictor: Predictor, module: Standalone, slot: int, factor: float, random: np.random.Generator
-) -> SeriesSet:
-    """Noise on the scale of one of the run's series, with a few blanks, at some time after 1970.
-
-    If the run needs more history than a window, the window repeats, so that both have the same scale.
-    """
-    layout, scaler, inputs = (
-        predictor.fitted.layout,
-        predictor.fitted.scaler,
-        len(predictor.fitted.layout.inputs),
-    )
-    noise = random.normal(size=(module.lookback + module.horizon, scaler.mean.shape[1]))
-    noise[:, layout.target_columns] *= ~module.constant[slot].numpy()
-    raw = scaler.mean[slot] + scaler.std[slot] * noise
-    raw = np.where(scaler.signed[slot], raw, np.abs(raw))
-    raw[:, :inputs] *= factor
-    raw[module.lookback - 2 : module.lookback - 1, : inputs * (module.lookback > 2)] = np.nan
-    raw[module.lookback :, :inputs] = np.nan
-    repeats = predictor.fitted.config.min_history // max(module.lookback - 1, 1) + 1
-    row = np.append(np.tile(np.arange(module.lookback), repeats - 1), np.arange(len(raw)))
-    raw, rows, history = raw[row], len(row), repeats * module.lookback
-    first_columns = np.cumsum(
-        [len(layout.inputs), *(1 if names is None else len(names) for names in layout.future.values())]
-    )
-    numeric = {
-        name: at
-        for (name, names), at in zip(layout.future.items(), first_columns, strict=False)
-        if names is None
-    }
-    steps_in_50_years = 50 * 365 * DAY // layout.frequency.duration
-    return SeriesSet(
-        values=raw[:, [*range(len(layout.inputs)), *numeric.values()]],
-        columns=[*layout.inputs, *numeric],
-        labels={
-            name: random.choice(np.array(names, object), len(noise))[row]
-            for name, names in layout.future.items()
-            if names
-        },
-        ids=layout.ids and [layout.ids[slot]],
-        bounds=np.array([0, rows]),
-        positions=random.integers(steps_in_50_years + 1) + np.arange(-history, rows - history),
-        frequency=layout.frequency,
-        findings=[],
-        reading=layout.reading,
-    )
 
 
 def _description(predictor: Predictor, module: Standalone) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 
 from ssmcast.config.schema import Config
@@ -37,9 +36,13 @@ def fit(series: SeriesSet, config: Config, options: Options, device: torch.devic
     lacking_future(data, horizon)  # refuse before training, not after
 
     members = member_configs(config, member_names(config.model_name, options, config.model_dirs), data)
-    slow = np.zeros((len(data.lengths), len(layout.targets)), dtype=bool)
-    if adapts:
-        slow = Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths)
+    slow = Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths)
+    if slow.any() and not adapts:
+        skipped.append(
+            f"{slow.sum():,} of the {slow.size:,} series are intermittent, and --effort {options.effort} tends to "
+            "forecast those too low. The other efforts give their mean."
+        )
+        slow[:] = False
     is_auto = config.model_name == AUTO
     members, missing = available(
         useful(members, layout, options, bool(slow.all())), data.layout, optional=is_auto

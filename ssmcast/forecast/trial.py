@@ -33,7 +33,7 @@ from ssmcast.forecast.outlook import Outlook
 from ssmcast.forecast.stages import Stages
 
 BATCH_SIZE = 512
-PULL, SERIES_WINDOWS = 0.1, 50  # a user's table holds out far fewer windows than a benchmark does
+PULL, SERIES_WINDOWS = 0.2, 50  # a user's table holds out far fewer windows than a benchmark does
 CORRELATED_VALUES = 100_000  # more would not change how the steps' errors seem to go together
 
 
