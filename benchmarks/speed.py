@@ -9,6 +9,7 @@ import torch
 
 from benchmarks import speed_commands, speed_mamba, speed_s4
 from benchmarks.timing import measure
+from ssmcast.cli.heap import keep_freed_memory
 
 CASES = [speed_mamba.cases, speed_s4.cases]
 MEMORY = "memory that a training step adds, 720 steps"
@@ -21,6 +22,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="where to draw time against length")
     options = parser.parse_args()
     device = options.device
+    keep_freed_memory()  # as the command does, and here for all contenders
     print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads, float32\n")
     print("| work | ssmcast | others, and their multiple of ssmcast |\n|---|---|---|")
     by_length = {}

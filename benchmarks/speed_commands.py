@@ -15,6 +15,7 @@ import pandas as pd
 import torch
 
 import ssmcast
+from benchmarks.speed_sharing import ONE_THREAD, SPINNING, against
 from ssmcast.config.compose import compose
 from ssmcast.exp import experiment
 from ssmcast.exp.engine.network import Network
@@ -37,6 +38,9 @@ def rows() -> Iterator[Row]:
     yield "`predict` on 400 rows", _predict
     for grown in ("rows", "channels", "seq_len"):
         yield f"one pass of PatchSSM, ten times the {grown}", partial(_growth, grown)
+    for model in ("MambaSimple", "PatchSSM"):
+        yield f"two {model} runs at once", partial(_sharing, model, 2, "one thread each", ONE_THREAD)
+        yield f"one {model} run alone", partial(_sharing, model, 1, "spinning threads", SPINNING)
 
 
 def measure(row: Row) -> str:
@@ -94,6 +98,10 @@ def _growth(grown: str, folder: Path) -> str:
     return (
         f"{seconds:.1f} s, {memory / 1e6:,.0f} MB | **{slower:.1f}x** the time, **{larger:.1f}x** the memory"
     )
+
+
+def _sharing(model: str, runs: int, name: str, settings: dict[str, str], folder: Path) -> str:
+    return against(_table(folder, 3000, 7), model, runs, name, settings)
 
 
 def _table(folder: Path, rows: int, channels: int) -> Path:
