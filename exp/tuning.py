@@ -11,6 +11,7 @@ from optuna.trial import FrozenTrial, TrialState
 from ssmcast.config.search import Interval, Search
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.devices import choose_device
+from ssmcast.exp.engine.isolation import isolated
 from ssmcast.exp.experiment import prepare, unread_keys
 from ssmcast.exp.runs.atomic import write_atomically, writing_to
 from ssmcast.exp.sweep import name_of
@@ -62,8 +63,9 @@ def _validation_score(trial: optuna.Trial, search: Search) -> float:
             return earlier.values[0]
     try:
         config = search.config(chosen)
-        with memory_errors(FOR_TRAINING):
-            trainer, _ = prepare(config, choose_device(config.device))
+        device = choose_device(config.device)
+        with memory_errors(FOR_TRAINING), isolated(device):
+            trainer, _ = prepare(config, device)
             for epoch in trainer.epochs():
                 trial.report(trainer.best.val_score, epoch.epoch)
                 if not trainer.finished and trial.should_prune():

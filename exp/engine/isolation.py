@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ssmcast.generators import undisturbed
-from ssmcast.ops.cpu.threads import without_spinning
+from ssmcast.ops.cpu.spinning import spinning_only_with_room
 
 # The generators and the default dtype belong to the process, so threads take turns with them.
 _turn = threading.RLock()
@@ -25,7 +25,6 @@ def isolated(device: torch.device) -> Iterator[None]:
         undisturbed(),
         torch.random.fork_rng(devices, device_type=kind),
         usual_modes(device),
-        without_spinning(),
     ):
         numpy_state = np.random.get_state()
         try:
@@ -42,6 +41,7 @@ def usual_modes(device: torch.device) -> Iterator[None]:
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(device.type, enabled=False),
+        spinning_only_with_room(),
     ):
         yield
 

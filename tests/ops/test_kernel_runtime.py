@@ -147,7 +147,7 @@ def test_python_threads_can_share_a_block(three_threads):
 def test_runs_where_torch_has_no_openmp(three_threads, monkeypatch):
     block, x = MambaBlock(32), torch.randn(6, 70, 32)
     expected = gradient(block, x)
-    monkeypatch.setattr(threads, "_torch_team", lambda: None)
+    monkeypatch.setattr(threads, "torch_team", lambda: None)
     assert torch.equal(gradient(block, x), expected)
 
 

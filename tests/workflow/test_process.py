@@ -13,10 +13,9 @@ import torch
 
 from ssmcast import InputError
 from ssmcast.memory import memory_errors
-from ssmcast.ops.cpu.threads import without_spinning
 
 ROOT = Path(__file__).parents[2]
-TUNING = ("OMP_", "GOMP_", "KMP_", "MKL_NUM", "MALLOC_", "GLIBC_", "PYTHONUNBUFFERED")
+TUNING = ("MALLOC_", "GLIBC_", "PYTHONUNBUFFERED")
 GREEDY = """
 import torch
 class Model(torch.nn.Module):
@@ -129,27 +128,3 @@ def test_only_the_command_retunes_malloc():
     assert (
         python("-c", own_command + MAPS_A_BLOCK, MALLOC_TRIM_THRESHOLD_="4096").stdout.split()[-1] == "mapped"
     )
-
-
-@on_linux
-def test_threads_sleep_unless_the_user_has_chosen():
-    assert "GOMP_SPINCOUNT = '0'" in python("-c", "import ssmcast, torch", OMP_DISPLAY_ENV="VERBOSE").stderr
-    show = "import os, ssmcast; print(os.environ.get('OMP_WAIT_POLICY'))"
-    assert python("-c", show, OMP_WAIT_POLICY="ACTIVE").stdout == "ACTIVE\n"
-    assert python("-c", show, GOMP_SPINCOUNT="5000").stdout == "None\n"
-
-
-@on_linux
-def test_a_torch_that_came_first_gets_more_threads_than_cores_while_it_trains(three_threads, monkeypatch):
-    def threads():
-        return set(Path("/proc/self/task").iterdir())
-
-    for name in [name for name in os.environ if name.startswith(TUNING)]:
-        monkeypatch.delenv(name)
-    before = threads()
-    with without_spinning():
-        assert torch.get_num_threads() + len(threads() - before) - 1 > len(os.sched_getaffinity(0))
-    monkeypatch.setenv("OMP_WAIT_POLICY", "ACTIVE")
-    before = threads()
-    with without_spinning():
-        assert threads() <= before
