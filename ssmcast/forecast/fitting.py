@@ -39,8 +39,8 @@ def fit(series: SeriesSet, config: Config, options: Options, device: torch.devic
     slow = Counts.fit(data, data.lengths, horizon).needs_no_model(data, data.lengths)
     if slow.any() and not adapts:
         skipped.append(
-            f"{slow.sum():,} of the {slow.size:,} series are intermittent, and --effort {options.effort} tends to "
-            "forecast those too low. The other efforts give their mean."
+            f"{slow.sum():,} of the {slow.size:,} series are intermittent, and --effort {options.effort} "
+            "tends to forecast those too low. The other efforts give their mean."
         )
         slow[:] = False
     is_auto = config.model_name == AUTO

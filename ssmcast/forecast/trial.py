@@ -34,6 +34,7 @@ from ssmcast.forecast.stages import Stages
 
 BATCH_SIZE = 512
 PULL, SERIES_WINDOWS = 0.2, 50  # a user's table holds out far fewer windows than a benchmark does
+AFTER_EFFECTS = 3  # effects leave little season: a pretrained model then does better, a baseline worse
 CORRELATED_VALUES = 100_000  # more would not change how the steps' errors seem to go together
 
 
@@ -79,8 +80,7 @@ class Trial:
         held_out = (
             self._validation(self.rows[name]) if only_validation else self.rows[name] for name in names
         )
-        usual = self.restorer.stages.options.budget.members
-        prior = Prior([usual.get(name, 1.0) for name in names], PULL, SERIES_WINDOWS)
+        prior = Prior(list(map(self._prior_weight, names)), PULL, SERIES_WINDOWS)
         return stacking_weights(list(map(self._of_modelled, held_out)), self.data.layout.n_ids, prior)
 
     def blended(self, names: list[str], weights: Tensor) -> Backtest:
@@ -119,6 +119,13 @@ class Trial:
         beside = {name: forecast[shown] for name, forecast in judge.baselines.items()}
         backtest = tables.backtest(_some(outlook, shown), self.data, levels, beside)
         return Verdict(metrics, backtest, judge.by_series(outlook, levels))
+
+    def _prior_weight(self, name: str) -> float:
+        stages, traits = self.restorer.stages, self.networks[name].traits
+        weight = stages.options.budget.members.get(name, 1.0)
+        if stages.effects and not traits.trained:
+            weight *= AFTER_EFFECTS if traits.pretrained else 1 / AFTER_EFFECTS
+        return weight
 
     def _backtests(self, cutoffs: Cutoffs, seconds: float) -> dict[str, Backtest]:
         config, longest = self.config, int(self.data.lengths.max())
