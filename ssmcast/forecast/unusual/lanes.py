@@ -23,10 +23,10 @@ class Lanes:
     known: Ints  # [lanes]: the first rows, which may inform each other
 
     @classmethod
-    def batches(cls, data: Dataset, known: Ints) -> Iterator["Lanes"]:
+    def batches(cls, data: Dataset, known: Ints, spared: Flags | None = None) -> Iterator["Lanes"]:
         """Series of like lengths go together, so that little is padding."""
         targets = len(data.layout.targets)
-        lengths = data.lengths.repeat(targets)
+        lengths = data.lengths.repeat(targets) * (True if spared is None else ~spared.ravel())
         waiting = np.argsort(-lengths, kind="stable")[: np.count_nonzero(lengths)]
         while len(waiting):
             chosen, waiting = np.split(waiting, [max(CELLS // max(lengths[waiting[0]], LEAST_ROWS), 1)])

@@ -79,14 +79,16 @@ class Screened:
         return (lane << 32) + row
 
 
-def screen(data: Dataset, known: Ints | None = None) -> Screened:
+def screen(data: Dataset, known: Ints | None = None, spared: Flags | None = None) -> Screened:
     """Takes odd values out. What it gives for a row, or after it, depends on no later row.
 
     The exception is the first `known[series]` rows, which are judged together, and so better. Give the rows
-    before a backtest's first cutoff, or `data.lengths` for a forecast from the end.
+    before a backtest's first cutoff, or `data.lengths` for a forecast from the end. The
+    `spared[series, targets]` are left as they are.
     """
     rhythm, usual, found = Rhythm.of(data.layout), data.raw, [np.zeros(0, RECORD)]
-    for lanes in Lanes.batches(data, np.zeros_like(data.lengths) if known is None else np.asarray(known)):
+    known = np.zeros_like(data.lengths) if known is None else np.asarray(known)
+    for lanes in Lanes.batches(data, known, spared):
         ledger = sweep(lanes, rhythm)
         usual, records = lanes.written(usual, ledger.usual), np.concatenate(ledger.records)
         records["lane"] = lanes.numbers[records["lane"]]

@@ -28,7 +28,9 @@ SUSPICIOUS = 3.1  # standard deviations of these crude errors, which are larger 
 MARGIN = 1.3  # over that quantile at least, so that long windows, which cost more, are seldom looked at
 SUDDEN = 0.5  # of the surprise of a stretch, which its first row must show
 ALIKE = 0.5  # a surprise of at least this share of another's size is a repeat of it
-CHANCE_OF_ZEROS = 1e-5  # a run of zeros less likely than this is no luck, even in years of daily rows
+# A run of zeros less likely than this is no luck, even in a panel of millions of rows. Where no zero has been
+# seen, the chance is only an upper bound, and a larger one does.
+CHANCE_OF_ZEROS, CHANCE_OF_FIRST_ZEROS = 1e-7, 1e-5
 MOSTLY_ZERO = 0.5  # from this share of zeros on, demand is intermittent and has no outages
 
 
@@ -154,7 +156,8 @@ def _long_runs(run: Ints, observed: Flags, window: int) -> tuple[Ints, Ints]:
     # The beta-binomial chance, which allows for how little a short history says
     logs = np.append(0, np.log(np.arange(1, 2 * window + 2)).cumsum())  # of the factorials
     chance = logs[seen + length] - logs[seen] - logs[count + length + 1] + logs[count + 1]
-    lane, row, length, end = (part[chance < np.log(CHANCE_OF_ZEROS)] for part in (lane, row, length, end))
+    unlikely = chance < np.log(np.where(seen > 0, CHANCE_OF_ZEROS, CHANCE_OF_FIRST_ZEROS))
+    lane, row, length, end = (part[unlikely] for part in (lane, row, length, end))
     onsets, place = np.unique(lane * run.shape[1] + end, return_inverse=True)
     lanes, ends = np.divmod(onsets, run.shape[1])
     longest = run[lanes[:, None], (ends[:, None] - np.arange(window)).clip(0)].max(axis=1)

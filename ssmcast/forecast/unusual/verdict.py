@@ -64,7 +64,9 @@ def judge(
     errors = np.where(np.arange(errors.shape[1]) < rows[:, None], errors, np.nan)[:, : STRETCHES[-1]]
     error = mean(errors)
     size, varies = np.abs(error), deviation > 1e-9  # a tariff or a setting is constant until it is changed
-    clear = size > _limit(misses, earlier) * np.where(size < SLIGHT, SLIGHT_MARGIN, 1)
+    # Logarithms make too much of a fall in small counts, so it is measured in square roots.
+    reach = np.where((error < 0) & ~baseline.units.signed[:, 0], -2 * np.expm1(-size / 2), size)
+    clear = reach > _limit(misses, earlier) * np.where(size < SLIGHT, SLIGHT_MARGIN, 1)
     least = np.interp(count, (FEWEST_ERRORS, ENOUGH_ERRORS), (GLARING, GROSS), left=np.inf)
     informed = (size > least) | ((count >= ENOUGH_ERRORS) & varies)
     odd = clear & informed & _abrupt(errors, error, baseline) & _beyond_slow_sales(past, values[:, 0])
