@@ -45,7 +45,9 @@ class Stages:
     def prepare(self, data: Dataset, known: Ints, horizon: int, memory: Memory | None = None) -> "History":
         """No row after the first `known` of a series changes how an earlier one is seen."""
         estimate = self.effects.estimate(data, known, horizon, memory)
-        return History(data, estimate, screen(estimate.rest, known) if self.screens else None)
+        # Slow movers are forecast from their real values, so nothing is unusual in them.
+        slow = self.counts.needs_no_model(data, known) if self.counts else None
+        return History(data, estimate, screen(estimate.rest, known, slow) if self.screens else None)
 
 
 @dataclass(frozen=True)

@@ -227,6 +227,12 @@ def test_ordinary_series_are_left_alone(kind, freq):
     assert screened(values, freq).table()["target"].nunique() <= 2
 
 
+def test_chance_alone_hardly_makes_an_event_in_a_large_panel_of_counts():
+    rng = np.random.default_rng(2)
+    counts = rng.poisson(rng.uniform(1, 15, (400, 1)), (400, 600))
+    assert screened(counts).table()["target"].nunique() <= 1
+
+
 @each_frequency
 def test_trends_and_seasons_are_left_alone_without_a_copy(freq):
     found = screened(ordinary(freq, noise=0.08)[1], freq)
