@@ -19,7 +19,8 @@ NEEDS = {MONTH: 0.4, YEAR: 1.15, FEASTS: 1.5, DATES: 0.9}
 BANDS = {"seasons": range(1, 4), "months": range(4, 11), "fortnights": range(11, 25), "weeks": range(25, 49)}
 # Dates are written month x 100 + day.
 YEAR_END = [*range(1220, 1232), *range(101, 107)]
-ADVENT = list(range(1201, 1220))  # the weeks in which retail builds up
+BREAKS = ((1220, 106), (1222, 103), (1224, 101))  # over which schools and offices close
+ADVENT = range(1201, 1220)  # the weeks in which retail builds up
 LATE_NOVEMBER = range(1120, 1131)  # stands in for Black Friday where no holidays are named
 AROUND_EASTER = range(-7, 3)
 AROUND_THANKSGIVING = range(-1, 5)  # to Cyber Monday
@@ -67,18 +68,20 @@ def year_terms(clock: Clock, profile: Singles, kinds: Singles) -> Iterator[Term]
 def date_terms(days_off: DaysOff, special: list[int], rest: Singles) -> Iterator[Term]:
     """`rest` is `[1, u, t]`: what turns a day into a Sunday."""
     clock = days_off.clock
-    date, advent = _dates(clock.days), ADVENT if any(days_off.regions) else [*LATE_NOVEMBER, *ADVENT]
-    lists = {"year end": YEAR_END, "special": special, "advent": [] if clock.per_day else advent}
-    for name, dates in lists.items():
-        if dates:
-            term = days_off.on_other_days(DATES, name, (date == np.array(dates)[:, None]))
-            yield term
-            if clock.per_day:
-                yield term.times("rest", rest)
-    if clock.per_day:
-        stretches = [np.isin(date, YEAR_END[start:stop]) for start, stop in ((0, 18), (4, 13), (2, 15))]
-        term = days_off.on_other_days(DATES, "break", np.array(stretches))
-        yield from (term, term.times("rest", rest))
+    date = _dates(clock.days)
+    if not clock.per_day:  # one variance for all days, so that a week's effect is spread evenly over them
+        season = [*(() if any(days_off.regions) else LATE_NOVEMBER), *ADVENT, *YEAR_END]
+        yield days_off.on_other_days(DATES, "year end", date == np.array(season)[:, None])
+        return
+    tables = {
+        "year end": date == np.array(YEAR_END)[:, None],
+        "special": date == np.array(special, int)[:, None],
+        "break": np.array([(date >= first) | (date <= last) for first, last in BREAKS]),
+    }
+    for name, table in tables.items():
+        if len(table):
+            term = days_off.on_other_days(DATES, name, table)
+            yield from (term, term.times("rest", rest))
 
 
 def feast_terms(days_off: DaysOff, rest: Singles) -> Iterator[Term]:

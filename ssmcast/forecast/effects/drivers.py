@@ -11,11 +11,12 @@ from ssmcast.forecast.effects.clock import Clock
 from ssmcast.forecast.effects.smoothing import filled, recent_mean
 from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted
 
-KNOTS = (0.03, 0.12, 0.3, 0.5, 0.7, 0.88, 0.97)  # quantiles: close together in the tails, where curves bend
+# Quantiles, close together in the tails: curves bend there, and the outermost piece is the one that goes on.
+KNOTS = (0.005, 0.04, 0.15, 0.33, 0.5, 0.67, 0.85, 0.96, 0.995)
 REACH = 0.5  # of the range seen: a curve goes on beyond it, but levels off after this much more
 OWN_LEVEL = 0.5  # the share of variance between series from which a price is judged against the series' own
 FEW_CATEGORIES = 4  # so many get their own timing; more share one
-SAMPLE = 200_000  # values: enough for seven quantiles
+SAMPLE = 200_000  # values: enough for those quantiles
 
 
 @dataclass(frozen=True)
