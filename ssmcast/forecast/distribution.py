@@ -49,7 +49,7 @@ class Restorer:
 
     def point(self, rows: Backtest) -> Floats:
         """`[rows,h]`: the forecast alone, with shifts and effects put back."""
-        return self.history.estimate.restore(self.without_effects(rows), *places(rows))
+        return self.history.with_effects(self.without_effects(rows), *places(rows))
 
     def without_effects(self, rows: Backtest) -> Floats:
         return self.history.at_its_level(self._own_units(rows.forecast.double().numpy(), rows), *places(rows))
@@ -61,7 +61,7 @@ class Restorer:
         low, high = limits.T[..., None]
 
         def final(values: Floats) -> Floats:
-            restored = self._rounded(history.estimate.restore(values, *where), rows)
+            restored = self._rounded(history.with_effects(values, *where), rows)
             return restored.T.clip(low.T, high.T).T
 
         usual = self._own_units(intervals.quantiles(rows, probabilities).numpy(), rows)

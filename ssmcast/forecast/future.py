@@ -75,7 +75,7 @@ class Future:
     def unusual(self) -> pd.DataFrame | None:
         """As unusual.csv, if the history was screened."""
         screened = self.restorer.history.screened
-        return screened.table() if screened else None
+        return screened.table(self.restorer.history.with_effects) if screened else None
 
     def _any_outlook(self) -> Outlook:
         """At the fixed probabilities alone, whichever levels were asked for last."""

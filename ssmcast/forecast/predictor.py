@@ -66,7 +66,7 @@ class Predictor:
     def from_the_end(self, history: History, origins: Origins) -> Future:
         """Each series' forecast from its own last observation."""
         scaler = self.scaler(history, history.usual.lengths)
-        unusual = history.screened.findings() if history.screened else []
+        unusual = history.screened.findings(history.with_effects) if history.screened else []
         findings = [*origins.notes, *history.estimate.findings, *unusual]
         run_models = partial(self._run_models, history.usual, scaler, origins)
         return Future(Restorer(history, self.stages, scaler), run_models, findings)

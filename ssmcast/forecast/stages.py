@@ -66,6 +66,10 @@ class History:
         """With the shifts put back, but not yet the effects."""
         return self.screened.restore(values, series, target, seen) if self.screened else values
 
+    def with_effects(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
+        """The zero of an outage stays zero on any day."""
+        return np.where(values == 0, 0, self.estimate.restore(values, series, target, seen))
+
 
 def extended(series: SeriesSet, options: Options, horizon: int, future: list[str]) -> SeriesSet:
     return with_totals(series, horizon, future) if options.totals else series

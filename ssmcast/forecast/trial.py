@@ -24,7 +24,7 @@ from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import Epoch, Trainer
 from ssmcast.forecast import tables
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
-from ssmcast.forecast.distribution import Restorer
+from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge
 from ssmcast.forecast.members import granted
 from ssmcast.forecast.options import Options
@@ -159,6 +159,10 @@ class Trial:
         return replace(rows, observed=rows.observed & (torch.arange(self.config.pred_len) < room[:, None]))
 
     def _of_modelled(self, rows: Backtest) -> Backtest:
+        """What weights and bands learn from. A value that the screen made up has no noise to show."""
+        if screened := self.restorer.history.screened:
+            made_up = torch.from_numpy(screened.replaced(*places(rows), self.config.pred_len))
+            rows = replace(rows, observed=rows.observed & ~made_up)
         kept = torch.from_numpy(self.modelled)[rows.series, rows.target]
         return rows.select(kept) if kept.any() else rows
 
