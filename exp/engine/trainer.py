@@ -34,6 +34,7 @@ class StepReport:
     lr: float
     gradient_norm: float
     samples_per_second: float
+    loss_name: str
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,8 @@ class Trainer:
             self._require_finite(loss, "training loss", step)
             speed = sum(map(len, stretch)) / (time.perf_counter() - started)
             norm, done = float(self.optimizer.gradient_norm()), (index + 1) / len(batches)
-            report(StepReport(epoch, done, step, loss, self.settings.lr * factor, norm, speed))
+            rate = self.settings.lr * factor
+            report(StepReport(epoch, done, step, loss, rate, norm, speed, self.settings.loss))
         if self.average:
             self.average.take_buffers()
         return float(losses.mean()) / world_size()

@@ -50,7 +50,7 @@ class Run:
             run.require_unused()
             return run
         title = re.sub(r"[^\w.]+", "-", f"{config.model_name}_{data_title(config.data)}").strip("-")
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}_{title:.60}_{config.pred_len}_{secrets.token_hex(3)}"
+        name = f"{title:.60}_{config.pred_len}_{time.strftime('%Y%m%d-%H%M%S')}_{secrets.token_hex(3)}"
         return cls(Path(config.runs).expanduser() / name, config.model_dirs)
 
     @classmethod

@@ -1,4 +1,4 @@
-"""A run's scores in words, for the terminal and the report."""
+"""A run's scores in words."""
 
 from typing import Any
 
@@ -19,6 +19,10 @@ HEADINGS = {
 
 def scores_table(name: str, metrics: dict[str, Any]) -> str:
     """The model beside the baselines, and a plain word if it does not beat them."""
+    return "\n".join([scores_grid(name, metrics), *_remarks(name, metrics)])
+
+
+def scores_grid(name: str, metrics: dict[str, Any]) -> str:
     test, baselines = metrics["test"], metrics["baselines"]
     keys = [key for key in HEADINGS if key in test]
     table = Table(f"{test['windows']:,} test windows", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
@@ -30,10 +34,10 @@ def scores_table(name: str, metrics: dict[str, Any]) -> str:
     console = Console(width=120, markup=False, color_system=None)
     with console.capture() as captured:
         console.print(table)
-    return "\n".join([captured.get().rstrip(), *verdict(name, metrics)])
+    return captured.get().rstrip()
 
 
-def verdict(name: str, metrics: dict[str, Any]) -> list[str]:
+def _remarks(name: str, metrics: dict[str, Any]) -> list[str]:
     test = metrics["test"]
     key = next(key for key in ("relative_mae", "owa", "mse") if key in test)
     sentences = [

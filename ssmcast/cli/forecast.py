@@ -55,8 +55,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ssmcast.exp.runs import folder
-    from ssmcast.exp.runs.summary import choice, scores_table
     from ssmcast.forecast.forecaster import Forecaster
+    from ssmcast.forecast.report.results import Results
+    from ssmcast.forecast.report.terminal import summary
 
     if args.out and args.out.lower().endswith((".csv", ".xlsx", ".html")):
         raise InputError(
@@ -66,8 +67,7 @@ def run(args: Namespace) -> None:
     forecaster = Forecaster(args.horizon, **{key: getattr(args, key) for key in OPTIONS}, **reading)
     folder.Run.for_config(replace(forecaster.config, out=args.out)).require_writable()
     run = forecaster.fit(args.file).save(args.out)
-    metrics = forecaster.metrics
-    for line in ("", *scores_table(args.model, metrics).splitlines(), choice(metrics), ""):
+    for line in ("", *summary(Results.of(forecaster.fitted)), ""):
         logger.info("%s", line)
     logger.info("Wrote %s", run.path / folder.FORECAST)
     logger.info("Wrote %s", run.path / folder.REPORT)

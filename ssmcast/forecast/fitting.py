@@ -24,6 +24,7 @@ logger = logging.getLogger(__name__)
 class Fit:
     selection: Selection
     findings: list[str]
+    missing: list[str]  # those of the findings that name a model which could not take part
 
 
 def fit(series: SeriesSet, config: Config, options: Options, device: torch.device) -> Fit:
@@ -56,7 +57,7 @@ def fit(series: SeriesSet, config: Config, options: Options, device: torch.devic
     _tell(logging.INFO, selection.notes)
     _tell(logging.WARNING, selection.future.findings)
     findings = [*missing, *series.findings, *skipped, *selection.future.findings, *selection.notes]
-    return Fit(selection, list(dict.fromkeys(findings)))
+    return Fit(selection, list(dict.fromkeys(findings)), missing)
 
 
 def _tell(level: int, lines: list[str]) -> None:

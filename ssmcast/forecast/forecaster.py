@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,14 @@ from ssmcast.forecast.future import Future
 from ssmcast.forecast.members import AUTO
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.predictor import Predictor
+from ssmcast.forecast.report import notebook
+from ssmcast.forecast.report.results import Forecasts
 from ssmcast.forecast.saving import save_run
 from ssmcast.memory import FOR_A_TABLE, memory_errors
 from ssmcast.validation import parse
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 logger = logging.getLogger(__name__)
 Table: TypeAlias = str | Path | pd.DataFrame | pd.Series
@@ -160,6 +165,20 @@ class Forecaster:
         with self._future(table, reading) as future:
             return future.effects()
 
+    def plot(
+        self,
+        table: Table | None = None,
+        *,
+        series: str | None = None,
+        target: str | None = None,
+        effects: bool = False,
+        **reading: Any,
+    ) -> "Figure":
+        """The report's chart of one series, by default the largest, or with `effects` that of its effects."""
+        with self._future(table, reading) as future:
+            backtest = self.backtest if table is None else None
+            return notebook.plot(Forecasts(self.config, future), backtest, series, target, effects)
+
     @property
     def fitted(self) -> Fit:
         if self._fit is None:
@@ -182,7 +201,7 @@ class Forecaster:
         """Writes a run folder with forecast.csv, report.html and the other tables; by default under runs/."""
         fit = self.fitted
         with memory_errors(FOR_A_TABLE), usual_modes(fit.selection.predictor.fitted.device):
-            return save_run(fit.selection, fit.findings, path)
+            return save_run(fit, path)
 
     @contextmanager
     def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[Future]:

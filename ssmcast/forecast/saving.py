@@ -7,26 +7,27 @@ from ssmcast.exp.runs import folder
 from ssmcast.exp.runs.folder import Run
 from ssmcast.exp.runs.meta import Meta
 from ssmcast.exp.runs.spreadsheet import csv_bytes
-from ssmcast.forecast.report import render_report
-from ssmcast.forecast.selection import Selection
+from ssmcast.forecast.fitting import Fit
+from ssmcast.forecast.report.page import render_report
+from ssmcast.forecast.report.results import Results
 
 
-def save_run(selection: Selection, findings: list[str], path: str | Path | None) -> Run:
+def save_run(fit: Fit, path: str | Path | None) -> Run:
+    selection, results = fit.selection, Results.of(fit)
     fitted, future, verdict = selection.predictor.fitted, selection.future, selection.verdict
     config = replace(fitted.config, out=None if path is None else str(path))
-    forecast = future.table(config.levels)
     tables = {
-        folder.FORECAST: forecast,
+        folder.FORECAST: results.ahead.forecast,
         folder.BACKTEST: verdict.backtest,
         folder.SCORES: verdict.scores,
-        folder.EFFECTS: future.effects(),
+        folder.EFFECTS: results.ahead.effects,
         folder.SUMS: future.sums(config.pred_len, config.levels),
-        folder.UNUSUAL: future.unusual(),
+        folder.UNUSUAL: results.ahead.unusual,
     }
-    report = render_report(config, future.data, forecast, verdict.backtest, selection.metrics, findings)
+    report = render_report(results)
     run = Run.for_config(config)
     with run.all_or_nothing():
-        run.write_json(folder.META, Meta.of(config, future.data, fitted.device, findings))
+        run.write_json(folder.META, Meta.of(config, future.data, fitted.device, fit.findings))
         fitted.save(run)
         run.write(folder.HISTORY, selection.history.to_csv(index=False))
         for name, table in tables.items():

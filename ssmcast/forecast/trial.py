@@ -43,6 +43,7 @@ class Verdict:
     metrics: dict[str, Any]  # as in metrics.json
     backtest: pd.DataFrame  # as in backtest.csv
     scores: pd.DataFrame  # as in scores.csv
+    untested: list[str]  # a note, if the backtest did not reach every step
 
 
 class Trial:
@@ -71,10 +72,10 @@ class Trial:
         if stages.counts and not (slow := stages.counts.needs_no_model(data, splits.val_end)).all():
             self.modelled = ~slow
         self.rows = self._backtests(cutoffs, options.budget.seconds)
-        if self.reach < horizon:
-            self.notes.append(
-                f"The backtest reached only {self.reach} of the {horizon} steps. The rest are untested."
-            )
+        self.untested = [
+            f"The backtest reached only {self.reach} of the {horizon} steps. The rest are untested."
+        ] * (self.reach < horizon)
+        self.notes += self.untested
 
     def weights(self, names: list[str], only_validation: bool = False) -> Tensor:
         held_out = (
@@ -118,7 +119,7 @@ class Trial:
         shown = self.shown.holds(outlook.series, outlook.seen)
         beside = {name: forecast[shown] for name, forecast in judge.baselines.items()}
         backtest = tables.backtest(_some(outlook, shown), self.data, levels, beside)
-        return Verdict(metrics, backtest, judge.by_series(outlook, levels))
+        return Verdict(metrics, backtest, judge.by_series(outlook, levels), self.untested)
 
     def _prior_weight(self, name: str) -> float:
         stages, traits = self.restorer.stages, self.networks[name].traits
