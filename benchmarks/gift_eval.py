@@ -22,7 +22,7 @@ from benchmarks.protocol import DECILES, KEYS, Task
 from ssmcast.config.compose import compose
 from ssmcast.config.presets import model_preset
 from ssmcast.contract import QUANTILES, ModelConfig
-from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.sources import load_series
 from ssmcast.models import FlowState
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions

@@ -1,8 +1,7 @@
 """The time axis: a two-way map between stamps and whole step numbers, anchored to the calendar."""
 
 import calendar
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ssmcast.data_provider.clock import Changes, Clock, Ints
-from ssmcast.errors import InputError
 
 # Stamps and durations are counted in microseconds, from 1970-01-01 (a Thursday).
 SECOND = 1_000_000
@@ -41,7 +39,7 @@ _LETTERS = {
     "hours": "h",
     "minutes": "t",
 }
-_ADVERBS = {
+ADVERBS = {
     "years": "yearly",
     "quarters": "quarterly",
     "months": "monthly",
@@ -222,7 +220,7 @@ class Frequency:
             return "business-daily"
         words = f"every {self.units_per_step} {self.unit}"
         if self.units_per_step == 1:
-            words = _ADVERBS.get(self.unit, f"every {self.unit[:-1]}")
+            words = ADVERBS.get(self.unit, f"every {self.unit[:-1]}")
         if len(self.days) > 1:
             words = f"on days {', '.join(map(str, self.days))} of each month"
         if 0 < len(self.times) * self.duration < DAY:
@@ -272,51 +270,3 @@ def every(duration: int, offset: int = 0) -> Frequency:
 def every_months(months: int, **anchor: Any) -> Frequency:
     unit = next(name for name, length in MONTHS.items() if months % length == 0)
     return Frequency(unit, months // MONTHS[unit], **anchor)
-
-
-_ALIASES = {
-    "microseconds": "us",
-    "milliseconds": "l",
-    "seconds": "s sec",
-    "minutes": "t min",
-    "hours": "h hr",
-    "days": "d",
-    "weeks": "w",
-    "months": "m ms me bm bms bme",
-    "quarters": "q qs qe bq bqs bqe",
-    "years": "a as y ys ye by bys bye annual",
-}
-_UNITS = {
-    name: unit
-    for unit, short in _ALIASES.items()
-    for name in (unit, unit[:-1], _ADVERBS.get(unit), *short.split())
-}
-
-
-def parse_frequency(text: str) -> Frequency:
-    """A frequency from a pandas alias (`15min`, `B`, `W-SUN`, `QE`), a TSLib letter or a word (`daily`).
-
-    Anchors mean what they do in pandas: `W-SUN` and `YE-JUN` name a period's end, `YS-JUL` its start.
-    """
-    match = re.fullmatch(
-        r"(?:every )?([1-9]\d{0,4})? ?([a-z -]+?)(?:-([a-z]{3}))?", text.strip(), re.IGNORECASE
-    )
-    digits, spelled, anchor = match.groups("") if match else ("", "", "")
-    count, name, anchor = int(digits or 1), spelled.lower(), anchor.title()
-    if name in ("b", "business", "business days", "business-daily") and count == 1:
-        return Frequency("days", weekdays=WORKWEEK)
-    unit = "milliseconds" if spelled == "ms" else _UNITS.get(name)
-    if unit == "weeks" and anchor in ("", *calendar.day_abbr):
-        weekday = list(calendar.day_abbr).index(anchor or "Mon")
-        weeks = every(count * WEEK, (FIRST_MONDAY + weekday * DAY) % WEEK)
-        return replace(weeks, lead=weeks.duration - DAY) if anchor else weeks
-    if unit in DURATIONS and not anchor:
-        return every(count * DURATIONS[unit])
-    if unit in MONTHS and anchor in calendar.month_abbr:
-        months = count * MONTHS[unit]
-        at_end = len(name) <= 3 and (name.endswith("e") or (bool(anchor) and not name.endswith("s")))
-        month = list(calendar.month_abbr).index(anchor or ("Dec" if at_end else "Jan")) - 1
-        month, lead = month % months, (months - 1) * at_end - month % months
-        weekdays = WORKWEEK if name.startswith("b") else ()
-        return every_months(months, month=month, lead=lead, days=(31 if at_end else 1,), weekdays=weekdays)
-    raise InputError(f"Unknown frequency '{text}'. Write it like 10s, 15min, h, D, B, W, MS, ME, QS or YS.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions
 from ssmcast.errors import InputError

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from ssmcast.config.compose import assignment, compose
 from ssmcast.config.presets import model_preset, new_run_folders, options, preset
 from ssmcast.config.schema import Config
-from ssmcast.data_provider.frequency import parse_frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.errors import InputError, unknown
 from ssmcast.model_keys import never_read
 

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ssmcast.data_provider.frequency import Frequency, parse_frequency
+from ssmcast.data_provider.frequency import Frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.tables import ReadOptions, read_series, read_table
 from ssmcast.errors import InputError
 

@@ -8,7 +8,8 @@ import pytest
 import torch
 
 from ssmcast import Forecaster
-from ssmcast.data_provider.frequency import HOUR, Frequency, parse_frequency
+from ssmcast.data_provider.frequency import HOUR, Frequency
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.marks import time_marks
 from ssmcast.export.standalone import Grid, Marks
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import Ints, parse_frequency
+from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.tables.cells import Cells, text_column
 from ssmcast.data_provider.tables.formats.frames import read_frame
 from ssmcast.data_provider.tables.reading import Reading

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.clock import Clock
-from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every, parse_frequency
+from ssmcast.data_provider.frequency import DAY, ROWS, Frequency, Ints, every
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment
 from ssmcast.data_provider.tables.time.breaks import RECENT, with_breaks
