@@ -29,7 +29,7 @@ class ReadOptions:
     duplicates: str | None = _option(
         "how rows that fall on one step are combined", choices=("mean", "sum", "first", "last")
     )
-    missing: tuple[str, ...] | None = _several("a value that stands for 'missing', such as -999", "CODE")
+    missing: tuple[str, ...] | None = _several("a value that stands for 'missing': -999, or COL=-999", "CODE")
     date_order: str | None = _option("the order of day, month and year", choices=("dmy", "mdy", "ymd"))
     date_format: str | None = _option(
         "a strptime format, or unix-s, unix-ms, unix-us, unix-ns, excel or steps", "FORMAT"
@@ -44,7 +44,6 @@ class ReadOptions:
     layout: str | None = _option(
         "whether time runs down the rows or across the columns", choices=("down", "across")
     )
-
     timezone: str | None = _option("the zone whose clock the data follows, such as Europe/London", "ZONE")
 
     def __post_init__(self) -> None:

@@ -33,6 +33,10 @@ class Reading:
     def zone(self) -> str | None:
         return self.options.timezone or (self.frequency.zone if self.frequency else None)
 
+    def missing(self, column: str) -> list[str]:
+        """The codes for 'missing' in one column. Those given as COL=CODE match no cell of another."""
+        return [code.removeprefix(f"{column}=") for code in self.option("missing") or ()]
+
     def choose(self, kind: str, titles: dict[str, str], default: str) -> str:
         """An archive's file, a workbook's sheet or a sheet's table. --sheet names each: a.xlsx/Plan/2."""
         outer = f"{self.conclusions['sheet']}/" if "sheet" in self.conclusions else ""

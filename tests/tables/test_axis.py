@@ -316,6 +316,19 @@ def test_rows_that_are_missing_at_random_close_no_day(share):
     assert not any(read_series(table(days[random.random(300) < share])).frequency.weekdays for _ in range(25))
 
 
+def test_a_code_that_is_a_value_in_another_column_is_concluded_by_column(read):
+    text = "date,level,balance\n" + "".join(
+        f"2024-01-{day:02},{-999 if day == 5 else day},{-999 if day == 7 else (day - 14) * 100}\n"
+        for day in range(1, 29)
+    )
+    series = read(text)
+    assert (series.reading.missing, np.isnan(series.values).sum(axis=0).tolist()) == (("level=-999",), [1, 0])
+    newer = read("date,level,balance\n2024-02-01,-999,-999\n2024-02-02,3,-1200\n", like=series)
+    np.testing.assert_array_equal(newer.values, [[np.nan, -999], [3, -1200]])
+    with pytest.raises(InputError, match="Did you mean 'level'"):
+        read(text, missing="levl=-999")
+
+
 def test_blank_future_rows_are_no_missing_values(save):
     text = "day,sales,promo\n2024-01-01,1,0\n2024-01-02,2,1\n2024-01-03,3,0\n2024-01-04,,1\n2024-01-05,,0\n"
     assert read_series(save(text), ahead=True).findings == []

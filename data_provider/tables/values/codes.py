@@ -7,6 +7,7 @@ import numpy as np
 
 from ssmcast.data_provider.tables.cells import Floats
 from ssmcast.data_provider.tables.reading import Reading, count, quote
+from ssmcast.errors import unknown
 
 _USUAL = re.compile(
     r"-?9{2,}(\.9+)?|-([78])\2{2,}|-200|-999\.25|-6999|-?3276[78]|65535|-?(1e\+[23]\d|9\.9+\d*e\+3\d|3\.40\d*e\+38)"
@@ -15,41 +16,51 @@ _USUAL = re.compile(
 
 def mask_codes(columns: dict[str, Floats], reading: Reading) -> None:
     """Replaces the declared codes, or else the evident ones, by NaN."""
-    certain, likely = _codes(columns, reading)
+    for column, _, text in (each.rpartition("=") for each in reading.options.missing or ()):
+        if column and column not in columns and _as_numbers([text]):
+            raise unknown("column of numbers", column, columns)
+    guessed, kept = _guess_codes(columns, reading), set()
     masked: dict[float, dict[str, int]] = defaultdict(dict)
     for name, values in columns.items():
-        for code in sorted(certain | likely, key=abs, reverse=True):
-            found = values == code
-            if found.any() and (code in certain or _stands_apart(code, values[~found])):
+        for code in sorted(guessed | _as_numbers(reading.missing(name)), key=abs, reverse=True):
+            if not (found := values == code).any():
+                continue
+            if _is_certain(code, reading) or _stands_apart(code, values[~found]):
                 masked[code][name] = int(found.sum())
                 columns[name] = values = np.where(found, np.nan, values)
+            else:
+                kept.add(code)
+    options = []
     for code, counts in masked.items():
-        undo = "" if code in certain else " If it is a real value, pass --missing none."
+        undo = "" if _is_certain(code, reading) else " If it is a real value, pass --missing none."
         cells = count(sum(counts.values()), "cell")
         reading.note(f"{_spell(code)} is read as missing in {cells} of {quote(counts)}.{undo}")
+        options += [f"{name}={_spell(code)}" for name in counts] if code in kept else [_spell(code)]
     if reading.options.missing is None and masked:
-        reading.conclude(missing=tuple(map(_spell, masked)))
+        reading.conclude(missing=tuple(options))
 
 
-def _codes(columns: dict[str, Floats], reading: Reading) -> tuple[set[float], set[float]]:
-    """The codes that the user named, for this file or an earlier one, and those that were found."""
-    known = _as_numbers((codes := reading.option("missing")) or ())
-    if reading.options.missing is not None or codes == ():
-        return known, set()
+def _guess_codes(columns: dict[str, Floats], reading: Reading) -> set[float]:
+    if reading.options.missing is not None or reading.option("missing") == ():
+        return set()
     evident = set().union(*map(_evident_codes, columns.values()))
-    if reading.typed and (kept := sorted(evident - known)):
+    if reading.typed and (kept := evident.difference(*(_as_numbers(reading.missing(n)) for n in columns))):
         reading.note(
-            f"{_spell(kept[0])} is taken as a value. If it stands for 'missing', pass --missing with it."
+            f"{_spell(min(kept))} is taken as a value. If it stands for 'missing', pass --missing with it."
         )
-    named = {code for code in known if not _USUAL.fullmatch(_spell(code))}
-    return named, known if reading.typed else known | evident
+    return set() if reading.typed else evident
+
+
+def _is_certain(code: float, reading: Reading) -> bool:
+    """Whether the user named it. A usual code from an earlier file may have been guessed."""
+    return reading.options.missing is not None or not _USUAL.fullmatch(_spell(code))
 
 
 def _spell(code: float) -> str:
     return repr(float(code)).removesuffix(".0")
 
 
-def _as_numbers(codes: tuple[str, ...]) -> set[float]:
+def _as_numbers(codes: list[str]) -> set[float]:
     return {
         float(code.replace(",", ".")) for code in codes if re.fullmatch(r"-?\d+([.,]\d*)?(e[-+]?\d+)?", code)
     }
