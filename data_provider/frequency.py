@@ -137,10 +137,10 @@ class Frequency:
             months, day = split_months(ticks)
             within = np.searchsorted(self.days[1:], day, side="right")
             return (months + self.lead) // self.months * len(self.days) + within
-        ticks = ticks - (self.offset - self.lead)
+        origin = self.offset - self.lead
         if not self._has_breaks:
-            return ticks // self.duration
-        weeks, since_monday = np.divmod(ticks - FIRST_MONDAY, WEEK)
+            return (ticks - origin) // self.duration
+        weeks, since_monday = np.divmod(ticks - (origin + FIRST_MONDAY), WEEK)
         slots = self._weekly_slots()
         return weeks * len(slots) + np.searchsorted(slots, since_monday, side="right") - 1
 

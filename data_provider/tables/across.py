@@ -1,7 +1,5 @@
 """Tables in which time runs across the columns: a row per country, per year or per day."""
 
-import re
-
 import numpy as np
 import pyarrow as pa
 
@@ -10,7 +8,7 @@ from ssmcast.data_provider.tables.cells import Cells, as_text, filled, sample, t
 from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
 from ssmcast.data_provider.tables.time.columns import Names
 from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.data_provider.tables.time.spellings import is_date, parse_clock
+from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day
 from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
@@ -29,11 +27,8 @@ def turn_down(cells: Cells, candidates: list[Names], reading: Reading) -> Cells 
         return None
     rest = cells.without(names)
     kept = {name for group in candidates for name in group} | set(reading.options.id or ())
-    extras = [
-        name
-        for name, column in rest.columns.items()
-        if holds_numbers(column) and name not in kept and not vocabulary.is_named(name, vocabulary.KEY)
-    ]
+    others = [name for name in rest.columns if name not in kept and holds_numbers(cells, name)]
+    extras = [name for name in others if not vocabulary.is_named(name, vocabulary.KEY)]
     left_out = f" Left out: {quote(extras)}." if extras else ""
     reading.note(
         f"Time runs across {count(len(names), 'column')}, from '{names[0]}' to '{names[-1]}'.{left_out}"
@@ -54,7 +49,7 @@ def _time_headings(cells: Cells, candidates: list[Names], least: int) -> tuple[s
     months = [
         n for n, text in zip(names, english, strict=True) if text.lower().rstrip(".") in vocabulary.MONTHS
     ]
-    clocks = [name for name in names if parse_clock(name) and not re.fullmatch(r"\d+\.\d+", name)]
+    clocks = list(filter(is_time_of_day, names))
     # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
     numbered = all(map(str.isdigit, dates)) and (candidates or sum(map(str.isdigit, names)) > len(dates))
     if len(dates) >= least and not numbered:

@@ -1,8 +1,9 @@
 """A table's cells before they have a meaning: named Arrow columns, mostly of text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import wraps
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +18,26 @@ from ssmcast.errors import unknown
 Column: TypeAlias = pa.ChunkedArray
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+_Answer = TypeVar("_Answer")
+
+
+def once(question: Callable[["Cells", str], _Answer]) -> Callable[["Cells", str], _Answer]:
+    """For what several rules ask about one column: the table keeps the answer."""
+
+    @wraps(question)
+    def ask(cells: "Cells", name: str) -> _Answer:
+        if (question, name) not in cells.answers:
+            cells.answers[question, name] = question(cells, name)
+        return cells.answers[question, name]
+
+    return ask
 
 
 @dataclass(frozen=True)
 class Cells:
     columns: dict[str, Column]
     rows: Ints  # each row's number in the file, for messages
-    _coded: dict[str, Any] = field(default_factory=dict)
+    answers: dict[tuple[Callable, str], Any] = field(default_factory=dict)
 
     @classmethod
     def named(cls, names: Sequence[str], columns: Sequence[Column], rows: Ints, reading: Reading) -> "Cells":
@@ -55,13 +69,19 @@ class Cells:
             places = match_names([name.lower() for name in names], [name.lower() for name in own])
         return () if -1 in places else tuple(own[place] for place in places)
 
-    def coded(self, name: str, as_typed: bool = False) -> tuple[Ints, list[str]]:
-        """Each cell's index into the column's distinct texts: as typed, or else as they are seen."""
-        if name not in self._coded:
-            codes, values = distinct(self.columns[name].cast(pa.string()).fill_null(""))
-            places, texts = distinct(pa.chunked_array([list(map(as_seen, values))], pa.string()))
-            self._coded[name] = (places[codes] if len(texts) < len(values) else codes, texts), (codes, values)
-        return self._coded[name][as_typed]
+    @once
+    def spelled(self, name: str) -> tuple[Ints, list[str]]:
+        """Each cell's index into the column's distinct texts."""
+        return distinct(self.columns[name].cast(pa.string()).fill_null(""))
+
+    @once
+    def coded(self, name: str) -> tuple[Ints, list[str]]:
+        """The same, with one index for the spellings that look the same."""
+        codes, texts = self.spelled(name)
+        if (seen := list(map(as_seen, texts))) == texts:
+            return codes, texts
+        places, texts = distinct(pa.chunked_array([seen]))
+        return places[codes], texts
 
     def variety(self, names: Sequence[str]) -> int:
         """How many distinct rows these columns have."""

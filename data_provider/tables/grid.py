@@ -9,7 +9,7 @@ import pandas as pd
 from ssmcast.data_provider.frequency import DAY, HOUR, Frequency, Ints
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Floats, Mask
+from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment, quote
 from ssmcast.errors import InputError
 
@@ -28,7 +28,7 @@ def regularise(rows: SeriesSet, inside: Mask, reading: Reading, ahead: bool, gap
 
 
 def _starts_a_step(rows: SeriesSet) -> Mask:
-    fresh = np.r_[True, np.diff(rows.positions) != 0]
+    fresh = np.r_[True, rows.positions[1:] != rows.positions[:-1]]
     fresh[rows.bounds[:-1]] = True
     return fresh
 
@@ -74,10 +74,9 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
         causes = [finding for finding in reading.findings if "limit" in finding or "only a part" in finding]
         raise InputError(" ".join([f"No values are left in {quote(rows.columns)}.", *causes[:1]]))
     bounds = np.r_[0, np.cumsum(kept)][rows.bounds]
-    ids = rows.ids
-    if ids is not None and (empty := [ids[index] for index in np.flatnonzero(np.diff(bounds) == 0)]):
+    left = np.diff(bounds) > 0
+    if rows.ids and (empty := list(compress(rows.ids, ~left))):
         reading.note(f"Left out {count(len(empty), 'series')} without values: {quote(empty)}.")
-        ids = [ids[index] for index in np.flatnonzero(np.diff(bounds))]
     labels = {name: labels[kept] for name, labels in rows.labels.items()}
     return replace(
         rows,
@@ -85,8 +84,8 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
         labels=labels,
         positions=rows.positions[kept],
         bounds=np.unique(bounds),
-        ids=ids,
-        keys={name: list(compress(texts, np.diff(bounds))) for name, texts in rows.keys.items()},
+        ids=rows.ids and list(compress(rows.ids, left)),
+        keys={name: list(compress(texts, left)) for name, texts in rows.keys.items()},
     )
 
 
@@ -110,25 +109,20 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
         f"{_clock_change(rows.frequency, rows.positions[repeats])}: {how}."
     )
     groups = np.cumsum(fresh, dtype=np.int64)
-    merged = _keep(rows, fresh, reading)
-    labels = {name: _first_filled(labels, groups) for name, labels in rows.labels.items()}
-    return replace(merged, values=_combine(rows.values, groups, rule or "mean"), labels=labels)
-
-
-def _combine(values: Floats, groups: Ints, rule: str) -> Floats:
-    grouped = pd.DataFrame(values).groupby(groups)
-    return np.array(grouped.sum(min_count=1) if rule == "sum" else grouped.agg(rule), np.float64, order="C")
-
-
-def _first_filled(labels: np.ndarray, groups: Ints) -> np.ndarray:
-    return pd.Series(labels, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
+    grouped = pd.DataFrame(rows.values).groupby(groups)
+    values = grouped.sum(min_count=1) if rule == "sum" else grouped.agg(rule or "mean")
+    labels = {
+        name: pd.Series(texts, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
+        for name, texts in rows.labels.items()
+    }
+    return replace(_keep(rows, fresh, reading), values=np.array(values, np.float64, order="C"), labels=labels)
 
 
 def gaps_after(rows: SeriesSet) -> tuple[Ints, Ints]:
     """The steps without a row that follow each row: all, and those that the clock does not skip."""
-    gaps = np.r_[np.diff(rows.positions) - 1, 0]
+    gaps = np.ediff1d(rows.positions, to_end=1) - 1
     gaps[rows.bounds[1:] - 1] = 0
-    real, at = gaps.copy() if rows.frequency.clock else gaps, np.flatnonzero(gaps)
+    real, at = gaps.copy() if rows.frequency.clock else gaps, np.flatnonzero(gaps > 0)
     real[at[rows.frequency.skipped(rows.positions[at] + [np.ones_like(at), gaps[at]]).all(axis=0)]] = 0
     return gaps, real
 
@@ -143,15 +137,15 @@ def _measure_gaps(rows: SeriesSet, reading: Reading, events: bool, opening: bool
     longest = int(real.argmax())
     where = f"{count(gaps[longest], 'step')} from {_where(rows, longest, ahead=1)}"
     size, width = len(gaps) + gaps.sum(dtype=np.float64), len(rows.columns) + len(rows.labels)
-    most = min(max(_STEPS_PER_ROW * len(gaps), _ANY_STEPS), limits.LIMITS["cells"] // len(rows.columns))
-    room = max(_ANY_CELLS // width, _STEPS_PER_ROW * len(gaps) if width < _WIDE else _WIDE * len(gaps))
-    if size > min(most, room):
+    steps = max(_STEPS_PER_ROW * len(gaps), _ANY_STEPS)
+    room = max((_STEPS_PER_ROW if width < _WIDE else _WIDE) * len(gaps), _ANY_CELLS // width)
+    if size > (limit := min(steps, room, limits.LIMITS["cells"] // len(rows.columns))):
         too_long = (
             f"{count(len(gaps), 'row')} would be spread over {size:,.0f} steps ({rows.frequency}), where the "
-            f"limit is {min(most, room):,}; the longest gap is {where}. Correct a mistyped date, remove the "
+            f"limit is {limit:,}; the longest gap is {where}. Correct a mistyped date, remove the "
             "rows before that gap, or pass a coarser --freq."
         )
-        if opening or size > max(_STEPS_PER_ROW * len(gaps), _ANY_STEPS):
+        if opening or size > steps:
             raise InputError(too_long)
         reading.note(f"Too long to forecast: {too_long}")
     short = gaps[longest] * rows.frequency.duration <= HOUR

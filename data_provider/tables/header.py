@@ -46,7 +46,7 @@ class Kind(Enum):
 @lru_cache(maxsize=4096)
 def kind_of(cell: str) -> Kind:
     text = cell.strip()
-    if not text or text.lower() in vocabulary.MISSING:
+    if text.lower() in vocabulary.MISSING:
         return Kind.BLANK
     return Kind.NUMBER if is_number(text) else Kind.DATE if _is_any_date(text) else Kind.WORD
 
@@ -155,9 +155,7 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
 
     def merit(index: int) -> tuple[bool, bool, int, bool, int]:
         row = sheet[index]
-        cells = [
-            row[i].strip() for i in used if i < len(row) and row[i].strip() not in {"", *vocabulary.MISSING}
-        ]
+        cells = [row[i].strip() for i in used if i < len(row) and row[i].strip() not in vocabulary.MISSING]
         names, unnamed_index = set(cells), len(cells) == len(used) - 1 and not row[0].strip()
         values = sum(kind_of(name) is not Kind.WORD for name in row[:_JUDGED_COLUMNS] if name in names)
         about_time = any(map(vocabulary.is_time, row[:_JUDGED_COLUMNS])) and not values
@@ -173,11 +171,8 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
         return _width(row) <= used[0] + 1 and len(used) > (2 if lone_word else 1)
 
     upwards = list(islice(dropwhile(lambda index: not _width(sheet[index]), reversed(above)), _HEADING_ROWS))
-    block = [
-        index
-        for index in takewhile(lambda index: _width(sheet[index]), upwards)
-        if not is_title(sheet[index])
-    ]
+    adjoining = takewhile(lambda index: _width(sheet[index]), upwards)
+    block = [index for index in adjoining if not is_title(sheet[index])]
     # Beyond a blank row, only a row that names every column is a rival to those that do not.
     if block and not any(merit(index)[1] for index in block):
         block += [index for index in upwards if len(used) > 2 and all(merit(index)[:2])]
@@ -190,14 +185,10 @@ def _names(sheet: Sheet, header: int, heading: range) -> list[str]:
     names[0] = names[0].lstrip("# ") if names[0] != "#" else names[0]
     repeated = {name for name, n in Counter(names).items() if name and n > 1}
     choices = [names]
-    for other in range(header - 1, header + 4) if repeated else ():
-        if (
-            other != header
-            and other in heading
-            and len(sheet[other]) == len(names)
-            and _width(sheet[other]) > 1
-        ):
-            cells = [cell.strip() for cell in sheet[other]]
+    near = [other for other in range(header - 1, header + 4) if other != header and other in heading]
+    for other in near if repeated else ():
+        cells = [cell.strip() for cell in sheet[other]]
+        if len(cells) == len(names) and _width(cells) > 1:
             groups: Iterable[str] = accumulate(cells, lambda left, cell: cell or left)  # merged cells
             pairs = zip(groups, names, strict=True) if other < header else zip(names, cells, strict=True)
             choices.append(

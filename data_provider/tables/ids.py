@@ -1,5 +1,6 @@
 """The series of a panel and their names, exactly as typed."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
@@ -14,15 +15,20 @@ from ssmcast.data_provider.tables.cells import Cells
 from ssmcast.data_provider.tables.reading import Reading, quote, unique_names
 
 Keys = dict[str, list[str]]
+_DIGITS = re.compile("[0-9]+")
 
 
-def read_ids(cells: Cells, key: Sequence[str], ticks: Ints, reading: Reading) -> tuple[Ints, list[str], Keys]:
+def read_ids(
+    cells: Cells, key: Sequence[str], ticks: Ints, reading: Reading
+) -> tuple[Ints, list[str] | None, Keys]:
     """Each row's series; the series' names in natural order, H2 before H10; and the parts of the names."""
-    columns = [cells.coded(name, as_typed=True) for name in key]
+    if not key:
+        return np.zeros(len(ticks), np.int64), None, {}
+    columns = [cells.spelled(name) for name in key]
     series = typed = combine(codes for codes, _ in columns)
     some_row = np.zeros(typed.max() + 1, np.int64)
     some_row[typed] = np.arange(len(typed))
-    if not reading.typed and any(len(cells.coded(n)[1]) < len(cells.coded(n, True)[1]) for n in key):
+    if not reading.typed and any(len(cells.coded(n)[1]) < len(cells.spelled(n)[1]) for n in key):
         series = _usual_spelling(typed, combine(cells.coded(name)[0] for name in key), ticks)
         for row in np.flatnonzero(series != typed)[:1]:
             odd = "/".join(texts[codes[row]] for codes, texts in columns)
@@ -33,8 +39,7 @@ def read_ids(cells: Cells, key: Sequence[str], ticks: Ints, reading: Reading) ->
     parts = parts if reading.typed else _without_padding(parts)
     names = _joined(parts)
     _report_lookalikes(names, reading)
-    padded = pc.replace_substring_regex(names, r"\d+", "0" * 20 + r"\0")
-    order = pc.sort_indices(pc.replace_substring_regex(padded, r"0*(\d{20})", r"\1")).to_numpy()
+    order = pc.sort_indices([_DIGITS.sub(lambda n: n[0].zfill(20), name) for name in names]).to_numpy()
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
     ids, *texts = (np.array(part, object)[order].tolist() for part in (names, *parts))

@@ -51,21 +51,12 @@ def observe(cells: Cells, reading: Reading) -> Observations:
     dotted_dates = any(
         re.match(r"\d+\.\d+\.\d", text) for name in time for text in sample(cells.columns[name], 2)
     )
-    numeric = {
-        name: column
-        for name, column in cells.without([*calendar, *reading.labels]).columns.items()
-        if holds_numbers(column)
-    }
+    numeric = [n for n in cells.without([*calendar, *reading.labels]).columns if holds_numbers(cells, n)]
     # Before a total row goes: its large numbers are good evidence.
-    decimals = find_decimals(
-        {name: numeric[name] for name in numeric if name not in time}, dotted_dates, reading
-    )
+    decimals = find_decimals({n: cells.columns[n] for n in numeric if n not in time}, dotted_dates, reading)
 
     cells, times, key = _index_by_time(cells, time, reading) or _index_by_row(cells, reading)
-    single: tuple[Ints, None, Keys] = np.zeros(len(cells.rows), np.int64), None, {}
-    series, ids, keys = (
-        read_ids(cells, key, times.instants if times else cells.rows, reading) if key else single
-    )
+    series, ids, keys = read_ids(cells, key, times.instants if times else cells.rows, reading)
     if times is None or not times.dated:
         time_columns.explain_lack_of_dates(cells, reading)
     marks = {name: decimals.get(name, ".") for name in numeric if name in cells.columns and name not in key}
@@ -76,12 +67,8 @@ def observe(cells: Cells, reading: Reading) -> Observations:
             f"No column holds numbers among {quote([*time, *cells.columns], 8)}. Check --sep and --header."
         )
     labels = {name: column for name, column in columns.items() if name not in numbers}
-    times = (
-        in_zone(times, series, reading)
-        if times
-        else Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
-    )
-    return Observations(times, series, ids, keys, numbers, labels, list(columns))
+    times = times or Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
+    return Observations(in_zone(times, series, reading), series, ids, keys, numbers, labels, list(columns))
 
 
 def _index_by_time(cells: Cells, time: Names, reading: Reading) -> tuple[Cells, Times, Names] | None:
@@ -114,16 +101,16 @@ def _read_columns(cells: Cells, decimals: dict[str, str], reading: Reading) -> d
     public_names = reading.unique(["ds", "unique_id", *cells.columns])[2:]
     for name, public in zip(cells.columns, public_names, strict=True):
         values = read_numbers(cells, name, decimals[name], reading) if name in decimals else None
-        words = vocabulary.name_words(name) if len(decimals) > 1 else []
+        words = vocabulary.name_words(name) if len(decimals) > 1 else ()
         if values is not None and _counts_rows(words, values):
             reading.note(f"{quote([name])} only counts the rows, and is left out.")
+        elif values is None or words[-1:] == ("id",):
+            columns[public] = as_text(cells.columns[name])
         else:
-            columns[public] = (
-                as_text(cells.columns[name]) if values is None or words[-1:] == ["id"] else values
-            )
+            columns[public] = values
     return columns
 
 
-def _counts_rows(words: list[str], values: Floats) -> bool:
+def _counts_rows(words: tuple[str, ...], values: Floats) -> bool:
     named = bool(words) and set(words) <= (vocabulary.COUNTER | {"id"}) - {"t"}
     return named and len(values) > 2 and values[0] in (0, 1) and bool((values[1:] == values[:-1] + 1).all())

@@ -37,8 +37,10 @@ def choose_key(cells: Cells, ticks: Ints | None, reading: Reading) -> tuple[str,
     if repeats <= max(len(ticks) / 500, min(2, len(ticks) / 5)):
         return _key_of_blocks(cells, ticks)
     named, others = _candidates(cells)
-    key = _smallest_key(cells, named, moments, tolerance=0)
-    return key or _smallest_key(cells, named + _like_codes(cells, others, moments), moments, repeats // 4)
+    if key := _smallest_key(cells, named, moments, tolerance=0):
+        return key
+    codes = [name for name in others if _is_code(cells, name, moments)]
+    return _smallest_key(cells, named + codes, moments, tolerance=repeats // 4)
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:
@@ -75,27 +77,17 @@ def _coverage(series: Ints, moments: Ints) -> float:
 
 def _candidates(cells: Cells) -> tuple[list[str], list[str]]:
     """Columns of text or whole numbers: those that are named like a key, and the others. Text comes first."""
-    numeric = {name for name, column in cells.columns.items() if holds_numbers(column)}
-    names = [name for name in cells.columns if name not in numeric]
-    for name, column in cells.columns.items():
-        if (
-            name in numeric
-            and len(numeric) > 1
-            and all(re.fullmatch(r"\w+(\.0)?", t) for t in sample(column))
-        ):
-            names.append(name)
+    numeric = [name for name in cells.columns if holds_numbers(cells, name)]
+    whole = [n for n in numeric if all(re.fullmatch(r"\w+(\.0)?", t) for t in sample(cells.columns[n]))]
+    names = [*cells.without(numeric).columns, *(whole if len(numeric) > 1 else [])]
     names = [name for name in names if not names_a_part(name)]
     named = [name for name in names if vocabulary.is_named(name, vocabulary.KEY)]
     return named[:_MOST_CANDIDATES], [name for name in names if name not in named][:_MOST_CANDIDATES]
 
 
-def _like_codes(cells: Cells, names: list[str], moments: Ints) -> list[str]:
-    """Text, and numbers that turn up at nearly every time, as a shop's number does and its sales do not."""
-    return [
-        name
-        for name in names
-        if not holds_numbers(cells.columns[name]) or _coverage(cells.coded(name)[0], moments) > 0.7
-    ]
+def _is_code(cells: Cells, name: str, moments: Ints) -> bool:
+    """Text, or numbers that turn up at nearly every time, as a shop's number does and its sales do not."""
+    return not holds_numbers(cells, name) or _coverage(cells.coded(name)[0], moments) > 0.7
 
 
 def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int) -> tuple[str, ...]:
@@ -108,7 +100,7 @@ def _smallest_key(cells: Cells, names: list[str], moments: Ints, tolerance: int)
     if not names or (fewest := repeats(names)) > tolerance:
         return ()
     enough = fewest + tolerance // 100
-    key = next(([name] for name in names if repeats([name]) <= enough), names)
+    key = next(([name] for name in names if len(names) == 1 or repeats([name]) <= enough), names)
     for name in key[::-1] if len(key) > 2 else []:
         if repeats(rest := [other for other in key if other != name]) <= enough:
             key = rest
@@ -129,7 +121,7 @@ def _key_of_blocks(cells: Cells, ticks: Ints) -> tuple[str, ...]:
     if steps.min() >= 0 and steps.max() <= 5 * abs(usual):
         return ()
     named, others = _candidates(cells)
-    for name in named + [name for name in others if not holds_numbers(cells.columns[name])]:
+    for name in named + [name for name in others if not holds_numbers(cells, name)]:
         codes, texts = cells.coded(name)
         jumps = steps[codes[1:] != codes[:-1]] / abs(usual)
         if 0 < len(jumps) == len(texts) - 1 < len(codes) / 4 and ((jumps < -3) | (jumps > 5)).all():

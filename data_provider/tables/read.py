@@ -171,8 +171,7 @@ def _report_blanks(series: SeriesSet, reading: Reading, ahead: bool) -> None:
     counts[counts == len(blank)] = 0
     if ahead:
         lasts = np.maximum.reduceat(~blank * np.arange(1, len(blank) + 1)[:, None], series.bounds[:-1])
-        counts -= (series.bounds[1:, None] - np.maximum(lasts, series.bounds[:-1, None])).sum(axis=0) * (
-            counts > 0
-        )
+        future = series.bounds[1:, None] - np.maximum(lasts, series.bounds[:-1, None])
+        counts = np.maximum(counts - future.sum(axis=0), 0)
     if counts.any():
         reading.note(f"{count(counts.sum(), 'missing value')} in {quote(compress(series.columns, counts))}.")

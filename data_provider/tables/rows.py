@@ -41,9 +41,8 @@ def account_for_untimed(cells: Cells, time: tuple[str, ...], timed: Mask, readin
 def _without_summaries(untimed: Cells, time: tuple[str, ...], reading: Reading) -> Cells:
     """Whole years, quarters or months among shorter steps sum up the rows around them."""
     codes, texts = untimed.coded(time[0])
-    spans = np.array([parse_day(text).months * (len(time) == 1 and is_date(text)) for text in texts], int)[
-        codes
-    ]
+    months = [parse_day(text).months if len(time) == 1 and is_date(text) else 0 for text in texts]
+    spans = np.array(months, int)[codes]
     if found := [count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))]:
         reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
     return untimed.take(np.flatnonzero(spans == 0))

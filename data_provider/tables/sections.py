@@ -13,7 +13,6 @@ from ssmcast.errors import InputError
 
 _MOST_HEADING_ROWS = 1000  # looked at one by one
 _PREAMBLE_RATIO = 100  # a table so many times shorter than a later one only describes that
-_NOTHING = vocabulary.MISSING | {""}
 _KEYS = vocabulary.KEY | vocabulary.TIME
 
 
@@ -55,10 +54,9 @@ def _find_sections(sheet: Sheet) -> list[Section]:
         rows = [sheet[index] for index in range(start, first) if not sheet[index][0].startswith("#")]
         names = max(rows, key=lambda row: len(_filled(row)), default=[])
         if first < end and len(_filled(names)) > 1:
-            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1] or [
-                ", ".join(_filled(names))
-            ]
-            found[start] = Section(start, first, end, names, titles[-1])
+            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1]
+            title = titles[-1] if titles else ", ".join(_filled(names))
+            found[start] = Section(start, first, end, names, title)
     return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
 
 
@@ -74,7 +72,7 @@ def _without_digits(sheet: Sheet) -> list[int]:
 
 
 def _filled(row: Row) -> Row:
-    return [cell.strip() for cell in row if cell.strip().lower() not in _NOTHING]
+    return [cell.strip() for cell in row if cell.strip().lower() not in vocabulary.MISSING]
 
 
 def _names_times(row: Row) -> bool:

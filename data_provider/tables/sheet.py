@@ -41,7 +41,8 @@ class Sheet:
         before, until = (bisect_left(self._indexes, index) for index in (start, end))
         odd = self._indexes[before:until]
         usual = [column[start - before : end - until] for column in self.usual[:width]]
-        usual += [pa.chunked_array([pa.nulls(end - start - len(odd), pa.string())])] * (width - len(usual))
+        if lacking := width - len(usual):
+            usual += [pa.chunked_array([pa.nulls(end - start - len(odd), pa.string())])] * lacking
         if not odd:
             return usual
         others = zip_longest([None] * width, *(self[index] for index in odd))

@@ -3,6 +3,7 @@
 import calendar
 import re
 import unicodedata
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -15,9 +16,10 @@ def fold(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).lower()
 
 
-def name_words(name: str) -> list[str]:
+@lru_cache(maxsize=4096)  # every rule asks for those of every column
+def name_words(name: str) -> tuple[str, ...]:
     """The words of a column's name: `orderDate (UTC)` gives order, date, utc."""
-    return re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+    return tuple(re.findall(r"[^\W\d_]+", fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def is_named(name: str, words: frozenset[str]) -> bool:
@@ -30,7 +32,7 @@ def is_time(name: str) -> bool:
 
 MISSING = _words(
     "- -- --- \u2013 \u2014 . .. ... : ? m na n/a n.a. n/e nan nat null none nil nd n.d. k.a. missing"
-) | {"*" * n for n in range(2, 12)}
+) | {"", *("*" * n for n in range(2, 12))}
 UNIT = re.compile(r"[\[(].*|\S*[/°%]\S*|deg ?\w*|[km]?wh?|[ck]m|kg|hpa|ppm|eur|usd|[$€£]|yyyy.*|dd\W.*")
 TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt somme average mean")
 

@@ -396,6 +396,16 @@
   column: "kWh"
   values: [1, 2, 3]
 
+"hours as ranges behind the date":
+  text: |
+    Time,kWh
+    2024-01-01 08:00-09:00,1
+    2024-01-01 09:00-10:00,2
+    2024-01-01 10:00-11:00,3
+  axis: [hourly, "2024-01-01 08:00"]
+  column: "kWh"
+  values: [1, 2, 3]
+
 "930 for half past nine":
   text: |
     <TICKER>,<DATE>,<TIME>,<CLOSE>

@@ -72,9 +72,9 @@ def _split(line: str, mark: str) -> Row:
 
 def _without_padding(raw: bytes, mark: str) -> bytes:
     """Arrow knows neither aligned columns nor a space before a quote, so such text is written anew."""
-    lines, tidy = StringIO(raw.decode(), newline=None), StringIO()
     if b'"' not in raw:
-        return "\n".join("\t".join(line.split()) for line in lines).encode()
+        return b"\n".join(b"\t".join(line.split()) for line in raw.splitlines())
+    lines, tidy = StringIO(raw.decode(), newline=None), StringIO()
     rows = csv.reader((line.strip(" \n") + "\n" for line in lines), delimiter=mark, skipinitialspace=True)
     csv.writer(tidy, delimiter="\t").writerows(rows)
     return tidy.getvalue().encode()

@@ -27,9 +27,8 @@ def read_workbook(raw: bytes, reading: Reading) -> Cells:
         raise InputError(
             f"The workbook cannot be read ({error}). Save it again, without a password."
         ) from error
-    return read_sheet(
-        Sheet([text_column(map(spell, cells)) for cells in zip(*rows, strict=True)], {}), reading
-    )
+    columns = [text_column(map(spell, cells)) for cells in zip(*rows, strict=True)]
+    return read_sheet(Sheet(columns, {}), reading)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

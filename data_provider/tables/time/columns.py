@@ -1,11 +1,12 @@
 """Which columns hold the time, and the time that they spell together."""
 
 import re
+from dataclasses import replace
 
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, sample
+from ssmcast.data_provider.tables.cells import Cells, sample
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import parts, serials
 from ssmcast.data_provider.tables.time.dates import Times, read_dates
@@ -27,8 +28,8 @@ _LIKE_A_DATE = re.compile(
 
 def find_candidates(cells: Cells) -> list[Names]:
     """Each group of columns that spells a date, the likeliest kind first."""
-    dates = [name for name, column in cells.columns.items() if _holds_dates(column, search=False)]
-    dates = dates or [name for name, column in cells.columns.items() if _holds_dates(column, search=True)]
+    dates = [name for name in cells.columns if _holds_dates(cells, name, search=False)]
+    dates = dates or [name for name in cells.columns if _holds_dates(cells, name, search=True)]
     written = [(name, *parts.find_day_part(cells, name)) for name in dates]
     numeric = [(name,) for name in cells.columns if serials.guess_form(cells, name) not in (None, "steps")]
     split = [calendar] if (calendar := parts.find_calendar_parts(cells, [] if dates else numeric)) else []
@@ -53,22 +54,22 @@ def choose_time(cells: Cells, candidates: list[Names], reading: Reading) -> Name
 
 
 def read_time(cells: Cells, names: Names, reading: Reading) -> Times:
-    calendar = parts.calendar_roles(cells, names)
-    if calendar:
-        days, rest = (
-            parts.read_calendar(cells, calendar),
-            [name for name in names if name not in calendar.values()],
-        )
+    if len(names) == 1:
+        return _read_column(cells, names[0], reading)
+    if calendar := parts.calendar_roles(cells, names):
+        days = parts.read_calendar(cells, calendar)
+        rest = [name for name in names if name not in calendar.values()]
     else:
-        first, *rest = sorted(
-            names, key=lambda name: (parts.is_clock(cells, name), parts.is_day(cells, name))
-        )
-        column = cells.columns[first]
-        numeric = holds_numbers(column) and "%" not in (reading.options.date_format or "")
-        days = serials.read(cells, first, reading) if numeric else read_dates(column, first, reading)
-        if rest and days.dated and parts.is_day(cells, rest[0]):
-            days = parts.add_day(days, cells, rest.pop(0))
+        first, *rest = sorted(names, key=lambda n: (parts.is_clock(cells, n), parts.is_day(cells, n)))
+        days = _read_column(cells, first, reading)
+        if days.dated and parts.is_day(cells, rest[0]):
+            days = replace(days, ticks=parts.add_day(days.ticks, cells.columns[rest.pop(0)]))
     return parts.add_clock(days, cells, rest, reading) if rest else days
+
+
+def _read_column(cells: Cells, name: str, reading: Reading) -> Times:
+    numeric = holds_numbers(cells, name) and "%" not in (reading.options.date_format or "")
+    return serials.read(cells, name, reading) if numeric else read_dates(cells.columns[name], name, reading)
 
 
 def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
@@ -85,12 +86,11 @@ def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
     for name, column in cells.without(reading.conclusions["id"]).columns.items():
         texts = sample(column)
         days = all(re.fullmatch(r"\d\d?\.? ?([^\W\d]{4,}|[^ -~]{3,})\.?", text) for text in texts)  # 5 maja
-        if len(set(texts)) < 2 or (holds_numbers(column) and not days):
+        if len(set(texts)) < 2 or (holds_numbers(cells, name) and not days):
             continue
         doubt = f"{quote(texts[:1])} in column {quote([name])} is no known form of date."
-        if 2 * sum(bool(_LIKE_A_DATE.search(text.lower())) for text in in_english(texts, bare=days)) > len(
-            texts
-        ):
+        alike = [text for text in in_english(texts, bare=days) if _LIKE_A_DATE.search(text.lower())]
+        if 2 * len(alike) > len(texts):
             garbled = not texts[0].isascii() and "1252" in reading.conclusions.get("encoding", "")
             raise InputError(
                 f"{doubt} {'If its letters are wrong, name the --encoding. ' * garbled}Write the dates like "
@@ -100,8 +100,11 @@ def explain_lack_of_dates(cells: Cells, reading: Reading) -> None:
             reading.note(f"{doubt} If it is one, pass --time with --date-format.")
 
 
-def _holds_dates(column: Column, search: bool) -> bool:
+def _holds_dates(cells: Cells, name: str, search: bool) -> bool:
+    column = cells.columns[name]
     if pa.types.is_temporal(column.type):
         return column.null_count < len(column)
-    texts = [] if holds_numbers(column) else [day_part(text) for text in sample(column)]
+    if holds_numbers(cells, name):
+        return False
+    texts = [day_part(text) for text in sample(column)]
     return 2 * sum(map(is_date, in_english(texts, search=search))) > len(texts)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,8 @@ from ssmcast.errors import InputError
 NO_TIME = np.iinfo(np.int64).min
 _ORDERS = ("dmy", "mdy", "ymd")
 _CONVENTIONS = ("month", *_ORDERS, "season", "week")  # the likelier first
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(Z|\+00:?00)?)?")
+# 08:00-09:00 is left to `read_clocks`, as it can be a range.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?!-)(?::\d\d(?:\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Times:
     dated: bool = True
     zone: str | None = None
 
-    @property
+    @cached_property
     def instants(self) -> Ints:
         return self.ticks if self.offsets is None else self.ticks - self.offsets
 
@@ -51,9 +53,7 @@ def read_dates(column: Column, name: str, reading: Reading) -> Times:
     if not pa.types.is_temporal(column.type):
         if form := reading.option("date_format", lambda earlier: "%" in earlier and _fits(column, earlier)):
             return _with_format(as_text(column), form)
-        column = _cast_iso(column)
-    if not pa.types.is_temporal(column.type):
-        return _from_text(as_text(column), name, reading)
+        return _from_iso(column) or _from_text(as_text(column), name, reading)
     stamps = pd.DatetimeIndex(column.to_pandas(date_as_object=False))
     ticks = to_ticks(stamps.tz_localize(None))
     if stamps.tz is None:
@@ -61,9 +61,8 @@ def read_dates(column: Column, name: str, reading: Reading) -> Times:
     if reading.clock and column.type.tz == "UTC":
         offsets = reading.clock.offsets(ticks) * (ticks != NO_TIME)
         return Times(ticks + offsets, offsets)
-    return Times(
-        ticks, ticks - to_ticks(stamps), zone=None if re.match("UTC|[-+]", column.type.tz) else column.type.tz
-    )
+    named = not re.match("UTC|[-+]", column.type.tz)
+    return Times(ticks, ticks - to_ticks(stamps), zone=column.type.tz if named else None)
 
 
 def whole_ticks(values: Floats) -> Ints:
@@ -75,35 +74,36 @@ def read_clocks(column: Column) -> Times:
     codes, texts = distinct(column)
     clocks = [parse_clock(text) if text else (0, None) for text in texts]
     ticks = np.array([clock[0] if clock else NO_TIME for clock in clocks], np.int64)
-    zones = [clock[1] for clock in clocks if clock and clock[1] is not None]
+    offsets = {text: clock[1] for text, clock in zip(texts, clocks, strict=True) if text and clock}
+    zones = [offset for offset in offsets.values() if offset is not None]
     are_ranges = len(set(zones)) == len(zones) > 2 and max(zones) <= 0  # 08:00-09:00, 09:00-10:00
     if not zones or are_ranges:
         return Times(ticks[codes])
-    if bare := [
-        text for text, clock in zip(texts, clocks, strict=True) if text and clock and clock[1] is None
-    ]:
+    if bare := [text for text, offset in offsets.items() if offset is None]:
         raise InputError(
             f"Some times have a time zone and some, like {quote(bare[:1])}, have none. Write them alike."
         )
-    return Times(ticks[codes], np.array([(clock and clock[1]) or 0 for clock in clocks], np.int64)[codes])
+    return Times(ticks[codes], np.array([offsets.get(text, 0) for text in texts], np.int64)[codes])
 
 
 def add(days: Ints, clocks: Ints) -> Ints:
     return np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
 
 
-def _cast_iso(column: Column) -> Column:
-    """The fast path: Arrow parses ISO 8601. Any other column comes back as it is."""
+def _from_iso(column: Column) -> Times | None:
+    """The fast path: Arrow parses ISO 8601."""
     forms = [_ISO.fullmatch(cell) for cell in sample(column, 8)] if is_text(column) else []
     if not forms or not all(forms):
-        return column
-    utc = forms[0] and forms[0][1]
-    if utc and not pc.all(pc.ends_with(column, utc)).as_py():  # the cast would lose the other offsets
-        return column
+        return None
+    zone = forms[0] and forms[0][1]
     try:
-        return column.cast(pa.timestamp("us", "UTC" if utc else None))
+        ticks = instants = column.cast(pa.timestamp("us", "UTC" if zone else None)).to_numpy().view(np.int64)
+        if zone and not (zone in ("Z", "+00:00") and pc.all(pc.ends_with(column, zone)).as_py()):
+            local = pc.ascii_rtrim(pc.ascii_rtrim(column, "0123456789:"), "+-Z")
+            ticks = local.cast(pa.timestamp("us")).to_numpy().view(np.int64)
     except pa.ArrowInvalid:
-        return column
+        return None
+    return Times(ticks, ticks - instants if zone else None)
 
 
 def _fits(column: Column, date_format: str) -> bool:
@@ -200,12 +200,9 @@ def _refuse_days_without_year(texts: list[str | None], ticks: Ints, name: str) -
     ticks = ticks[ticks != NO_TIME]
     if len(ticks) < 3 or not re.fullmatch(r"\D*\d\d?\D*", texts[len(texts) // 2] or ""):
         return
-    day_first = re.match(r"\d\d?\W", texts[0] or "")
-    if (
-        np.median(np.abs(np.diff(ticks)))
-        > 11 * MONTH
-        > (0 if day_first else np.median(np.diff(np.sort(ticks))))
-    ):
+    in_file = np.median(np.abs(np.diff(ticks)))
+    in_order = 0 if re.match(r"\d\d?\W", texts[0] or "") else np.median(np.diff(np.sort(ticks)))
+    if in_file > 11 * MONTH > in_order:
         raise InputError(
             f"{quote(texts[:1])} in column {quote([name])} has no year. Add it, or pass --time none."
         )

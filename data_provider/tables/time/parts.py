@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
+from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Ints
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, distinct, sample, text_column
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, add, read_clocks, whole_ticks
 from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.data_provider.tables.time.spellings import CENTURY_PIVOT, parse_clock, parse_day, week_start
+from ssmcast.data_provider.tables.time.spellings import (
+    CENTURY_PIVOT,
+    is_time_of_day,
+    parse_clock,
+    parse_day,
+    week_start,
+)
 from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
@@ -38,7 +44,7 @@ _CLOCK_UNITS = {"hour": HOUR, "minute": MINUTE, "second": SECOND}
 
 def find_calendar_parts(cells: Cells, years: list[tuple[str]]) -> tuple[str, ...]:
     """By the columns' names, or else a column of the twelve months beside one that may hold `years`."""
-    texts = [name for name in cells.columns if years and not holds_numbers(cells.columns[name])]
+    texts = [name for name in cells.columns if years and not holds_numbers(cells, name)]
     pairs = ([*years[0], name] for name in texts if len(cells.coded(name)[1]) in (12, 13))
     found = (calendar_roles(cells, names) for names in chain([list(cells.columns)], pairs))
     return next((tuple(roles.values()) for roles in found if roles), ())
@@ -48,11 +54,8 @@ def calendar_roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
     """The columns among `names` that spell a date together, by role; empty if there are none."""
     roles = _roles(cells, names)
     if len(names) == 2 > len(roles) and not any(re.search(r"\d", t) for t in sample(cells.columns[names[1]])):
-        roles = {
-            role: name
-            for role, name in zip(("year", "month"), names, strict=True)
-            if _holds(cells, name, role)
-        }
+        unnamed = {"year": names[0], "month": names[1]}
+        roles = {role: name for role, name in unnamed.items() if _holds(cells, name, role)}
     parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(roles)), None)
     return {role: roles[role] for role in ("year", *parts)} if parts else {}
 
@@ -65,10 +68,11 @@ def find_day_part(cells: Cells, month: str) -> tuple[str, ...]:
     return (day,) if cells.variety([month, day]) > 2 * cells.variety([month]) else ()
 
 
-def add_day(months: Times, cells: Cells, name: str) -> Times:
-    ticks = add(months.ticks, whole_ticks((_numbers(cells.columns[name], *_RANGES["day"]) - 1) * DAY))
-    ticks[ticks.view("M8[us]") >= months.ticks.view("M8[us]").astype("M8[M]") + 1] = NO_TIME  # 30 February
-    return replace(months, ticks=ticks)
+def add_day(starts: Ints, column: Column, role: str = "day") -> Ints:
+    """To the starts of months, or of years if the role is 'yearday'. 30 February is no time."""
+    ticks = add(starts, whole_ticks((_numbers(column, *_RANGES[role]) - 1) * DAY))
+    ends = starts.view("M8[us]").astype("M8[M]") + (1 if role == "day" else 12)
+    return np.where(ticks.view("M8[us]") < ends, ticks, NO_TIME)
 
 
 def is_day(cells: Cells, name: str) -> bool:
@@ -98,11 +102,8 @@ def _is_duration(cells: Cells, name: str) -> bool:
     """Numbers under 'Time' that go back and forth are how long something took."""
     moves = np.diff(_numbers(cells.columns[name][:1000], 0, _LAST_CLOCK))
     moves = np.sign(moves[np.abs(moves) > 0])
-    return (
-        len(moves) > 20
-        and abs(moves.mean()) < 0.3
-        and not vocabulary.is_named(name, vocabulary.PARTS["hour"])
-    )
+    to_and_fro = len(moves) > 20 and abs(moves.mean()) < 0.3
+    return to_and_fro and not vocabulary.is_named(name, vocabulary.PARTS["hour"])
 
 
 def names_a_part(name: str) -> bool:
@@ -113,14 +114,11 @@ def names_a_part(name: str) -> bool:
 def is_clock(cells: Cells, name: str) -> bool:
     """Times of day, or whole numbers under a name such as 'Hour' or 'Period'."""
     texts = sample(cells.columns[name])
-    if 2 * sum(parse_clock(text) is not None and not re.fullmatch(r"\d+\.\d+", text) for text in texts) > len(
-        texts
-    ):
+    if 2 * sum(map(is_time_of_day, texts)) > len(texts):
         return True
     words = set(vocabulary.name_words(name)) - vocabulary.NAME_FILLER
-    numbers = [_number(text) for text in texts]
     named = bool(words) and words <= vocabulary.CLOCK | {"day", "of"} and words != {"day"}
-    return named and bool(texts) and bool(np.mean([0 <= number <= _LAST_CLOCK for number in numbers]) > 0.7)
+    return named and sum(0 <= _number(text) <= _LAST_CLOCK for text in texts) > 0.7 * len(texts)
 
 
 def read_calendar(cells: Cells, roles: dict[str, str]) -> Times:
@@ -130,16 +128,11 @@ def read_calendar(cells: Cells, roles: dict[str, str]) -> Times:
         part[role] = np.where(blank, pd.Series(part[role]).ffill(), part[role])
     year = part["year"] + np.select([part["year"] < CENTURY_PIVOT, part["year"] < 100], [2000, 1900])
     month = part["month"] - 1 if "month" in part else 3 * part.get("quarter", 1) - 3
-    months = whole_ticks((year - 1970) * 12 + month).view("M8[M]")
-    ticks = months.astype("M8[us]").view(np.int64)
-    if "week" in part:
-        return Times(
-            add(np.where(ticks == NO_TIME, ticks, week_start(ticks, 0)), whole_ticks(part["week"] * 7 * DAY))
-        )
-    if days := [part[role] for role in ("day", "yearday") if role in part]:
-        ticks = add(ticks, whole_ticks((days[0] - 1) * DAY))
-        ticks[ticks.view("M8[us]") >= months + (1 if "day" in part else 12)] = NO_TIME  # 30 February
-    return Times(ticks)
+    ticks = whole_ticks((year - 1970) * 12 + month).view("M8[M]").astype("M8[us]").view(np.int64)
+    last = list(roles)[-1]
+    if last == "week":
+        ticks = add(np.where(ticks == NO_TIME, ticks, week_start(ticks, 0)), whole_ticks(part[last] * WEEK))
+    return Times(add_day(ticks, cells.columns[roles[last]], last) if last in ("day", "yearday") else ticks)
 
 
 def add_clock(days: Times, cells: Cells, names: list[str], reading: Reading) -> Times:
@@ -149,7 +142,7 @@ def add_clock(days: Times, cells: Cells, names: list[str], reading: Reading) -> 
             "or columns named like year, month, day, week, quarter, hour and minute."
         )
     column = cells.columns[names[0]]
-    if any(map(parse_clock, (text for text in sample(column) if np.isnan(_number(text))))):
+    if any(parse_clock(text) for text in sample(column) if np.isnan(_number(text))):
         clocks = read_clocks(as_text(column))
         offsets = days.offsets if clocks.offsets is None else clocks.offsets
         return Times(add(days.ticks, clocks.ticks), offsets)
@@ -186,10 +179,8 @@ def _roles(cells: Cells, names: Sequence[str]) -> dict[str, str]:
 
 def _holds(cells: Cells, name: str, role: str) -> bool:
     numbers = _numbers(text_column(sample(cells.columns[name], 25)), *_RANGES[role])
-    return bool(
-        len(numbers)
-        and np.mean((numbers < 100) | (numbers >= 1500) | (numbers >= 0) & (role != "year")) > 0.6
-    )
+    fitting = (numbers < 100) | (numbers >= 1500) if role == "year" else ~np.isnan(numbers)
+    return bool(fitting.sum() > 0.6 * len(numbers))
 
 
 def _roles_by_name(name: str, column: Column) -> list[str]:

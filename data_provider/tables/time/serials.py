@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import DAY
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, as_text, matches
+from ssmcast.data_provider.tables.cells import Cells, Floats, as_text, matches, once
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.dates import Times, read_dates, whole_ticks
 from ssmcast.data_provider.tables.time.spellings import FOOTNOTE, is_date
@@ -25,6 +25,7 @@ _AXIS_WORDS = (
 )
 
 
+@once
 def guess_form(cells: Cells, name: str) -> str | None:
     """How a numeric column spells the time, if its name or its steady climb says that it does."""
     words = set(vocabulary.name_words(name))
@@ -33,9 +34,9 @@ def guess_form(cells: Cells, name: str) -> str | None:
     unnamed = words == {"column"}
     if not (leads or (not unnamed and (named or words & vocabulary.TIME))) or len(cells.columns) == 1:
         return None
-    if not holds_numbers(cells.columns[name]):
+    if not holds_numbers(cells, name):
         return None
-    values = _values(cells.columns[name])
+    values = _values(cells, name)
     values = values[np.isfinite(values)]
     form = _form(values) if len(values) else None
     if form is None or (form == "steps" and not named):
@@ -46,11 +47,8 @@ def guess_form(cells: Cells, name: str) -> str | None:
     drift = abs(moves.sum()) / max(1, np.count_nonzero(moves))  # 1 if it only ever rises, or only falls
     if named and not unnamed:
         is_plain = form == "steps" and name != "ds" and drift < 0.5 and len(values) > 2
-        return (
-            None
-            if is_plain or (form in ("steps", "excel", "fraction") and not _is_even(values, 0.5))
-            else form
-        )
+        uneven = form in ("steps", "excel", "fraction") and not _is_even(values, 0.5)
+        return None if is_plain or uneven else form
     if form == "digits" and values.min() > 1e7 and words & vocabulary.DATE:
         return form
     even = (form.startswith("unix") and words & vocabulary.DATE) or _is_even(values, 0.6)
@@ -58,7 +56,7 @@ def guess_form(cells: Cells, name: str) -> str | None:
 
 
 def read(cells: Cells, name: str, reading: Reading) -> Times:
-    values = _values(cells.columns[name])
+    values = _values(cells, name)
     finite = values[np.isfinite(values)]
     form = reading.options.date_format or (_form(finite) if len(finite) else "steps")
     undated = reading.frequency is not None and not reading.frequency.dated
@@ -83,10 +81,11 @@ def read(cells: Cells, name: str, reading: Reading) -> Times:
     return Times(whole_ticks(np.round(values)), dated=False)
 
 
-def _values(column: Column) -> Floats:
-    values = plain_numbers(column)
+@once
+def _values(cells: Cells, name: str) -> Floats:
+    values = plain_numbers(column := cells.columns[name])
     if values is None:
-        text = pc.replace_substring_regex(as_text(column), FOOTNOTE, "")
+        text = pc.replace_substring_regex(as_text(column), FOOTNOTE.pattern, "")
         text = pc.replace_substring(text, ",", ".")
         values = plain_numbers(pc.if_else(matches(text, r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text, None))
     assert values is not None

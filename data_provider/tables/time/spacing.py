@@ -98,10 +98,9 @@ def _by_month(ticks: Ints, steps: Ints) -> Frequency | None:
 
 def _anchor_in_month(frequency: Frequency, ticks: Ints) -> Frequency:
     """The day that explains most stamps: a date or the month's end, as it falls or moved off the weekend."""
-    months, day = split_months(ticks[-2000:])
+    recent = ticks[-2000:]
+    months, day = split_months(recent)
     base = replace(frequency, month=mode(months % frequency.months), offset=mode(ticks % DAY))
-    rules = [replace(base, days=(d,), weekdays=open_) for open_ in ((), WORKWEEK) for d in (mode(day), 1, 31)]
-    return max(
-        rules,
-        key=lambda rule: np.sum(rule.ticks(rule.positions(ticks[-2000:])) // DAY == ticks[-2000:] // DAY),
-    )
+    days = dict.fromkeys((mode(day), 1, 31))
+    rules = [replace(base, days=(d,), weekdays=open_) for open_ in ((), WORKWEEK) for d in days]
+    return max(rules, key=lambda rule: np.sum(rule.ticks(rule.positions(recent)) // DAY == recent // DAY))

@@ -17,8 +17,9 @@ STAMP = re.compile(
     rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_ZONED})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
 )
 _TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
-_DIGITS = re.compile(r"[0-9]+")
-FOOTNOTE = r" ?(?:\*+|[(\[][a-zA-Z][)\]])$"  # 2024*, 2024 (p)
+_DIGITS, _WORDS = re.compile(r"[0-9]+"), re.compile(r"[^\W\d_年月日]+")
+_NO_DATE = re.compile(r"[%$€;|\t]|^\d+:\d\d?(:|$)")  # an amount, several cells or a time of day
+FOOTNOTE = re.compile(r" ?(?:\*+|[(\[][a-zA-Z][)\]])$")  # 2024*, 2024 (p)
 _RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
 _WEEK_WORDS = ("w", "wk", "week", "kw")
@@ -41,6 +42,11 @@ def day_part(text: str) -> str:
 
 def is_date(text: str) -> bool:
     return len(text) <= 80 and any(tick is not None for tick in parse_day(day_part(text)).meanings.values())
+
+
+def is_time_of_day(text: str) -> bool:
+    """18.00 on its own is a number."""
+    return parse_clock(text) is not None and not re.fullmatch(r"\d+\.\d+", text)
 
 
 def parse_clock(text: str) -> tuple[int, int | None] | None:
@@ -67,10 +73,10 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
 
 
 def parse_day(text: str) -> Day:
-    start = _RANGE.split(re.sub(FOOTNOTE, "", fold(text[:80])))[0]
+    start = _RANGE.split(FOOTNOTE.sub("", fold(text[:80])))[0]
     numbers = _DIGITS.findall(start)
-    words = [word for word in re.findall(r"[^\W\d_年月日]+", start) if word not in DATE_FILLER]
-    if not numbers or re.search(r"[%$€;|\t]|^\d+:\d\d?(:|$)", start):
+    words = [word for word in _WORDS.findall(start) if word not in DATE_FILLER]
+    if not numbers or _NO_DATE.search(start):
         return Day({})
     if not words or (words == ["t"] and len("".join(numbers)) > 8):
         return _from_digits(numbers)
@@ -104,20 +110,14 @@ def _from_digits(numbers: list[str]) -> Day:
 
 
 def _three_numbers(a: str, b: str, c: str, clock: str) -> Day:
-    if len(b) > 2 or len(clock) > 6 or clock.zfill(len(clock) + len(clock) % 2)[:2] > "24":
+    """`clock` is the digits that follow the date, such as 930 or 143000."""
+    padded = clock.zfill(len(clock) + len(clock) % 2).ljust(6, "0")
+    if len(b) > 2 or len(padded) > 6 or padded[:2] > "24" or padded[2] > "5" or padded[4] > "5":
         return Day({})
-    clock = clock.zfill(len(clock) + len(clock) % 2).ljust(6, "0")
-    since_midnight = int(clock[:2]) * HOUR + int(clock[2:4]) * MINUTE + int(clock[4:]) * SECOND
-    if len(a) == 4:
-        meanings = {"": _tick(a, int(b), int(c))}
-    else:
-        meanings = {
-            "dmy": _tick(c, int(b), int(a)),
-            "mdy": _tick(c, int(a), int(b)),
-            "ymd": _tick(a, int(b), int(c)),
-        }
-    valid = clock[2] < "6" and clock[4] < "6"
-    return Day({key: tick + since_midnight for key, tick in meanings.items() if tick is not None and valid})
+    since_midnight = int(padded[:2]) * HOUR + int(padded[2:4]) * MINUTE + int(padded[4:]) * SECOND
+    orders = {"": (a, b, c)} if len(a) == 4 else {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
+    meanings = {key: _tick(year, int(month), int(day)) for key, (year, month, day) in orders.items()}
+    return Day({key: tick + since_midnight for key, tick in meanings.items() if tick is not None})
 
 
 def _with_month_name(month: int, numbers: list[str]) -> Day:

@@ -20,6 +20,7 @@ from ssmcast.data_provider.tables.cells import (
     is_text,
     matches,
     may_hold,
+    once,
     sample,
 )
 from ssmcast.data_provider.tables.reading import Reading, count, quote
@@ -75,15 +76,17 @@ def fitting_marks(text: str) -> list[str]:
     return [mark for mark, style in _STYLES.items() if style.match(cell["digits"])]
 
 
-def holds_numbers(column: Column) -> bool:
+@once
+def holds_numbers(cells: Cells, name: str) -> bool:
     """Whether a sample of the column is mostly numbers; an empty column counts as numeric."""
+    column = cells.columns[name]
     if not is_text(column):
         return not pa.types.is_temporal(column.type)
     if _looks_plain(column):
         return True
     # Each distinct cell counts once, so that an unknown word for 'missing' cannot outvote the numbers.
-    cells = [cell for cell in set(sample(column)) if not _is_missing(cell)]
-    return 2 * sum(map(is_number, cells)) >= len(cells)
+    texts = [text for text in set(sample(column)) if not _is_missing(text)]
+    return 2 * sum(map(is_number, texts)) >= len(texts)
 
 
 def _looks_plain(column: Column) -> bool:
@@ -137,32 +140,23 @@ def _dressed_numbers(cells: Cells, name: str, decimal: str, reading: Reading) ->
     if len(units := sorted({affix.unit for affix in affixes} - {""})) > 1:
         reading.note(f"{quote([name])} mixes the units {quote(units)}, so it is read as text.")
         return None
-    reading.units |= dict.fromkeys([name] if units else [], "".join(units))
+    if units:
+        reading.units[name] = units[0]
     if any(dress and dress[0] in "<>" for dress in dresses):
         reading.note(f"{quote([name])} has bounds such as '<1', each read as the number itself.")
-    _report_other_mark(digits, name, decimal, reading)
-    values = _digits(digits, decimal, np.array([affix.exponent for affix in affixes])[codes])
-    values = values * np.array([affix.sign for affix in affixes])[codes]
+    signs, exponents = np.array([(affix.sign, affix.exponent) for affix in affixes])[codes].T
+    values = signs * _digits(digits, name, decimal, reading)
+    with np.errstate(over="ignore", invalid="ignore"):  # rounding makes 1.1K exactly 1100
+        values = np.where(exponents > 0, np.round(values * 10.0**exponents, 3), values)
     values[matches(text, rf"^(?:{_CURRENCY} *-|- *{_CURRENCY})$")] = 0  # an accountant's zero
     return values if _account_for_words(cells, name, text, values, reading) else None
-
-
-def _report_other_mark(digits: Column, name: str, decimal: str, reading: Reading) -> None:
-    """Once a column has both decimal marks, its 1,234 may have been meant either way."""
-    others = digits.filter(filled(digits) & ~matches(digits, _STYLES[decimal].pattern))
-    others = others.filter(matches(others, _STYLES["," if decimal == "." else "."].pattern))
-    if len(others):
-        reading.note(
-            f"{quote([name])} mixes the decimal marks. {quote([others[0].as_py()])} is read as it must be, "
-            f"and cells such as 1{decimal}234 as a little over 1."
-        )
 
 
 def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, reading: Reading) -> bool:
     """Reports the cells that are neither numbers nor missing. False if they make the column one of text."""
     unread = np.flatnonzero(np.isnan(values) & filled(text))
     codes, words = distinct(text.take(unread))
-    declared = reading.option("missing") or ()
+    declared = reading.missing(name)
     odd = [not _is_missing(word) and word not in declared for word in words]
     strays = unread[np.array(odd, bool)[codes]]
     if not len(strays):
@@ -178,7 +172,7 @@ def _account_for_words(cells: Cells, name: str, text: Column, values: Floats, re
     return True
 
 
-def _digits(digits: Column, decimal: str, exponents: np.ndarray) -> Floats:
+def _digits(digits: Column, name: str, decimal: str, reading: Reading) -> Floats:
     """A cell that only the other decimal mark can explain is read with that one."""
     values = np.full(len(digits), np.nan)
     for mark in (decimal, "," if decimal == "." else "."):
@@ -186,8 +180,12 @@ def _digits(digits: Column, decimal: str, exponents: np.ndarray) -> Floats:
         todo = todo[matches(digits.take(todo), _STYLES[mark].pattern)]
         bare = pc.replace_substring_regex(digits.take(todo), rf"[^\d{mark}eE+-]", "")
         values[todo] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
-    with np.errstate(over="ignore", invalid="ignore"):  # rounding makes 1.1K exactly 1100
-        return np.where(exponents > 0, np.round(values * 10.0**exponents, 3), values)
+        if mark != decimal and len(todo):  # then the column's 1,234 may have been meant either way
+            reading.note(
+                f"{quote([name])} mixes the decimal marks. {quote([digits[todo[0]].as_py()])} is read as it "
+                f"must be, and cells such as 1{decimal}234 as a little over 1."
+            )
+    return values
 
 
 @lru_cache(maxsize=1024)
