@@ -19,8 +19,8 @@ class WatchedConfig(ModelConfig):
         self._read: set[str] = set()
 
     def __getattribute__(self, name: str) -> Any:
-        object.__getattribute__(self, "_read").add(name)
-        return object.__getattribute__(self, name)
+        super().__getattribute__("_read").add(name)
+        return super().__getattribute__(name)
 
     def __copy__(self) -> Self:
         return self._with(unwatched(self))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd import forward_ad
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from ssmcast.errors import unknown
 
@@ -23,13 +24,24 @@ def kernels_wanted() -> bool:
 
 
 def needs_torch_form(*tensors: Tensor | None) -> bool:
-    """Whether torch is tracing or transforming the computation, in which case a kernel is opaque to it."""
+    """Whether torch is tracing, transforming or counting the computation, to which a kernel is opaque."""
     return (
         torch.compiler.is_compiling()
         or torch.jit.is_tracing()
         or torch._C._are_functorch_transforms_active()
         or forward_ad._current_level >= 0
+        or operations_are_counted()
         or not all(map(_is_plain_memory, tensors))
+    )
+
+
+def operations_are_counted() -> bool:
+    """By FlopCounterMode or another dispatch mode. Those of tracing and checkpointing count nothing."""
+    if torch.compiler.is_compiling() or not torch._C._len_torch_dispatch_stack():
+        return False
+    return any(
+        not mode.is_infra_mode() and type(mode).__module__ != "torch.utils.checkpoint"
+        for mode in _get_current_dispatch_mode_stack()
     )
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ssmcast.errors import InputError, unknown
 from ssmcast.ops.cpu.kernel import cpu_kernels_failed
-from ssmcast.ops.fused import kernels_wanted, needs_torch_form
+from ssmcast.ops.fused import kernels_wanted, needs_torch_form, operations_are_counted
 from ssmcast.ops.gpu.check import triton_works
 from ssmcast.ops.scan_torch import loop_scan, parallel_scan
 
@@ -42,6 +42,8 @@ def choose_backend(name: str, *tensors: Tensor | None) -> str:
         return name
     if name != "auto" and name not in _KERNELS:
         raise unknown("scan back end", name, ["auto", *_TORCH_FORMS, *_KERNELS])
+    if operations_are_counted():  # the parallel form's readout is no matrix product, so torch would omit it
+        return "loop"
     if needs_torch_form(*tensors):
         return "parallel"
     given = [tensor for tensor in tensors if tensor is not None]
