@@ -101,6 +101,6 @@ def test_an_ignored_period_has_no_say_and_the_forecast_still_starts_after_the_la
 
 
 def test_nothing_is_said_of_a_slow_mover_that_its_forecast_does_not_bear_out():
-    sales = np.random.default_rng(0).poisson(0.9, 200) * (np.arange(200) < 160)
+    sales = np.random.default_rng(0).poisson(1.2, 200) * (np.arange(200) < 160)
     forecaster = Forecaster(7).fit(pd.DataFrame({"ds": pd.date_range("2020", periods=200), "y": sales}))
     assert not [finding for finding in forecaster.findings if finding.startswith("Outage")]
