@@ -10,7 +10,8 @@ import pytest
 
 from ssmcast import Forecaster, InputError
 from ssmcast.cli import main
-from ssmcast.data_provider.frequency import ROWS, parse_frequency
+from ssmcast.data_provider.frequency import ROWS
+from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.forecast.report.amounts import amount, span
 from ssmcast.forecast.report.results import Results
 from ssmcast.forecast.report.terminal import summary
