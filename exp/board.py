@@ -22,7 +22,10 @@ from ssmcast.exp.engine.trainer import Epoch, StepReport
 
 
 class Board:
-    """Writes its events itself: SummaryWriter's thread would meet a full disk with a traceback."""
+    """Writes its events itself: SummaryWriter's thread would meet a full disk with a traceback.
+
+    HParams lists all scalars by the alphabet, so every other tag must sort after `test/`.
+    """
 
     def __init__(self, folder: Path, task: Task, first_step: int) -> None:
         """Hides whatever an interrupted run logged from `first_step` on."""
@@ -38,12 +41,14 @@ class Board:
         self.records.close()
 
     def step(self, report: StepReport) -> None:
-        self._scalar("loss/train", report.loss, report.step)
+        self._scalar(f"training/loss_{report.loss_name}", report.loss, report.step)
         for name in ("lr", "gradient_norm", "samples_per_second"):
             self._scalar(f"training/{name}", getattr(report, name), report.step)
 
     def epoch(self, epoch: Epoch, network: Network | Blend) -> None:
-        self._scalar(f"loss/val_{self.task.config.train.monitor}", epoch.val_score, epoch.step)
+        config = self.task.config
+        own = next((member for member in config.members if member.model_name == epoch.model), config)
+        self._scalar(f"training/val_{own.train.monitor}", epoch.val_score, epoch.step)
         for layer, scales in self._time_scales(network).items():
             histogram = summary.histogram(f"memory_log10_{self._unit}/{layer}", np.log10(scales), bins=30)
             self._write(step=epoch.step, summary=histogram)
@@ -56,7 +61,9 @@ class Board:
         network: Network | Blend,
         step: int,
     ) -> None:
-        title = f"{self.task.config.model_name} on {data_title(self.task.config.data)}"
+        config = self.task.config
+        model, data = config.model_name, data_title(config.data)
+        title = f"{plots.drawable(model, 'The model')} on {plots.drawable(data, 'the table')}"
         figures = {
             "test/forecasts": plots.forecasts(test, self.task.data.layout, title),
             "test/error_by_step": plots.error_by_step(scores, title),
@@ -68,7 +75,9 @@ class Board:
         final = {
             f"{split}/{name}": value for split in ("val", "test") for name, value in metrics[split].items()
         }
-        for part in summary.hparams(_hyperparameters(self.task.config), final):
+        # Of all runs' lists of columns, TensorBoard would take any one. Given none, it joins their settings.
+        _columns, *session = summary.hparams(_hyperparameters(config), {})
+        for part in session:
             self._write(summary=part)
         for tag, value in final.items():
             self._scalar(tag, value, step)
@@ -103,6 +112,7 @@ def _hyperparameters(config: Config) -> dict[str, Any]:
         **{key: getattr(config, key) for key in ("seq_len", "pred_len", "features", "seed")},
         **{f"model.{key}": value for key, value in config.model.items() if key != "name"},
         **({"model.members": "+".join(one.model_name for one in config.members)} if config.members else {}),
-        **{f"train.{key}": value for key, value in vars(config.train).items() if value is not None},
+        **{f"train.{key}": value for key, value in vars(config.train).items()},
     }
-    return {key: value if isinstance(value, int | float) else str(value) for key, value in keys.items()}
+    given = {key: value for key, value in keys.items() if value is not None}
+    return {key: value if isinstance(value, int | float) else str(value) for key, value in given.items()}

@@ -33,9 +33,8 @@ def test_the_default_run_needs_no_file_and_fills_its_folder(tmp_path, capsys):
     assert pd.read_csv(tmp_path / "history.csv").step.tolist() == [30]
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     tags = events.Tags()
-    assert {"loss/train", "training/lr", "training/gradient_norm", "training/samples_per_second"} < set(
-        tags["scalars"]
-    )
+    training = ("loss_mse", "val_mse", "lr", "gradient_norm", "samples_per_second")
+    assert {f"training/{name}" for name in training} < set(tags["scalars"])
     assert set(tags["images"]) == {"test/forecasts", "test/error_by_step", "memory/time_scales"}
     assert len(tags["histograms"]) == 2 and all("hours" in tag for tag in tags["histograms"])
     assert events.Scalars("test/mse")[0].value == pytest.approx(run.metrics["test"]["mse"])
