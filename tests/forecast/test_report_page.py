@@ -176,6 +176,8 @@ def test_keys_read_values_and_zoom_and_so_does_the_mouse(visit, revenue):
 def test_a_tap_reads_a_value_and_buttons_zoom(visit, revenue):
     page = visit(revenue, PHONE)
     whole = days_in_view(page)
+    assert page.locator(".plot").first.evaluate("plot => plot.layout.dragmode") is False  # a swipe scrolls
+    assert page.get_by_label("Zoom out").first.bounding_box()["height"] >= 44
     page.locator(".plot").first.tap(position={"x": 150, "y": 100})
     expect(page.locator("output").first).to_contain_text(re.compile(r"2024-03-\d\d \d\d:00 Actual \$[345],"))
     page.get_by_label("Zoom out").first.tap()

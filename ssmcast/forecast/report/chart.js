@@ -15,7 +15,8 @@ class ChartView {
     this.home = [Math.max(this.times.length - (chart.view ?? Infinity), 0), this.last];
     const forecast = this.lines.find(line => line.label === "Forecast");
     this.origin = forecast.start;
-    this.columns = [forecast, ...this.lines.filter(line => line !== forecast && line.values.some(value => value !== null))];
+    const rank = line => line === forecast ? 0 : line.trace.legendrank ?? 2;
+    this.columns = [...this.lines].sort((a, b) => rank(a) - rank(b));
 
     const keys = "Arrow keys read its values, plus and minus zoom.";
     this.plot = element("div", { class: "plot", tabindex: 0, role: "application", "aria-label": `${label}. ${keys}`, keydown: event => this.press(event) });
@@ -111,7 +112,7 @@ class ChartView {
 
   read(place) {
     this.cursor = place;
-    const values = this.columns.filter(line => valueAt(line, place) != null)
+    const values = this.columns.filter(line => line.trace.type === "bar" ? valueAt(line, place) : valueAt(line, place) != null)
       .map(line => element("span", {}, `${line.label} `, element("b", {}, amount(valueAt(line, place), this.unit))));
     const time = element("span", {}, element("b", {}, String(this.times[place])));
     this.readout.replaceChildren(...[time, ...(values.length ? values : ["no value"])].flatMap(part => [part, " "]));

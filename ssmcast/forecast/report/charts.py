@@ -1,6 +1,7 @@
 """What a series' charts hold: its history, backtest, unusual values and forecast, and the effects in that."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,22 +36,28 @@ class Charts:
         self.history = max(history, self.view)
         series = ahead.series.iloc[list(chosen)]
         self._series = series.to_dict("index")
-        self._forecast, self._effects = _numbers(ahead.forecast), _numbers(ahead.effects)
+        self._ahead, self._forecast = ahead, _numbers(ahead.forecast)
         self._tested, self._unusual = (
             self._by_series(table, series[ahead.naming]) for table in (backtest, ahead.unusual)
         )
+        self._ends = self.data.ends
         self._axes: dict[tuple[int, int], tuple[Ints, list[Any], Style]] = {}
 
     def forecast(self, row: int) -> Chart:
         place, target, unit = (self._series[row][key] for key in ("place", "target", "unit"))
-        source, end = self.data.series, int(self.data.ends[place])
+        source, end = self.data.series, int(self._ends[place])
         length = min(int(self.data.lengths[place]), self.history)
         steps, times, time_axis = self._axis(end - length, end)
         rows = self.data.bounds[place] + self.data.lengths[place] - end + steps
         actual, ahead = source.values[rows, source.columns.index(target)], self._block(self._forecast, row)
         lines = [
-            Line("Actual", 0, actual, figures.curve(figures.SLATE, 1.5, _has_lone_values(actual))),
             *self._backtest_lines(row, steps),
+            Line(
+                "Actual",
+                0,
+                actual,
+                figures.curve(figures.SLATE, 1.5, _has_lone_values(actual)) | figures.FIRST,
+            ),
             *self._forecast_lines(ahead, len(steps)),
             *self._unusual_lines(row, steps),
         ]
@@ -68,7 +75,7 @@ class Charts:
         parts = {name: values for name, values in parts.items() if values.round(decimals).any()}
         if not parts:
             return None
-        end = int(self.data.ends[self._series[row]["place"]])
+        end = int(self._ends[self._series[row]["place"]])
         _, times, time_axis = self._axis(end, end)
         lines = [
             Line("Forecast", 0, forecast, figures.HIDDEN),
@@ -83,6 +90,10 @@ class Charts:
         }
         return Chart(times, lines, decimals, layout)
 
+    @cached_property
+    def _effects(self) -> dict[str, Floats]:
+        return _numbers(self._ahead.effects)
+
     def _forecast_lines(self, ahead: dict[str, Floats], start: int) -> list[Line]:
         lines = []
         for level in self.levels:
@@ -90,7 +101,11 @@ class Charts:
             lines.append(Line(f"{level:g}% low", start, ahead[f"lo_{level:g}"], low))
             lines.append(Line(f"{level:g}% high", start, ahead[f"hi_{level:g}"], high))
         style = figures.curve(figures.BLUE, 2.2, self.horizon <= DOTTED_STEPS)
-        return [*lines, Line("Forecast", start, ahead["forecast"], style), figures.band_key(self.levels)]
+        return [
+            *lines,
+            Line("Forecast", start, ahead["forecast"], style),
+            figures.band_key(self.levels, start),
+        ]
 
     def _backtest_lines(self, row: int, steps: Ints) -> list[Line]:
         if not (tested := self._tested.get(row)):
@@ -109,7 +124,9 @@ class Charts:
         lines = []
         for kind in np.unique(odd["kind"]):
             own = odd["kind"] == kind
-            lines += _placed(f"Unusual: {kind}", steps, odd["step"][own], odd["actual"][own], figures.UNUSUAL)
+            lines += _placed(
+                f"Unusual: {kind}", steps, odd["step"][own], odd["actual"][own], figures.unusual(kind)
+            )
         return lines + _placed("Expected there", steps, odd["step"], odd["expected"], figures.EXPECTED)
 
     def _block(self, columns: dict[str, Floats], row: int) -> dict[str, Floats]:
@@ -136,11 +153,11 @@ class Charts:
             steps = steps[~self.frequency.skipped(steps)]
             stamps = self.frequency.ahead([end], self.horizon)[1]
             stamps = self.frequency.stamps(steps).append(stamps) if len(steps) else stamps
-            self._axes[start, end] = steps, *_time_axis(stamps)
+            self._axes[start, end] = steps, *shown_times(stamps)
         return self._axes[start, end]
 
 
-def _time_axis(stamps: pd.Index) -> tuple[list[Any], Style]:
+def shown_times(stamps: pd.Index) -> tuple[list[Any], Style]:
     """Plotly knows no zones: it gets the clock times of forecast.csv, and the zone as the axis' title."""
     if not isinstance(stamps, pd.DatetimeIndex):
         return stamps.tolist(), {"type": "linear", "tickformat": "d"}

@@ -18,7 +18,12 @@ BAND_FILL = "rgba(47, 125, 225, 0.17)"
 RANGE_DIGITS = 5  # of a chart's range: finer than any screen, and short enough for a small page
 FLOAT_DIGITS = 15
 
-_AXIS = {"automargin": True, "gridcolor": "#e4e8ee", "zerolinecolor": "#b5bdc9", "title": {"standoff": 8}}
+_AXIS = {
+    "automargin": True,
+    "gridcolor": "#e4e8ee",
+    "zerolinecolor": "#b5bdc9",
+    "title": {"standoff": 8, "font": {"size": 13}},
+}
 TEMPLATE: Style = {
     "layout": {
         "font": {"family": "system-ui, sans-serif", "size": 13},
@@ -37,7 +42,7 @@ TEMPLATE: Style = {
 }
 HIDDEN: Style = {"visible": False}  # only in the table of numbers
 BAR: Style = {"type": "bar", "marker": {"line": {"width": 0}}}
-UNUSUAL: Style = {"mode": "markers", "marker": {"color": RED, "symbol": "circle-open", "size": 9}}
+FIRST: Style = {"legendrank": 1}  # in the legend and the table, though drawn over others
 EXPECTED: Style = {"mode": "markers", "marker": {"color": RED, "symbol": "cross-thin-open", "size": 6}}
 
 
@@ -85,6 +90,11 @@ def curve(colour: str, width: float, dotted: bool, dash: str = "solid") -> Style
     }
 
 
+def unusual(kind: str) -> Style:
+    shape = {"shock": "diamond", "shift": "triangle-up", "outage": "square"}.get(kind, "circle")
+    return {"mode": "markers", "marker": {"color": RED, "symbol": f"{shape}-open", "size": 9}}
+
+
 def band_edges(level: float, steps: int) -> tuple[Style, Style]:
     """Of the low and the high end. The band of a single step has no area, so it gets two dashes."""
     edge: Style = {"mode": "lines", "line": {"color": BLUE, "width": 0}, "showlegend": False}
@@ -98,12 +108,12 @@ def band_edges(level: float, steps: int) -> tuple[Style, Style]:
     }
 
 
-def band_key(levels: list[float]) -> Line:
+def band_key(levels: list[float], start: int) -> Line:
     """One entry of the legend for all bands."""
     names = " and ".join(f"{level:g}%" for level in levels)
     style = {"mode": "markers", "marker": {"color": BLUE, "opacity": 0.3, "symbol": "square", "size": 13}}
     label = f"{names} band{'s' * (len(levels) > 1)}"
-    return Line(label, 0, np.array([np.nan]), style | {"legendgroup": "bands", "hoverinfo": "skip"})
+    return Line(label, start, np.array([np.nan]), style | {"legendgroup": "bands", "hoverinfo": "skip"})
 
 
 def precision(values: Floats) -> tuple[int, Style]:

@@ -57,7 +57,7 @@ function addArticle(series) {
   charts.append(element("article", { id: `series-${series.index}` },
     element("h2", { tabindex: -1 }, series.name),
     totalsAbove(series),
-    panel && element("p", { class: "note" }, record(series), " ", !together && element("a", { href: "#series" }, "Choose another series")),
+    panel && element("p", { class: "note" }, record(series), " ", !together && element("a", { href: "#series", class: "onward" }, "Choose another series")),
     forecast?.node ?? element("p", {}, "The page has no room for this chart. Its numbers are in forecast.csv."),
     effects && element("div", { class: "effects" }, element("h3", {}, "What each effect adds to the forecast"), effects.node),
     isTotal(series) && partsOf(series)));

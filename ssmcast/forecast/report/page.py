@@ -9,6 +9,7 @@ from ssmcast.config.traits import baselines
 from ssmcast.data_provider.sources import data_title
 from ssmcast.exp.runs.summary import choice
 from ssmcast.forecast.report.amounts import amount, error_unit, percent, span
+from ssmcast.forecast.report.charts import shown_times
 from ssmcast.forecast.report.content import page_content
 from ssmcast.forecast.report.results import Forecasts, Results
 from ssmcast.forecast.report.standards import by_squares, comparable_metrics, relative_error, rule
@@ -28,7 +29,7 @@ def render_report(results: Results) -> str:
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     return environment.from_string(_source("page.html")).render(
-        title=f"Forecast of {data_title(ahead.config.data)}",
+        title=f"Forecast of {data_title(ahead.config.data)}" if ahead.config.data.path else "Forecast",
         scope=_scope(ahead),
         missing=results.missing,
         headline=headline,
@@ -63,8 +64,8 @@ def _scope(ahead: Forecasts) -> str:
     text = f"{' in '.join(what)}, {frequency}, {span(horizon, frequency)} ahead"
     if stamps.iloc[::horizon].nunique() > 1:
         return f"{text} of each one's last value."
-    ends = pd.Index(stamps.iloc[:horizon]).astype(str)[[0, -1]]
-    return f"{text}: {' to '.join(ends.unique())}."
+    times, _ = shown_times(pd.Index(stamps.iloc[:horizon]))
+    return f"{text}: {times[0]}{f' to {times[-1]}' * (horizon > 1)}."
 
 
 def _models(results: Results) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 const ROWS_AT_ONCE = 25;
 const byName = new Intl.Collator("en", { numeric: true, sensitivity: "base" }).compare;
 
-const seriesLink = (series, text = series.name) => element("a", { href: `#series-${series.index}` }, text);
+const seriesLink = (series, text = series.name) => element("a", { href: `#series-${series.index}` }, breakable(text));
 
 function scoreColumns(report) {
   const ratio = series => series.relative_mae ?? (series.loses ? Infinity : null);  // the rule made no error
@@ -58,7 +58,7 @@ class SeriesTable {
   render(atMost) {
     const shown = this.rows.slice(0, atMost), rows = document.createDocumentFragment();
     for (const series of shown) {
-      const name = this.leads(series) ? seriesLink(series, this.label(series)) : this.label(series);
+      const name = this.leads(series) ? seriesLink(series, this.label(series)) : breakable(this.label(series));
       rows.append(element("tr", {}, element("th", { scope: "row" }, name),
         this.scores.map(column => element("td", { class: Boolean(column.poor?.(series)) && "bad" }, column.text(series) || "–"))));
     }

@@ -12,6 +12,9 @@ function element(tag, attributes = {}, ...children) {
 
 const scrolling = (label, table) => element("div", { class: "scroll", tabindex: 0, role: "region", "aria-label": label }, table);
 
+// A joined id may go on to the next line after any of its slashes.
+const breakable = name => name.split(/(?<=\/)/).flatMap(part => [part, element("wbr")]);
+
 function amount(value, [before, after] = ["", ""], digits = { maximumSignificantDigits: 15 }) {
   if (value == null) return "";
   const size = Math.abs(value), plain = size === 0 || (size >= 1e-6 && size < 1e15);
