@@ -31,8 +31,8 @@ def _may_repeat(history: Tensor, cycle: int) -> bool:
     if counts.min() < LEAST_REPEATS:  # also where a phase is always blank, as a closed Sunday is
         return True
     ordered = changes.sort().values
-    ranks = sum(torch.searchsorted(ordered, changes, side=side).double() for side in ("left", "right"))
-    ranks = ranks - len(changes)
+    below, up_to = (torch.searchsorted(ordered, changes, right=right) for right in (False, True))
+    ranks = (below + up_to - len(changes)).double()  # centred, and equal for ties
     between = (phases.bincount(ranks).square() / counts).sum()
     within = ranks.square().sum() - between
     bound = 1 + CLEAR * math.sqrt(2 / (cycle - 1))

@@ -33,11 +33,12 @@ class Published:
 
     def folder(self) -> Path:
         """The folder with the checked files. Any that is missing or damaged is downloaded."""
-        for file in self.files:
-            path = self._local(file)
-            if not (path and self._is_intact(path)):
-                path = self._download(file, again=path is not None)
-        return path.parent
+        paths = [self._checked(file) for file in self.files]
+        return paths[0].parent
+
+    def _checked(self, file: str) -> Path:
+        path = self._local(file)
+        return path if path and self._is_intact(path) else self._download(file, again=path is not None)
 
     def _is_intact(self, path: Path) -> bool:
         status = path.stat()
