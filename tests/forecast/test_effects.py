@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import ssmcast
 from ssmcast.errors import InputError
 from ssmcast.forecast.effects import Effects
+from ssmcast.forecast.effects.smoothing import decayed_sums
 from ssmcast.validation import parse, plain
 from tests.forecast.effects_inputs import Case, days, noisy, table
 
@@ -28,6 +30,12 @@ def frame():
 @pytest.fixture(scope="module")
 def case(frame):
     return Case.of(frame, HORIZON, ["promo"])
+
+
+@pytest.mark.parametrize("length", [1, 32, 33, 2000])
+def test_decayed_sums_are_the_recurrence(length):
+    x = np.random.default_rng(0).normal(size=(2, 3, length))
+    assert_allclose(decayed_sums(x, 0.99), lfilter([1], [1, -0.99], x), atol=1e-4)
 
 
 def test_the_choice_survives_json(case):

@@ -40,8 +40,10 @@ def test_the_shape_of_the_year_reaches_far_ahead():
 
 def test_a_weekly_panel_uses_its_one_earlier_christmas():
     ds = days("2022-07-01", "2023-12-29", "W-FRI")
-    mean = np.geomspace(10, 1e6, 20)[:, None] * (1 + 0.6 * ((ds.month == 12) & (ds.day > 19) & (ds.day < 27)))
-    assert_allclose(Case.of(table(ds, noisy(mean, 0.04)), 8).forecast(), mean[:, -8:], rtol=0.12)
+    week = [ds - np.timedelta64(day, "D") for day in range(7)]
+    rush = np.mean([(day.month == 12) & (day.day >= 18) & (day.day <= 24) for day in week], axis=0)
+    mean = np.geomspace(10, 1e6, 20)[:, None] * (1 + 0.6 * rush)
+    assert_allclose(Case.of(table(ds, noisy(mean, 0.04)), 8).forecast(), mean[:, -8:], rtol=0.1)
 
 
 @pytest.mark.parametrize("seed", range(4))

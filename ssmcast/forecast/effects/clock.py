@@ -13,6 +13,7 @@ FINEST_SLOT = 10 * MINUTE  # a week has 1,008 of these; a finer profile would be
 MOST_SLOTS = 1008
 HARMONICS = 3  # of the day, by which an effect may vary: enough for a morning and an evening peak
 MARGIN = 14  # days before and after the rows, so that a holiday just outside them is seen
+YEAR_DAYS = 365.2425
 THURSDAY = 3  # the weekday of 1970-01-01
 
 
@@ -99,6 +100,11 @@ class Clock:
         first, stop = self._covered
         days = np.arange(first.min() - MARGIN, stop.max() + MARGIN)
         return pd.DatetimeIndex(days.view("M8[D]").astype("M8[s]"))
+
+    @property
+    def year_phase(self) -> np.ndarray:
+        """`[days]`, from 0 to 1."""
+        return self.days.to_numpy("M8[D]").view(np.int64) / YEAR_DAYS % 1
 
     @cached_property
     def place(self) -> Ints:

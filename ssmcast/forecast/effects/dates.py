@@ -7,12 +7,11 @@ import pandas as pd
 from dateutil.easter import easter
 
 from ssmcast.data_provider.frequency import Frequency
-from ssmcast.forecast.effects.clock import Clock, days_per_step
+from ssmcast.forecast.effects.clock import YEAR_DAYS, Clock, days_per_step
 from ssmcast.forecast.effects.days_off import DaysOff
 from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, WEEK, YEAR, Singles, Term, shifted, waves
 
 CORRECTED_SLOTS = 168  # a longer cycle would cost more columns than all effects together
-YEAR_DAYS = 365.2425
 # The years of history that an effect needs. The year's shape needs some weeks that have been seen twice.
 NEEDS = {MONTH: 0.4, YEAR: 1.15, FEASTS: 1.5, DATES: 0.9}
 # Harmonics of the year in bands, each with a variance of its own: seasons, months, fortnights, weeks.
@@ -53,7 +52,7 @@ def week_terms(clock: Clock, profile: Singles) -> Iterator[Term]:
 
 def year_terms(clock: Clock, profile: Singles, kinds: Singles) -> Iterator[Term]:
     """With `profile` and `kinds` of day, `[b, u, t]`: the week and the day change shape over the year."""
-    phase = clock.days.to_numpy("M8[D]").view(np.int64) / YEAR_DAYS % 1
+    phase = clock.year_phase
     for name, harmonics in BANDS.items():
         if name == "weeks" and clock.per_day != 1:
             continue

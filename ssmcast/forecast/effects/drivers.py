@@ -9,7 +9,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats, within
 from ssmcast.forecast.effects.clock import Clock
 from ssmcast.forecast.effects.smoothing import filled, recent_mean
-from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted
+from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted, waves
 
 # Quantiles, close together in the tails: curves bend there, and the outermost piece is the one that goes on.
 KNOTS = (0.005, 0.04, 0.15, 0.33, 0.5, 0.67, 0.85, 0.96, 0.995)
@@ -107,6 +107,10 @@ def number_terms(name: str, x: Singles, curve: Curve, clock: Clock, kinds: Singl
         if clock.per_day:
             coarse = np.concatenate([values[None], curve.hinges(values, every=2)])
             yield Term.of_rows(effect, f"{view} by kind of day", coarse, kinds)
+    if hourly:  # the first warm day of spring is met otherwise than one in autumn
+        coarse = np.concatenate([views["recent"][None], curve.hinges(views["recent"], every=2)])
+        seasons = waves(clock.year_phase, range(1, 3)).take(clock.place, axis=1)
+        yield Term.of_rows(effect, "recent by season", coarse, seasons)
     lags = range(1, 8) if clock.per_day == 1 else range(1, 4)
     yield Term.of_rows(effect, "lags", np.array([shifted(x, lag) for lag in lags]))
 

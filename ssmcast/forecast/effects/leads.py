@@ -28,16 +28,13 @@ def lead_term(name: str, x: Singles, lag: int) -> Term:
 
 def find_lag(x: Singles, z: Singles, longest: int) -> int | None:
     """Box and Jenkins' cross-correlation of prewhitened series: its peak, if that is clear and x is first."""
-    from scipy.signal import correlate
-
     seen = ~np.isnan(z)
     first, second = (_surprises(values, seen) for values in (x, filled(z)))
     if not (size := np.sqrt((first**2).sum() * (second**2).sum())):
         return None
-    middle = x.shape[1] - 1
-    longest = min(longest, middle // 4)
-    products = np.sum(list(map(correlate, second, first)), axis=0)
-    correlation = np.abs(products[middle - longest : middle + longest + 1]) / size
+    longest = min(longest, (length := x.shape[1]) // 4)
+    spectrum = (np.fft.rfft(second, 2 * length) * np.fft.rfft(first, 2 * length).conj()).sum(axis=0)
+    correlation = np.abs(np.fft.irfft(spectrum)[np.arange(-longest, longest + 1)]) / size
     lag = int(correlation.argmax()) - longest
     return (
         lag if lag > 0 and correlation.max() > max(LEAST_CORRELATION, CHANCE / np.sqrt(seen.sum())) else None

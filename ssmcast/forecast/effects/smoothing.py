@@ -1,7 +1,5 @@
 """Means along the last axis, which is time: what any model would expect without knowing of effects."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from ssmcast.data_provider.frequency import Ints
@@ -13,45 +11,56 @@ from ssmcast.forecast.effects.terms import Singles
 SLOW_SHARE, SLOWER = 0.25, 8
 # Half of a slot's departures in the last few days (weeks, for daily data) is expected to come again.
 ECHO_SHARE, ECHO_HALF_LIFE = 0.5, 3
+BLOCK = 32  # values: one product of matrices then does the work of a loop
 PROFILE_PASSES = 3  # of reweighting: enough to free Mondays of their holidays
 LEAST_MASS = 0.01  # of a mean's weights: with less, a row comes too long after the last value to have a level
 
 
+def decayed_sums(x: np.ndarray, keep: float) -> Singles:
+    """y[t] = x[t] + keep y[t - 1], by blocks. scipy.signal has this, but takes a second to import."""
+    length, lag = x.shape[-1], np.arange(BLOCK) - np.arange(BLOCK)[:, None]
+    blocks = np.zeros((*x.shape[:-1], -(-length // BLOCK), BLOCK), np.float32)
+    blocks.reshape(*x.shape[:-1], -1)[..., :length] = x
+    weights = np.triu(keep ** lag.clip(0)).astype(np.float32)
+    if length > BLOCK:
+        blocks[..., 1:, 0] += keep * decayed_sums(blocks[..., :-1, :] @ weights[:, -1], keep**BLOCK)
+    return (blocks.reshape(-1, BLOCK) @ weights).reshape(*x.shape[:-1], -1)[..., :length]
+
+
 def less_expected(values: np.ndarray, seen: np.ndarray, half_life: float, clock: Clock) -> Singles:
     """Each value less its forecast by exponential smoothing; 0 where there is neither."""
-    from scipy.signal import lfilter
-
-    fast, slow = 0.5 ** (1 / half_life), 0.5 ** (1 / half_life / SLOWER)
-    quick, lasting = (1 - SLOW_SHARE) * (1 - fast), SLOW_SHARE * (1 - slow)
-    taps = [0, quick + lasting, -quick * slow - lasting * fast], [1, -fast - slow, fast * slow]
-    mass = lfilter(*taps, seen * 1.0)
+    mass = _level(seen, half_life)
     usable = seen & (mass > LEAST_MASS)
     values = np.where(seen, values, 0).astype(np.float32, copy=False)
-    values -= lfilter(*taps, values) / np.maximum(mass, LEAST_MASS)
+    values -= _level(values, half_life) / np.maximum(mass, LEAST_MASS)
     values *= usable
-    if clock.short_cycle:
-        _remove_echo(values, clock.short_cycle)
+    if 0 < clock.short_cycle < values.shape[-1]:
+        values[..., clock.short_cycle :] -= _echo(values[..., : -clock.short_cycle], clock.short_cycle)
         values *= usable
     return values
 
 
-def _remove_echo(values: Singles, cycle: int) -> None:
+def _level(values: np.ndarray, half_life: float) -> Singles:
+    """The weighted sum of the values before each one."""
+    level = np.zeros(values.shape, np.float32)
+    for share, life in ((1 - SLOW_SHARE, half_life), (SLOW_SHARE, SLOWER * half_life)):
+        keep = 0.5 ** (1 / life)
+        level[..., 1:] += share * (1 - keep) * decayed_sums(values, keep)[..., :-1]
+    return level
+
+
+def _echo(values: Singles, cycle: int) -> Singles:
+    """What each value and those whole cycles before it lead one to expect a cycle later."""
     keep, length = 0.5 ** (1 / ECHO_HALF_LIFE), values.shape[-1]
-    rows = np.pad(values.reshape(-1, length), ((0, 0), (0, -length % cycle)))
-    turns = np.ascontiguousarray(rows.reshape(len(rows), -1, cycle).swapaxes(0, 1))
-    turns *= ECHO_SHARE * (1 - keep)
-    for earlier, turn in pairwise(turns):
-        turn += keep * earlier
-    echoes = turns.swapaxes(0, 1).reshape(*values.shape[:-1], -1)
-    values[..., cycle:] -= echoes[..., : max(length - cycle, 0)]
+    turns = np.pad(values.reshape(-1, length), ((0, 0), (0, -length % cycle)))
+    sums = decayed_sums(turns.reshape(len(turns), -1, cycle).swapaxes(1, 2), keep).swapaxes(1, 2)
+    return ECHO_SHARE * (1 - keep) * sums.reshape(*values.shape[:-1], -1)[..., :length]
 
 
 def recent_mean(x: np.ndarray, half_life: float) -> Singles:
     """The exponential mean up to and including each value."""
-    from scipy.signal import lfilter
-
-    keep = 0.5 ** (1 / half_life)
-    return lfilter([1 - keep], [1, -keep], x, zi=keep * x[..., :1])[0].astype(np.float32)
+    keep, first = 0.5 ** (1 / half_life), x[..., :1]
+    return (first + (1 - keep) * decayed_sums(x - first, keep)).astype(np.float32)
 
 
 def filled(x: np.ndarray) -> Floats:
@@ -71,13 +80,9 @@ def typical_size(errors: np.ndarray, seen: np.ndarray) -> Floats:
 
 def profile_of(z: np.ndarray, clock: Clock, robust: np.ndarray) -> np.ndarray:
     """Each slot's departure from the moving level. Holidays and outliers hardly count in `robust` units."""
-    from scipy.ndimage import uniform_filter1d
-
     seen, slots = ~np.isnan(z), clock.slots
-    level, mass = (
-        uniform_filter1d(x, clock.cycle, mode="constant") for x in (np.where(seen, z, 0), seen * 1.0)
-    )
-    departure, weight = np.where(seen, z - level / np.maximum(mass, 1e-6), 0), seen * 1.0
+    level, mass = (_centred_sums(x, clock.cycle) for x in (np.where(seen, z, 0), seen * 1.0))
+    departure, weight = np.where(seen, z - level / np.maximum(mass, 1), 0), seen * 1.0
     for _ in range(PROFILE_PASSES):
         profile, left = np.zeros((len(z), slots), z.dtype), departure
         for cycle in (clock.per_day, slots) if clock.per_day > 1 else (slots,):  # the day, then each weekday
@@ -86,6 +91,11 @@ def profile_of(z: np.ndarray, clock: Clock, robust: np.ndarray) -> np.ndarray:
         usual = np.where(robust, 2 * typical_size(left, seen) + 1e-30, np.inf)[:, None]
         weight = seen / np.maximum(np.abs(left) / usual, 1) ** 2
     return profile
+
+
+def _centred_sums(x: np.ndarray, window: int) -> Floats:
+    running = np.pad(x, ((0, 0), (window // 2 + 1, (window - 1) // 2))).cumsum(axis=1, dtype=np.float64)
+    return running[:, window:] - running[:, :-window]
 
 
 def sum_by(values: np.ndarray, group: Ints, groups: int) -> np.ndarray:
