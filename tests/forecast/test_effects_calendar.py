@@ -98,6 +98,15 @@ def test_a_column_names_the_calendar_of_each_series():
     assert_allclose(Case.of(frame, 20, holidays="land").forecast(), mean[:, -20:], rtol=0.06)
 
 
+def test_a_shut_day_needs_no_effect_and_a_slow_mover_has_none():
+    ds = days("2023-01-02", "2023-04-02")
+    y = np.random.default_rng(0).poisson(np.vstack([20 * (ds.day_of_week < 6), np.full((50, len(ds)), 0.1)]))
+    case, series = Case.of(table(ds, y), 7), np.arange(51)
+    quantiles = case.estimate().restore(np.ones((51, 7, 3)), series, 0 * series, case.seen)
+    assert not case.effects
+    assert np.argwhere(~quantiles.any(axis=2)).tolist() == [[0, 6]]
+
+
 def test_a_shop_that_is_shut_on_sundays_stays_shut():
     ds = days("2022-01-01", "2023-07-10")
     mean = (100 + 60 * on_holidays(ds, "US")) * (ds.day_of_week < 6)

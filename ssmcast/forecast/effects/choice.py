@@ -1,7 +1,6 @@
 """From a table to the effects that it supports."""
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import MONTH, Ints
 from ssmcast.data_provider.scaling import within
 from ssmcast.forecast.effects import dates, drivers, findings, fitting, leads
+from ssmcast.forecast.effects.closures import Closures
 from ssmcast.forecast.effects.design import Batch, Design, Rows, Table
 from ssmcast.forecast.effects.estimate import Estimate, Removal
 from ssmcast.forecast.effects.fitting import Priors
@@ -16,19 +16,12 @@ from ssmcast.forecast.effects.groups import Grouping
 from ssmcast.forecast.effects.learning import Learnt, Memory, input_scales
 from ssmcast.forecast.effects.support import errors_by_shift, supported
 from ssmcast.forecast.effects.terms import DATES, DRIVER, HOLIDAYS, LEAD
+from ssmcast.forecast.options import Options
 
 LEAST_VALUES = 12  # fewer cannot fill the folds of a validation
 LEAST_HALF_LIFE = 4  # steps, or half the horizon: about how stale the level is that a forecast builds on
 RECHOICE = 0.03  # if another working scale lowers the errors by this much, the terms are judged again on it
 LONGEST_LEAD = 60  # steps, or two horizons if that is more
-
-
-class Options(Protocol):
-    @property
-    def holidays(self) -> str | None: ...  # a country, a subdivision, or a column that names one per series
-
-    @property
-    def static(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)
@@ -38,6 +31,7 @@ class Effects:
     design: Design = field(default_factory=Design)
     priors: Priors = field(default_factory=Priors)
     findings: list[str] = field(default_factory=list)
+    closes: bool = False  # whether times that were always zero stay so. That needs no effect
 
     def __bool__(self) -> bool:
         return bool(self.priors.effects)
@@ -45,7 +39,8 @@ class Effects:
     def estimate(self, data: Dataset, rows: Ints, horizon: int, memory: Memory | None = None) -> Estimate:
         """From the first `rows` of each series, and the `memory` of an estimate on the table of training."""
         if not self:
-            return Estimate(data)
+            table = Table(data, rows, horizon, self.design, inputs=np.empty(0))
+            return Estimate(data, Closures.find(table) if self.closes else None)
         learnt = Learnt(self.design, self.priors, data, np.asarray(rows), horizon, memory)
         return Removal(learnt, findings.about_the_horizon(learnt))
 
@@ -56,7 +51,7 @@ def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) ->
     groupings = [Grouping.of(data.series, name) for name in options.static]
     calendar = dates.calendar_effects(layout.frequency, min(int(rows.max()), fitting.MOST_ROWS))
     if not (calendar or layout.future or layout.past or options.holidays):
-        return Effects()
+        return Effects(closes=options.budget.adapts)
     inputs = input_scales(data, rows)
     design = Design(
         half_life=max(horizon / 2, LEAST_HALF_LIFE),
@@ -73,7 +68,12 @@ def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) ->
         effects += [LEAD + name for name in design.leads] + calendar
         if effects:
             design, priors = _judged(replace(table, design=design), effects, groupings)
-    return Effects(design, priors, findings.about_the_choice(layout, design, priors, groupings))
+    return Effects(
+        design,
+        priors,
+        findings.about_the_choice(layout, design, priors, groupings),
+        closes=options.budget.adapts,
+    )
 
 
 def _judged(table: Table, effects: list[str], groupings: list[Grouping]) -> tuple[Design, Priors]:

@@ -10,9 +10,10 @@ from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects import leads
 from ssmcast.forecast.effects.clock import Clock, cycle_steps
+from ssmcast.forecast.effects.closures import Closures
 from ssmcast.forecast.effects.design import BATCH_ROWS, Batch
 from ssmcast.forecast.effects.learning import Learnt, Memory
-from ssmcast.forecast.effects.smoothing import profile_of, recent_mean, sum_by
+from ssmcast.forecast.effects.smoothing import profile_of, recent_mean
 from ssmcast.forecast.effects.terms import DATES, FEASTS, HOLIDAYS, LEAD, MONTH, WEEK, YEAR, Singles, total
 
 BASE, SEASON, CALENDAR = "base", "season", "calendar"
@@ -24,8 +25,9 @@ TAKEN = (BASE, SEASON, CALENDAR, "unique_id", "target", "ds", "forecast")  # by 
 class Estimate:
     """Of no effect. Forecasts are `[n, h]`, each of a `series` and a `target` after `seen` rows."""
 
-    def __init__(self, rest: Dataset) -> None:
+    def __init__(self, rest: Dataset, closures: Closures | None = None) -> None:
         self.rest = rest  # the data without the effects, in the file's own units
+        self._closures = closures
         self.findings: list[str] = []
         self.memory: Memory = {}  # what `Effects.estimate` needs to go on from here with another table
 
@@ -35,12 +37,16 @@ class Estimate:
 
     def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
         """Forecasts of the rest, or their quantiles or paths on further axes, with the effects put back."""
-        return values
+        return self._closures.applied(values, series, target, seen) if self._closures else values
 
     def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
         """From a forecast of the rest: the parts that add up to the restored one."""
         season = self._cycle(series, target, seen, forecast.shape[1])
-        return {BASE: forecast - season, SEASON: season, CALENDAR: np.zeros_like(forecast)}
+        return {
+            BASE: self.restore(forecast, series, target, seen) - season,
+            SEASON: season,
+            CALENDAR: np.zeros_like(forecast),
+        }
 
     def _cycle(self, series: Ints, target: Ints, seen: Ints, steps: int) -> Floats:
         """`[n, steps]`: the season that the models find in the rest, as its last cycles show it."""
@@ -66,7 +72,6 @@ class Removal(Estimate):
         self._learnt, self._starts = learnt, np.append(0, np.repeat(table.reach, table.targets).cumsum())
         # One unit after another. A lead's effect is kept apart, as a forecast knows only the start of it.
         self._known = np.zeros(self._starts[-1], np.float32)
-        self._closed = np.zeros(len(self._known), bool)
         self._leads = {
             name: (np.zeros_like(self._known), np.zeros_like(self._known), np.zeros(len(learnt.units)))
             for name in learnt.priors.effects
@@ -75,7 +80,7 @@ class Removal(Estimate):
         raw = data.raw.copy()
         for units in table.batches(learnt.units):
             self._take_out(learnt.batch(units), raw)
-        super().__init__(replace(data, raw=raw))
+        super().__init__(replace(data, raw=raw), Closures.find(table))
         self.findings, self.memory = findings, learnt.memory
 
     def _take_out(self, batch: Batch, raw: Floats) -> None:
@@ -90,9 +95,6 @@ class Removal(Estimate):
             effect[places], level[places] = lead[reached], recent_mean(lead, leads.LEVEL_HALF_LIFE)[reached]
             kept[rows.units] = leads.persistence(lead, rows.row < rows.taught[:, None])
         self._known[places] = total(values)[reached]
-        if (closed := batch.scales.closed).any():
-            closed = closed & (sum_by(np.abs(rows.history) > 0, batch.clock.slot, batch.clock.slots) == 0)
-            self._closed[places] = np.take_along_axis(closed, batch.clock.slot, axis=1)[reached]
 
     def _places(self, unit: Ints, seen: Ints, steps: int) -> Ints:
         first = self._starts[unit] + seen
@@ -120,8 +122,7 @@ class Removal(Estimate):
 
     def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
         gain, offset = self.gain_and_offset(series, target, seen, values.shape[1])
-        closed = self._closed[self._places(self._units(series, target), seen, values.shape[1])]
-        return np.where(closed.T, 0, values.T * gain.T + offset.T).T
+        return super().restore((values.T * gain.T + offset.T).T, series, target, seen)
 
     def explain(self, forecast: Floats, series: Ints, target: Ints, seen: Ints) -> dict[str, Floats]:
         """Effects that multiply share the change by their logarithms (the logarithmic mean Divisia index)."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects.clock import Clock
-from ssmcast.forecast.effects.smoothing import less_expected, mean_of, profile_of, sum_by, typical_size
+from ssmcast.forecast.effects.smoothing import less_expected, mean_of, profile_of, typical_size
 from ssmcast.forecast.effects.terms import Singles
 
 # Effects add up on log(y + shift x mean). With a small shift they multiply, and can still empty a day.
@@ -18,7 +18,6 @@ UNFORESEEN_ZEROS = 0.15  # a slow mover is zero where it was not a cycle before,
 LEAST_FACTOR = 0.2  # of a slow mover: dividing by less would blow up a stray sale
 MOST_GROWTH = 5.0  # the largest logarithm of a factor: no input, however wild, overflows
 FENCE = 20  # times the 99th percentile: no sale does that, and a slip of this size would swamp a first fit
-CLOSED_AFTER = 8  # Sundays without a sale, say: the shop is shut, and an effect does not open it
 LEAST_NOISE = 1e-3  # of a unit's variation, so that a series without noise gets a finite weight
 
 
@@ -32,7 +31,6 @@ class Scales:
     sparse: NDArray[np.bool_]  # a slow mover: its effects are a plain factor, which keeps its zeros
     noise: Floats  # the typical surprise on the working scale; 0 for a unit that teaches nothing
     profile: Singles  # [u, slots]
-    closed: NDArray[np.bool_]  # [u, slots]: those in which the unit has always been zero
 
     @classmethod
     def fit(cls, y: Floats, clock: Clock, shift: float, half_life: float) -> "Scales":
@@ -49,9 +47,7 @@ class Scales:
         profile = profile_of(z, clock, robust=~sparse)
         surprise = less_expected(z - np.take_along_axis(profile, clock.slot, axis=1), seen, half_life, clock)
         noise = np.maximum(typical_size(surprise, seen), LEAST_NOISE * typical_size(z, seen)) * ~constant
-        zeros, others = (sum_by(flags, clock.slot, clock.slots) for flags in (zero, seen & ~zero))
-        closed = (zeros >= CLOSED_AFTER) & (others == 0) & ~sparse[:, None]
-        return cls(mean, spread, shifts, sparse, noise, profile, closed)
+        return cls(mean, spread, shifts, sparse, noise, profile)
 
     def of(self, units: np.ndarray) -> "Scales":
         return Scales(*(field[units] for field in vars(self).values()))
