@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, metavar="FILE", help="where to draw time against length")
     options = parser.parse_args()
     device = options.device
+    torch.backends.cudnn.allow_tf32 = False  # on a GPU, convolutions would otherwise not be float32
     keep_freed_memory()  # as the command does, and here for all contenders
     print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads, float32\n")
     print("| work | ssmcast | others, and their multiple of ssmcast |\n|---|---|---|")

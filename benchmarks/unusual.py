@@ -15,7 +15,7 @@ from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.forecast.unusual import masked, screen
+from ssmcast.forecast.unusual import from_launch, screen
 
 ORIGINS = 6  # for each series, a row apart, so that some fall just after an event
 
@@ -101,7 +101,7 @@ def speed() -> pd.Series:
             [rng.poisson(size * cycle) * (1 + 9 * (rng.random(rows) < 2e-4)) for size in sizes], freq
         )
         started = time.process_time()
-        screen(masked(data), data.lengths).findings()
+        screen(from_launch(data), data.lengths).findings()
         seconds[f"{count:,} x {rows:,}"] = time.process_time() - started
     return pd.Series(seconds).round(3)
 

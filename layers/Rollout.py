@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ssmcast.layers.CausalRevIN import causal_revin
+from ssmcast.layers.RestingFloor import resting_floor
 from ssmcast.layers.S5Stack import Passage, S5Stack
 
 TRAINED_CYCLE = 24  # the steps in a cycle at scale 1
@@ -62,15 +63,16 @@ class Rollout:
         return values[start:end], (cutoffs - start).clamp(min=0)
 
     def _forecast(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
-        inputs, mean, deviation = causal_revin(pad_sequence(list(series), True, torch.nan), self.context)
+        values = pad_sequence(list(series), True, torch.nan)
+        inputs, mean, deviation = causal_revin(values, self.context)
         rows = torch.repeat_interleave(torch.tensor(list(map(len, cutoffs))))
         seen = torch.cat(list(cutoffs))
         passages = self._read(
             inputs.to(self.device), self.stack.at_rest(len(series)), rows, seen.clamp(min=1)
         )
         unit = _in_order((stops, self._from_cutoffs(passage)) for stops, passage in passages)
-        mean, deviation = (part[rows, seen, None, None].to(unit) for part in (mean, deviation))
-        return unit.sort(-1).values * deviation + mean
+        mean, deviation, floor = (part[rows, seen, None, None].to(unit) for part in (mean, deviation, resting_floor(values)))
+        return (unit.sort(-1).values * deviation + mean).maximum(floor)
 
     def _from_cutoffs(self, trunk: Passage) -> Tensor:
         first = self._curves(trunk)

@@ -17,6 +17,7 @@ SERIES_WINDOWS = 2  # for a series' own factor, against 1
 SPREAD_WINDOWS = 4  # for the factor on a model's own spread, against USUAL_SPREAD
 SIZE_WINDOWS = 10  # for the distribution of the errors' size, against Student's t
 SKEW_WINDOWS = 30  # for the difference between its sides, against none
+MEAN_WINDOWS = 4  # for how far a mean lies from the forecast, against halfway to that of the quantiles
 USUAL_SPREAD = 0.77  # the mean error over a pretrained model's spread, when its 80% band holds 70%
 SPREAD_SHARE = 0.5  # of the scale, where errors are many; with few, all of it is the model's own
 DRIFT = 0.12  # widens the tails: later errors come from many regimes, and those held out from few
@@ -48,7 +49,17 @@ def calibrate(held_out: Backtest, layout: Layout) -> Intervals:
         series, phase = _own_factors(sizes.where(~half, torch.nan), rows, phases, intervals.by_phase.shape)
         ratios = ratios.where(~half, ratios / (series[rows.ids, None] * phase[rows.ids[:, None], phases]))
     intervals.draws = _distribution(ratios[lively].numpy(), windows)
+    intervals.mean_share = _mean_share(intervals, rows.select(lively), windows)
     return intervals
+
+
+def _mean_share(intervals: Intervals, rows: Backtest, windows: int) -> Tensor:
+    """A blend lies somewhere between the median and the mean, so skew alone would carry a mean too far."""
+    sides = torch.stack([intervals.draws.clamp(max=0).mean(), intervals.draws.clamp(min=0).mean()])
+    unit = intervals.movement[rows.ids, None]
+    promised = (intervals.scale(rows) @ sides / unit)[rows.observed].mean()
+    found = ((rows.errors / unit).nanmean() / promised).nan_to_num().clamp(0, 1)
+    return 0.5 + (found - 0.5) * _trust(windows, MEAN_WINDOWS)
 
 
 def _fit_steps(intervals: Intervals, rows: Backtest, windows: int) -> None:
@@ -98,6 +109,10 @@ def _distribution(ratios: np.ndarray, windows: int) -> Tensor:
     sizes = np.abs(2 * PROBABILITIES - 1)
     prior = _students_t(PROBABILITIES)
     even = prior + _trust(windows, SIZE_WINDOWS) * (side * np.quantile(np.abs(ratios), sizes) - prior)
+    # A jump after a calm spell is any number of scales. So the tails grow as the prior's squared at most.
+    decile = np.searchsorted(PROBABILITIES, 0.9)
+    heaviest = max(even[decile], prior[decile]) * np.maximum((prior / prior[decile]) ** 2, 1)
+    even = even.clip(-heaviest, heaviest)
     # About their median: which way the held-out rows happened to miss says little about the next ones.
     centred = np.quantile(ratios - np.median(ratios), PROBABILITIES)
     lean = (centred + centred[::-1]) / np.abs(centred - centred[::-1]).clip(min=1e-9)

@@ -30,6 +30,7 @@ class Intervals(nn.Module):
     spread_by_step: Tensor  # [h]: the mean error over the model's own spread
     spread_share: Tensor  # the weight of that spread in the scale, from 0 to 1
     draws: Tensor  # the quantiles at PROBABILITIES of an error over its scale
+    mean_share: Tensor  # how much of the way from the forecast to the mean of its quantiles the true mean lies
     per_series = ("movement", "by_series", "by_phase")
 
     def __init__(self, layout: Layout, horizon: int) -> None:
@@ -41,6 +42,7 @@ class Intervals(nn.Module):
         for name, shape in (shapes | {"by_step": horizon, "spread_by_step": horizon}).items():
             self.register_buffer(name, torch.ones(shape))  # type: ignore[call-overload]
         self.register_buffer("spread_share", torch.zeros(()))
+        self.register_buffer("mean_share", torch.ones(()))
         self.register_buffer("draws", torch.zeros(len(PROBABILITIES)))
 
     def of_a_random_walk(self, layout: Layout) -> "Intervals":
@@ -55,9 +57,7 @@ class Intervals(nn.Module):
     def quantiles(self, rows: Backtest, probabilities: Sequence[float] | np.ndarray) -> Tensor:
         """`[rows,h,probabilities]`, on the standardised scale. They never cross."""
         draws = torch.tensor(np.interp(probabilities, PROBABILITIES, self.draws))
-        own = self.by_series[rows.ids, None] * self.by_phase[rows.ids[:, None], self.phases(rows)]
-        scale = self.shared_scale(rows) * own[..., None]
-        return rows.forecast[..., None] + scale[..., (draws > 0).long()] * draws
+        return rows.forecast[..., None] + self.scale(rows)[..., (draws > 0).long()] * draws
 
     def coverage(self, later: Backtest, levels: list[float]) -> dict[str, float]:
         """Without the constant series, which any band holds."""
@@ -70,8 +70,13 @@ class Intervals(nn.Module):
             covered[f"coverage_{level:g}"] = float(inside[counted].double().mean())
         return covered
 
+    def scale(self, rows: Backtest) -> Tensor:
+        """`[rows,h,2]`: below and above the forecast."""
+        own = self.by_series[rows.ids, None] * self.by_phase[rows.ids[:, None], self.phases(rows)]
+        return self.shared_scale(rows) * own[..., None]
+
     def shared_scale(self, rows: Backtest) -> Tensor:
-        """`[rows,h,2]`: below and above the forecast, before each series' own factors."""
+        """The scale before each series' own factors."""
         moved = (self.movement_scale(rows)[:, None] * self.by_step)[..., None]
         spread = (rows.spread * self.spread_by_step[:, None]).clamp(min=LEAST_SPREAD * moved)
         return moved * (spread / moved).nan_to_num(1) ** self.spread_share

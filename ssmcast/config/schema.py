@@ -16,6 +16,7 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Lookback = Annotated[int, Field(ge=1, le=MAX_LOOKBACK)]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 Level = Annotated[float, Field(ge=1, le=99.5)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Embed = Literal["timeF", "fixed", "learned", "none"]
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
@@ -99,7 +100,7 @@ class Config:
     features: Literal["M", "S", "MS"] = "M"
     embed: Embed = "timeF"
     levels: list[Level] = field(default_factory=lambda: [80.0, 95.0])  # of the intervals, in percent
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 2021
+    seed: Seed = 2021
     device: str = "auto"
     out: str | None = None  # the run folder; by default a new one under `runs`
     runs: str = "runs"

@@ -16,9 +16,8 @@ from ssmcast.forecast.reconciliation import reconcile
 from ssmcast.forecast.stages import History, Stages
 
 LEAST_DOUBT = 0.15  # another reading of the latest rows counts for so much, so that an 80% band reaches it
-DIGITS = (
-    5  # of a series' deviation. Models work in float32: a repeated 405 should not come back as 405.000007
-)
+# Of a series' deviation. Models work in float32, and a repeated 405 should not come back as 405.000007.
+DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,8 @@ class Restorer:
         likelier = history.at_its_level(usual, *where)
         forecast, quantiles = final(self.without_effects(rows)), final(likelier)
         # The mean is that of the likelier reading alone: a glitch must not multiply it.
-        mean = forecast + (quantiles - forecast[..., None]) @ _mean_weights(probabilities)
+        skew = (quantiles - forecast[..., None]) @ _mean_weights(probabilities)
+        mean = forecast + float(intervals.mean_share) * skew
         if history.screened and (other := history.screened.alternative(usual, *where))[1].any():
             quantiles, middle = final(_mixed(likelier, *other, probabilities)), forecast[..., None]
             quantiles = np.where(

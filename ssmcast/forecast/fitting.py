@@ -15,6 +15,8 @@ from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import lacking_future
 from ssmcast.forecast.plan import member_configs, with_min_history
 from ssmcast.forecast.selection import Selection, select
+from ssmcast.forecast.ranges import beyond_bounds
+from ssmcast.forecast.unusual import idle_periods
 from ssmcast.forecast.stages import arranged, extended
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,7 @@ def fit(series: SeriesSet, config: Config, options: Options, device: torch.devic
     layout, skipped = choose_layout(series, config, describing)
     whole = extended(series, options, horizon, list(layout.future))
     data = arranged(whole, replace(layout, ids=whole.ids), options, horizon, adapts)
+    skipped += idle_periods(data, options.ignore) + beyond_bounds(data, options)
     config = with_min_history(config, data)
     lacking_future(data, horizon)  # refuse before training, not after
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ssmcast.config.presets import model_files, named_folders
 from ssmcast.config.presets import options as choices
-from ssmcast.config.schema import Config, Count, Horizon, Level
+from ssmcast.config.schema import Config, Count, Horizon, Level, Seed
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables import read_series
 from ssmcast.errors import InputError, unknown
@@ -158,7 +158,7 @@ class Forecaster:
     ) -> pd.DataFrame:
         """`n` paths of each series, whose errors go together over the steps as they did in the backtest."""
         with self._future(table, reading) as future:
-            return future.samples(parse(Count, n, "n"), self.config.seed if seed is None else seed)
+            return future.samples(parse(Count, n, "n"), self.config.seed if seed is None else parse(Seed, seed, "seed"))
 
     def explain(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:
         """The rows of effects.csv: the parts that add up to the forecast."""
@@ -182,7 +182,7 @@ class Forecaster:
     @property
     def fitted(self) -> Fit:
         if self._fit is None:
-            raise InputError("Nothing has been fitted. Call fit(table) first.")
+            raise InputError("Nothing has been fitted. Call fit(table) first." + (f" A stored run's tables are in {self._run.path}." if self._run else ""))
         return self._fit
 
     @property
@@ -227,8 +227,8 @@ class Forecaster:
             yield future
 
 
-def _names(names: str | Sequence[str]) -> list[str]:
-    return list(map(str, np.ravel(np.array(names, dtype=object))))
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    return [] if names is None else list(map(str, np.ravel(np.array(names, dtype=object))))
 
 
 def _levels(level: Levels) -> list[float]:

@@ -39,9 +39,9 @@ class Options:
     totals: bool = False
 
     @classmethod
-    def of(cls, ignore: Sequence[Any], bounds: Sequence[float | None] | None, **others: Any) -> "Options":
+    def of(cls, ignore: Sequence[Any] | None, bounds: Sequence[float | None] | None, **others: Any) -> "Options":
         """From the forms in which people give them: `FROM..TO` or a pair for a period, inf for no bound."""
-        given: Sequence[Any] = [ignore] if isinstance(ignore, str) else ignore
+        given: Sequence[Any] = [ignore] if isinstance(ignore, str) else ignore or ()
         periods = [one.split("..") if isinstance(one, str) else one for one in given]
         for period in periods:
             if not isinstance(period, list | tuple) or len(period) != 2:
@@ -51,6 +51,8 @@ class Options:
                 )
         limits: Any = (None, None) if bounds is None else bounds
         limits = [None if one in (-math.inf, math.inf) else one for one in np.ravel(limits).tolist()]
+        if len(limits) != 2:
+            raise InputError(f"bounds={bounds!r} must be a lower and an upper one. None leaves a side open.")
         options = parse(
             cls, others | {"ignore": [list(map(str, period)) for period in periods], "bounds": limits}
         )

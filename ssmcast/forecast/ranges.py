@@ -3,7 +3,9 @@
 import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.scaling import Floats, Scaler
+from ssmcast.data_provider.scaling import Floats, Scaler, per_row
+from ssmcast.errors import listed
+from ssmcast.forecast.options import Options
 from ssmcast.forecast.outlook import Ints
 from ssmcast.forecast.stages import Stages
 from ssmcast.forecast.totals import ALL
@@ -27,9 +29,25 @@ def allowed_range(
     if (most := stages.options.bounds[1]) is not None:
         low, high = np.where(low < most, low, -np.inf), np.full_like(high, most)
     if stages.options.totals:  # a sum is held by its parts
-        is_total = (np.array(list(data.series.keys.values())) == ALL).any(axis=0)[series]
+        is_total = _is_total(data)[series]
         low, high = np.where(is_total, np.where(low < 0, -np.inf, 0), low), np.where(is_total, np.inf, high)
     return low, high
+
+
+def beyond_bounds(data: Dataset, options: Options) -> list[str]:
+    """A finding, if the history does not keep to the user's bounds, which hold for every target."""
+    low, high = options.bounds
+    values = data.raw[:, data.layout.target_columns]
+    outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
+    if options.totals:
+        outside &= ~per_row(_is_total(data), data.bounds)[:, None]
+    counts = zip(data.layout.targets, outside.sum(axis=0), strict=True)
+    found = listed(f"{count:,} of '{name}'" for name, count in counts if count)
+    return [f"Past values lie outside the bounds ({found}), but no forecast will."] if found else []
+
+
+def _is_total(data: Dataset) -> np.ndarray:
+    return np.any(np.array(list(data.series.keys.values())) == ALL, axis=0)
 
 
 def _has_been(flags: np.ndarray, series: Ints, target: Ints, seen: Ints, data: Dataset) -> np.ndarray:

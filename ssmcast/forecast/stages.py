@@ -17,7 +17,7 @@ from ssmcast.forecast.effects import Effects, Estimate, Memory, choose_effects
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.outlook import Ints
 from ssmcast.forecast.totals import at_one_origin, with_totals
-from ssmcast.forecast.unusual import Screened, masked, screen
+from ssmcast.forecast.unusual import Screened, from_launch, screen, without_periods
 from ssmcast.validation import parse, plain
 
 POOLED = ("shared_", "group_")  # the arrays of the effects' memory that belong to no one series
@@ -76,10 +76,11 @@ def extended(series: SeriesSet, options: Options, horizon: int, future: list[str
 
 
 def arranged(series: SeriesSet, layout: Layout, options: Options, horizon: int, masks: bool) -> Dataset:
-    """`masks` blanks what is no history: the periods to ignore, and the zeros before a launch."""
+    """Without the periods to ignore, and if it `masks`, without the zeros before a launch."""
     data = Dataset.arrange(series, layout)
     data = at_one_origin(data, horizon) if options.totals else data
-    return masked(data, options.ignore) if masks or options.ignore else data
+    data = without_periods(data, options.ignore)
+    return from_launch(data) if masks else data
 
 
 def stored_with(fitted: Fitted, stages: Stages, memory: Memory, real: Scaler) -> Fitted:

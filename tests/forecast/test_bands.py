@@ -112,3 +112,23 @@ def test_a_bad_option_is_named_at_once(options, advice):
     with pytest.raises(InputError) as refusal:
         Forecaster(3, **options)
     assert advice in str(refusal.value)
+
+
+@pytest.mark.parametrize("effort", ["normal", "fast"])
+def test_the_mean_of_skewed_values_is_not_carried_too_far(effort):
+    values = np.random.default_rng(1).lognormal(3, 1, (6, 300))
+    table = pd.concat(dated(y=row).assign(id=f"s{number}") for number, row in enumerate(values))
+    rows = Forecaster(14, aim="mean", effort=effort).fit(table).predict()
+    assert rows.forecast.mean() == pytest.approx(values.mean(), rel=0.12)
+
+
+def test_a_price_that_seldom_steps_gets_a_band_of_its_own_size():
+    steps = np.repeat([9.99, 10.49, 8.99, 11.99], [70, 60, 45, 10])
+    rows = Forecaster(14).fit(dated(y=steps)).predict()
+    assert rows.lo_95.min() > 6 and rows.hi_95.max() < 18
+
+
+def test_options_that_contradict_the_history_are_pointed_out():
+    table = dated(y=50 + np.random.default_rng(0).normal(size=60))
+    findings = " ".join(Forecaster(3, model="Naive", bounds=(0, 1), ignore="1999..1999").fit(table).findings)
+    assert "1999..1999, touches no row" in findings and "outside the bounds (60 of 'y')" in findings

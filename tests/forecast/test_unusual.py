@@ -12,7 +12,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.tables import ReadOptions, read_series
 from ssmcast.errors import InputError
-from ssmcast.forecast.unusual import masked, screen
+from ssmcast.forecast.unusual import from_launch, screen, without_periods
 
 # Rows, season, and the rows after which a new level is believed.
 KINDS = {"D": (400, 7, 10), "B": (300, 5, 10), "W": (220, 52, 6), "MS": (60, 12, 4), "QS": (44, 4, 3)}
@@ -297,7 +297,7 @@ def test_zeros_before_a_launch_are_no_history_but_a_slow_movers_are():
     rng = np.random.default_rng(0)
     launched = rng.poisson([[10], [10], [0.7]], (3, 300)) * (np.arange(300) >= [[290], [3], [200]])
     closed_at_first = np.resize([0, 0, 5, 6, 7, 8, 9], (1, 300))
-    data = masked(
+    data = from_launch(
         dataset(np.vstack([launched, closed_at_first, 0 * launched[:1], rng.poisson(0.1, (40, 300))]))
     )
     assert np.isnan(data.raw).sum(axis=0).tolist() == [290, 3, (launched[2] > 0).argmax(), *[0] * 42]
@@ -322,7 +322,7 @@ def test_zeros_before_a_launch_are_no_history_but_a_slow_movers_are():
     ],
 )
 def test_an_ignored_period_is_blank_up_to_the_end_of_its_last_part(freq, period, first, count):
-    data = masked(dataset(np.arange(200) % 9 + 1.0, freq, "2020-01-01"), [period])
+    data = without_periods(dataset(np.arange(200) % 9 + 1.0, freq, "2020-01-01"), [period])
     blank = data.series.frequency.stamps(data.series.positions[np.isnan(data.raw[:, 0])])
     assert (blank[0], len(blank)) == (pd.Timestamp(first) if freq else first, count)
     assert data.lengths == 200
@@ -330,7 +330,7 @@ def test_an_ignored_period_is_blank_up_to_the_end_of_its_last_part(freq, period,
 
 @pytest.mark.parametrize("period", ["2020-06-02..2020-06-02", "2020-06-02 04:00Z..2020-06-02 23:00-04:00"])
 def test_an_ignored_time_is_local_unless_it_names_a_zone(period):
-    data = masked(dataset(np.arange(99) % 9 + 1.0, "h", "2020-06-01", tz="America/New_York"), [period])
+    data = without_periods(dataset(np.arange(99) % 9 + 1.0, "h", "2020-06-01", tz="America/New_York"), [period])
     assert np.flatnonzero(np.isnan(data.raw)).tolist() == list(range(24, 48))
 
 
@@ -348,4 +348,4 @@ def test_an_ignored_time_is_local_unless_it_names_a_zone(period):
 )
 def test_a_bad_period_is_refused_with_its_cause(freq, ignore, cause):
     with pytest.raises(InputError, match=cause):
-        masked(dataset(np.arange(50) % 9 + 1.0, freq), ignore)
+        without_periods(dataset(np.arange(50) % 9 + 1.0, freq), ignore)

@@ -19,19 +19,37 @@ FEWEST = 2  # zeros, and sales: one zero may be a value, and one sale after many
 YEAR_FIRST = re.compile(r"\d{4}(-?Q[1-4]|-\d\d?(-\d\d?([ T].+)?)?)?", re.IGNORECASE)
 
 
-def masked(data: Dataset, ignore: Sequence[Any] = ()) -> Dataset:
+def without_periods(data: Dataset, ignore: Sequence[Any]) -> Dataset:
     """Blanks the targets in those rows. `lengths` stays, so a forecast still starts after the last row."""
-    if periods := [steps_of(period, data.series.frequency) for period in _periods(ignore)]:
-        raw, positions, columns = data.raw.copy(), data.series.positions, data.layout.target_columns
-        for first, last in periods:
-            raw[(positions >= first) & (positions <= last), columns] = np.nan
-        if np.isnan(raw[:, columns]).all():
-            raise InputError("The periods to ignore cover every value. Shorten them.")
-        data = replace(data, raw=raw)
+    if not (inside := _rows_inside(data, ignore)):
+        return data
+    raw, columns = data.raw.copy(), data.layout.target_columns
+    raw[np.any(inside, axis=0), columns] = np.nan
+    if np.isnan(raw[:, columns]).all():
+        raise InputError("The periods to ignore cover every value. Shorten them.")
+    return replace(data, raw=raw)
+
+
+def idle_periods(data: Dataset, ignore: Sequence[tuple[str, str]]) -> list[str]:
+    """A finding for each period that touches no row, as after a slip of the year."""
+    return [
+        f"The period to ignore, {first}..{last}, touches no row."
+        for (first, last), inside in zip(ignore, _rows_inside(data, ignore), strict=True)
+        if not inside.any()
+    ]
+
+
+def from_launch(data: Dataset) -> Dataset:
+    """Blanks the zeros before each series' launch."""
     raw = data.raw
     for lanes in Lanes.batches(data, data.lengths):
         raw = lanes.written(raw, np.where(_before_launch(lanes.values), np.nan, lanes.values))
     return replace(data, raw=raw)
+
+
+def _rows_inside(data: Dataset, ignore: Sequence[Any]) -> list[np.ndarray]:
+    periods, positions = (steps_of(one, data.series.frequency) for one in _periods(ignore)), data.series.positions
+    return [(positions >= first) & (positions <= last) for first, last in periods]
 
 
 def steps_of(period: Any, frequency: Frequency) -> tuple[int, int]:
