@@ -71,7 +71,9 @@ class Rollout:
             inputs.to(self.device), self.stack.at_rest(len(series)), rows, seen.clamp(min=1)
         )
         unit = _in_order((stops, self._from_cutoffs(passage)) for stops, passage in passages)
-        mean, deviation, floor = (part[rows, seen, None, None].to(unit) for part in (mean, deviation, resting_floor(values)))
+        mean, deviation, floor = (
+            part[rows, seen, None, None].to(unit) for part in (mean, deviation, resting_floor(values))
+        )
         return (unit.sort(-1).values * deviation + mean).maximum(floor)
 
     def _from_cutoffs(self, trunk: Passage) -> Tensor:

@@ -30,7 +30,9 @@ class Intervals(nn.Module):
     spread_by_step: Tensor  # [h]: the mean error over the model's own spread
     spread_share: Tensor  # the weight of that spread in the scale, from 0 to 1
     draws: Tensor  # the quantiles at PROBABILITIES of an error over its scale
-    mean_share: Tensor  # how much of the way from the forecast to the mean of its quantiles the true mean lies
+    mean_share: (
+        Tensor  # how much of the way from the forecast to the mean of its quantiles the true mean lies
+    )
     per_series = ("movement", "by_series", "by_phase")
 
     def __init__(self, layout: Layout, horizon: int) -> None:

@@ -14,10 +14,10 @@ from ssmcast.forecast.members import AUTO, available, economised, member_names, 
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import lacking_future
 from ssmcast.forecast.plan import member_configs, with_min_history
-from ssmcast.forecast.selection import Selection, select
 from ssmcast.forecast.ranges import beyond_bounds
-from ssmcast.forecast.unusual import idle_periods
+from ssmcast.forecast.selection import Selection, select
 from ssmcast.forecast.stages import arranged, extended
+from ssmcast.forecast.unusual import idle_periods
 
 logger = logging.getLogger(__name__)
 

@@ -158,7 +158,9 @@ class Forecaster:
     ) -> pd.DataFrame:
         """`n` paths of each series, whose errors go together over the steps as they did in the backtest."""
         with self._future(table, reading) as future:
-            return future.samples(parse(Count, n, "n"), self.config.seed if seed is None else parse(Seed, seed, "seed"))
+            return future.samples(
+                parse(Count, n, "n"), self.config.seed if seed is None else parse(Seed, seed, "seed")
+            )
 
     def explain(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:
         """The rows of effects.csv: the parts that add up to the forecast."""
@@ -182,7 +184,10 @@ class Forecaster:
     @property
     def fitted(self) -> Fit:
         if self._fit is None:
-            raise InputError("Nothing has been fitted. Call fit(table) first." + (f" A stored run's tables are in {self._run.path}." if self._run else ""))
+            raise InputError(
+                "Nothing has been fitted. Call fit(table) first."
+                + (f" A stored run's tables are in {self._run.path}." if self._run else "")
+            )
         return self._fit
 
     @property

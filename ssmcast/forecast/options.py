@@ -39,7 +39,9 @@ class Options:
     totals: bool = False
 
     @classmethod
-    def of(cls, ignore: Sequence[Any] | None, bounds: Sequence[float | None] | None, **others: Any) -> "Options":
+    def of(
+        cls, ignore: Sequence[Any] | None, bounds: Sequence[float | None] | None, **others: Any
+    ) -> "Options":
         """From the forms in which people give them: `FROM..TO` or a pair for a period, inf for no bound."""
         given: Sequence[Any] = [ignore] if isinstance(ignore, str) else ignore or ()
         periods = [one.split("..") if isinstance(one, str) else one for one in given]

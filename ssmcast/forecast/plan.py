@@ -30,8 +30,8 @@ def with_min_history(base: Config, data: Dataset) -> Config:
     if longest < max(needed, horizon):
         raise InputError(
             f"The longest series has {longest} rows with a value, not counting ignored periods and zeros "
-            f"before a launch. A forecast needs {needed}, and as many as the horizon ({horizon}). Give it more "
-            "history, or lower the horizon."
+            f"before a launch. A forecast needs {needed}, and as many as the horizon ({horizon}). Give it "
+            "more history, or lower the horizon."
         )
     wanted = max(2 * data.layout.season, 2 * horizon, USUAL_HISTORY)
     spared = (

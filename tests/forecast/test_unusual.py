@@ -330,7 +330,9 @@ def test_an_ignored_period_is_blank_up_to_the_end_of_its_last_part(freq, period,
 
 @pytest.mark.parametrize("period", ["2020-06-02..2020-06-02", "2020-06-02 04:00Z..2020-06-02 23:00-04:00"])
 def test_an_ignored_time_is_local_unless_it_names_a_zone(period):
-    data = without_periods(dataset(np.arange(99) % 9 + 1.0, "h", "2020-06-01", tz="America/New_York"), [period])
+    data = without_periods(
+        dataset(np.arange(99) % 9 + 1.0, "h", "2020-06-01", tz="America/New_York"), [period]
+    )
     assert np.flatnonzero(np.isnan(data.raw)).tolist() == list(range(24, 48))
 
 

@@ -48,7 +48,10 @@ def from_launch(data: Dataset) -> Dataset:
 
 
 def _rows_inside(data: Dataset, ignore: Sequence[Any]) -> list[np.ndarray]:
-    periods, positions = (steps_of(one, data.series.frequency) for one in _periods(ignore)), data.series.positions
+    periods, positions = (
+        (steps_of(one, data.series.frequency) for one in _periods(ignore)),
+        data.series.positions,
+    )
     return [(positions >= first) & (positions <= last) for first, last in periods]
 
 
