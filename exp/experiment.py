@@ -160,7 +160,7 @@ def _open_record(run: Run, trainer: Training, findings: list[str]) -> None:
     run.write_json(META, replace(Meta.of(config, task.data, task.device, findings), unread=known))
     layout, size = task.data.layout, sum(value.numel() for value in trainer.judged.parameters())
     logger.info(
-        "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters, on %s",
+        "%s on %s, %s: %d to %d steps, %d of %d channels, %s parameters to train, on %s",
         *(config.model_name, data_title(config.data), layout.frequency, config.lookback, config.pred_len),
         *(len(layout.targets), len(layout.inputs), f"{size:,}", task.device),
     )

@@ -21,6 +21,7 @@ MEAN_WINDOWS = 4  # for how far a mean lies from the forecast, against halfway t
 USUAL_SPREAD = 0.77  # the mean error over a pretrained model's spread, when its 80% band holds 70%
 SPREAD_SHARE = 0.5  # of the scale, where errors are many; with few, all of it is the model's own
 DRIFT = 0.12  # widens the tails: later errors come from many regimes, and those held out from few
+HEAVIEST_TAIL = 1.5  # a power of the prior's tail, which about gives a log-normal's
 SIZE_VARIANCE = 0.8  # of an error's size over its mean
 QUIETEST_PHASE = 0.05  # of a series' mean error, also where there has been none, as when a shop is shut
 CAPPED = 98  # the percentile above which an error's size does not count for a mean
@@ -109,9 +110,9 @@ def _distribution(ratios: np.ndarray, windows: int) -> Tensor:
     sizes = np.abs(2 * PROBABILITIES - 1)
     prior = _students_t(PROBABILITIES)
     even = prior + _trust(windows, SIZE_WINDOWS) * (side * np.quantile(np.abs(ratios), sizes) - prior)
-    # A jump after a calm spell is any number of scales. So the tails grow as the prior's squared at most.
+    # A jump after a calm spell is any number of scales, and must not decide the tails.
     decile = np.searchsorted(PROBABILITIES, 0.9)
-    heaviest = max(even[decile], prior[decile]) * np.maximum((prior / prior[decile]) ** 2, 1)
+    heaviest = max(even[decile], prior[decile]) * np.maximum(np.abs(prior / prior[decile]) ** HEAVIEST_TAIL, 1)
     even = even.clip(-heaviest, heaviest)
     # About their median: which way the held-out rows happened to miss says little about the next ones.
     centred = np.quantile(ratios - np.median(ratios), PROBABILITIES)

@@ -122,10 +122,10 @@ def test_the_mean_of_skewed_values_is_not_carried_too_far(effort):
     assert rows.forecast.mean() == pytest.approx(values.mean(), rel=0.12)
 
 
-def test_a_price_that_seldom_steps_gets_a_band_of_its_own_size():
+def test_a_price_that_seldom_steps_gets_tails_in_proportion():
     steps = np.repeat([9.99, 10.49, 8.99, 11.99], [70, 60, 45, 10])
     rows = Forecaster(14).fit(dated(y=steps)).predict()
-    assert rows.lo_95.min() > 6 and rows.hi_95.max() < 18
+    assert (rows.hi_95 - rows.lo_95 < 2.6 * (rows.hi_80 - rows.lo_80)).all()
 
 
 def test_options_that_contradict_the_history_are_pointed_out():
