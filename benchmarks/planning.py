@@ -100,12 +100,16 @@ def mint(history: np.ndarray, keys: dict[str, list[str]], args: Namespace) -> di
 
 
 def scale(args: Namespace) -> pd.Series:
-    """Made-up weekly sales of 3,000 products in 10 stores, most of them slow movers."""
+    """Made-up weekly sales of 3,000 products in 10 stores, most of them slow movers.
+
+    The model is the cheapest, so the time is that of the stages around it.
+    """
     rng, weeks = np.random.default_rng(0), pd.date_range("2023-01-02", periods=80, freq="W-MON")
     index = pd.MultiIndex.from_product([range(10), range(3000), weeks], names=["store", "sku", "ds"])
     sales = pd.DataFrame({"y": rng.poisson(rng.lognormal(-1, 1.5, 30_000).repeat(len(weeks)))}, index)
     started = time.process_time()
-    forecaster = ssmcast.Forecaster(8, totals=True, id=("store", "sku")).fit(sales.reset_index())
+    forecaster = ssmcast.Forecaster(8, model="Naive", totals=True, id=("store", "sku"))
+    forecaster.fit(sales.reset_index()).predict()
     fitted = time.process_time()
     sums = forecaster.predict_sum()
     seconds = {"CPU s to fit and forecast": fitted - started, "CPU s to sum": time.process_time() - fitted}
