@@ -1,6 +1,6 @@
 """What a planner needs of a forecast: totals and service on slow movers, bands by the hour, and a hierarchy.
 
-    python -m benchmarks.planning FOLDER [parts] [rentals] [tourism] [scale] --peers-python PEERS_VENV/bin/python
+    python -m benchmarks.planning FOLDER [parts rentals tourism scale] --peers-python PEERS_VENV/bin/python
 
 FOLDER holds parts.csv.gz, rentals.csv.gz and tourism.csv.gz.
 """

@@ -46,9 +46,9 @@ class Counts:
 
     def apply(self, outlook: Outlook, data: Dataset, aim: str = "median") -> Outlook:
         demand = Demand(data, outlook.series, outlook.target, outlook.seen, self.holidays)
-        whole, horizon = _only_counts(data, outlook), outlook.mean.shape[1]
+        whole, horizon = _all_whole(data, outlook), outlook.mean.shape[1]
         mean, quantiles, slow = outlook.mean.copy(), outlook.quantiles.copy(), np.zeros_like(whole)
-        quantiles[whole] = quantiles[whole].round().clip(0)
+        quantiles[whole] = quantiles[whole].round() + 0.0
         mean[whole] = mean[whole].clip(quantiles[whole, :, 0], quantiles[whole, :, -1])
         for rows, part in demand.in_batches(horizon * quantiles.shape[2]) if self.slow_movers else ():
             slow[rows] = found = self._is_slow(part)
@@ -56,9 +56,15 @@ class Counts:
                 mean[rows][found], quantiles[rows][found] = self.slow_movers.forecast(
                     part.select(found), whole[rows][found], horizon, outlook.probabilities
                 )
-        by_mean = slow | (whole & (mean.mean(axis=1) < SMALL_COUNT)) | (aim == "mean")
-        median = np.where(whole[:, None], outlook.forecast.round().clip(0), outlook.forecast)
+        by_mean = slow | (whole & (np.abs(mean).mean(axis=1) < SMALL_COUNT)) | (aim == "mean")
+        median = np.where(whole[:, None], outlook.forecast.round() + 0.0, outlook.forecast)
         forecast = np.where(by_mean[:, None], mean, median)
+        has_zeros = np.logical_or.reduceat(data.raw[:, data.layout.target_columns] == 0, data.bounds[:-1])
+        resting = np.flatnonzero(has_zeros[outlook.series, outlook.target])
+        for rows, part in demand.select(resting).in_batches(horizon):
+            row, step = np.nonzero(part.closed(horizon))
+            for values in (forecast, mean, quantiles):
+                values[resting[rows][row], step] = 0
         return replace(outlook, forecast=forecast, mean=mean, quantiles=quantiles)
 
     def _is_slow(self, demand: Demand) -> Flags:
@@ -86,10 +92,10 @@ def _every_target(data: Dataset, seen: Ints) -> Demand:
     return Demand(data, series, target, seen[series])
 
 
-def _only_counts(data: Dataset, outlook: Outlook) -> Flags:
-    """`[rows]`: whether all that the row has seen is whole and not negative."""
+def _all_whole(data: Dataset, outlook: Outlook) -> Flags:
+    """`[rows]`: whether all that the row has seen is whole."""
     values = data.raw[:, data.layout.target_columns]
-    other = (values < 0) | (values > np.floor(values))
+    other = values > np.floor(values)
     # The last one from the end is the first one.
     from_end = last_observed(other[::-1], data.bounds[-1] - data.bounds[::-1])[::-1]
     counts_until = np.diff(data.bounds)[:, None] - from_end

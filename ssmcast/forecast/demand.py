@@ -23,6 +23,8 @@ IDLE_SHARE = 0.2  # of the steps after a sale; a Poisson count is idle so often 
 LAUNCH_CHANCE = 0.01  # leading zeros are history unless steady demand would leave them more rarely than this
 LONE_ORDER = 10  # times the next largest: beyond any spread of order sizes that a few sales can show
 FEW_SALES = 4  # too few to tell an odd order from a usual one
+RETURN_SHARE = 0.1  # of the sales: more negative values than that are part of the series, as with a balance
+CLOSED_SALES = 7  # due at one place in the cycle: by chance, none comes once in a thousand times
 YEAR = 365  # days: too many classes to learn, so months stand in for them
 DRIVER_EDGES = (-1.5, -0.5, 0, 0.5, 1.5)  # in the series' own deviations; 0 parts a flag's two values
 
@@ -92,7 +94,12 @@ class Demand:
 
     @property
     def unsigned(self) -> Flags:
-        return np.fmin.reduce(self.values, axis=1) >= 0
+        """Whether it has values, and no negative ones but for rare returns, which count as no sale."""
+        returns, returned = (self.values < 0).sum(axis=1), -np.fmin(self.values, 0).sum(axis=1)
+        rare = (returns <= 1 + RETURN_SHARE * self.sold.sum(axis=1)) & (
+            2 * returned <= self.sizes.sum(axis=1)
+        )
+        return rare & self.on_sale.any(axis=1)
 
     @property
     def intermittent(self) -> Flags:
@@ -100,7 +107,7 @@ class Demand:
 
         Zeros that come in runs or by the clock, as in a stock-out or at night, are for the models to foresee.
         """
-        idle, layout = self.values == 0, self.data.layout
+        idle, layout = self.values <= 0, self.data.layout
         erratic = self.unsigned & (idle & self.since_first_sale).any(axis=1)
         for lag in {1, layout.season, *layout.cycles}:
             stopped = (self.sold[:, :-lag] & idle[:, lag:]).sum(axis=1)
@@ -108,6 +115,17 @@ class Demand:
             # A long cycle leaves few pairs, which may all be sales by chance.
             erratic &= (stopped >= IDLE_SHARE * (stopped + went_on)) | (went_on < FEW_SALES)
         return erratic
+
+    def closed(self, horizon: int) -> Flags:
+        """`[rows, horizon]`: the steps whose place in a cycle has only ever had 0, as on Sundays."""
+        layout, closed = self.data.layout, np.zeros((len(self.seen), horizon), dtype=bool)
+        chance = self.sold.sum(axis=1, keepdims=True) / self.on_sale.sum(axis=1, keepdims=True).clip(1)
+        for cycle in {layout.season, *layout.cycles}:
+            flags = np.stack([self.on_sale, self.on_sale & (self.values != 0)])
+            flags = np.pad(flags, [(0, 0), (0, 0), (-self.width % cycle, 0)])
+            steps, busy = flags.reshape(2, len(self.seen), -1, cycle).sum(axis=2)
+            closed |= ((busy == 0) & (chance * steps >= CLOSED_SALES))[:, np.arange(horizon) % cycle]
+        return closed
 
     def circumstances(self, horizon: int) -> Iterator[tuple[str, Ints]]:
         """What may move demand, each as a name and a class for every step: `[rows, width + horizon]`."""

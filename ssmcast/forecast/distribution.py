@@ -44,7 +44,7 @@ class Restorer:
             outlook = _within(self.stages.counts.apply(outlook, data, options.aim), *np.concatenate(ranges).T)
         elif options.aim == "mean":
             outlook = replace(outlook, forecast=outlook.mean)
-        return reconcile(outlook, data) if options.totals else outlook
+        return _within(reconcile(outlook, data), *np.concatenate(ranges).T) if options.totals else outlook
 
     def point(self, rows: Backtest) -> Floats:
         """`[rows,h]`: the forecast alone, with shifts and effects put back."""

@@ -67,7 +67,7 @@ class Items:
             (quantiles - offset[..., None]) / gain[..., None],
             gain,
             offset,
-            real.unsigned & ~real.intermittent,
+            (np.fmin.reduce(real.values, axis=1) >= 0) & ~real.intermittent,
         )
 
     def lent_to(self, own: Floats, lenders: Flags, probabilities: Floats) -> dict[str, Floats]:

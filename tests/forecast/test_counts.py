@@ -57,15 +57,17 @@ def test_zeros_by_the_clock_or_in_runs_are_left_to_the_models(rng):
     sales, day = rng.poisson(80, (4, 280)), np.arange(280)
     sales[0, day % 7 >= 4], sales[1, :250], sales[2, 150:] = 0, 0, 0
     outlook = forecast(panel(np.vstack([sales, rng.poisson(0.3, (6, 280))]), "D"))
-    assert (outlook.mean[:4] == MODELS_MEAN).all()
+    assert (outlook.mean[1:4] == MODELS_MEAN).all()
+    assert outlook.mean[0].tolist() == [MODELS_MEAN] * 4 + [0] * 2
+    assert not outlook.quantiles[0, 4:].any()
     assert (outlook.mean[4:] < 1).all()
 
 
-def test_only_counts_are_rounded_and_the_aim_is_kept(rng):
+def test_only_whole_series_are_rounded_and_the_aim_is_kept(rng):
     data = panel([rng.poisson(80, 40), rng.normal(80, 5, 40), rng.integers(-9, 99, 40)])
     outlook = forecast(data)
-    assert (outlook.quantiles == outlook.quantiles.round()).all(axis=(1, 2)).tolist() == [True, False, False]
-    assert outlook.forecast[:, 0].tolist() == [78, MODELS_MEAN, MODELS_MEAN]
+    assert (outlook.quantiles == outlook.quantiles.round()).all(axis=(1, 2)).tolist() == [True, False, True]
+    assert outlook.forecast[:, 0].tolist() == [78, MODELS_MEAN, 78]
     assert (forecast(data, aim="mean").forecast == MODELS_MEAN).all()
 
 
@@ -84,6 +86,15 @@ def test_launched_retired_new_and_mistyped_items(rng):
     launched, retired, new, mistyped = forecast(panel(sales, "D")).forecast[:4].mean(axis=1)
     assert [launched, new, mistyped] == pytest.approx([0.5] * 3, abs=0.12)
     assert retired < 0.03
+
+
+def test_rare_returns_leave_a_slow_mover_one(rng):
+    sales = rng.poisson(0.5, (6, 200))
+    sales[:5, [20, 150]], sales[5, ::3] = -1, -1
+    outlook = forecast(panel(sales, "D"))
+    assert outlook.mean[:5].mean() == pytest.approx(0.5, abs=0.06)
+    assert outlook.quantiles[:5].min() == 0
+    assert (outlook.mean[5] == MODELS_MEAN).all()
 
 
 def test_an_unsold_item_borrows_only_from_a_panel_of_slow_movers(rng):

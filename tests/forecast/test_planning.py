@@ -65,3 +65,12 @@ def test_a_total_is_as_unsure_as_its_parts_move_together():
         forecast = Forecaster(3, model="Linear", totals=True).fit(long_table(50 + shocks, "D")).predict()
         widths.append(forecast.query("unique_id == '*'").eval("hi_80 - lo_80").mean())
     np.testing.assert_allclose(widths, 2 * 1.2816 * np.array([4, 16]), rtol=0.3)
+
+
+def test_reconciled_parts_stay_within_the_bounds():
+    rising = np.linspace(70, 104, 80) + np.random.default_rng(0).normal(0, 6, (5, 80))
+    forecaster = Forecaster(4, model="Linear", totals=True, bounds=(0, 100))
+    forecast = forecaster.fit(long_table(rising.clip(max=100), "D")).predict()
+    is_total = forecast["unique_id"] == "*"
+    assert forecast.loc[~is_total, "hi_95"].max() == 100
+    assert forecast.loc[is_total, "forecast"].min() > 400
