@@ -13,6 +13,7 @@ from ssmcast.cli import main
 from ssmcast.data_provider.frequency import ROWS
 from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.forecast.report.amounts import amount, span
+from ssmcast.forecast.report.page import render_report
 from ssmcast.forecast.report.results import Results
 from ssmcast.forecast.report.terminal import summary
 from ssmcast.forecast.report.verdict import verdict
@@ -70,6 +71,12 @@ def test_the_verdict_says_how_the_forecast_and_its_bands_did(single, scores, ton
     first, *reasons = verdict(results_with(single, **scores))
     assert first.tone == tone and headline in first.text
     assert reason in " ".join(one.text for one in reasons)
+
+
+def test_any_error_loses_to_a_rule_that_made_none(single):
+    results = results_with(single, relative_mae=1.0)
+    results.metrics["baselines"]["SeasonalNaive"] = {"relative_mae": 1.0, "mae": 0.0, "mse": 0.0}
+    assert "did worse" in verdict(results)[0].text and "<td>∞</td>" in render_report(results)
 
 
 def test_the_error_is_given_in_the_files_unit_beside_the_rules(single):
@@ -178,10 +185,10 @@ def test_any_axis_and_a_single_step_can_be_plotted(times, value):
 
 
 def test_amounts_and_spans_read_as_people_write_them():
-    amounts = [(3_412_345_678, "$"), (999.7, ""), (0.01234, "kWh"), (12.0, "%"), (0, "EUR"), (2.5e40, "")]
+    amounts = [(3_412_345_678, "$"), (0.99997, ""), (0.01234, "kWh"), (12.0, "%"), (0, "EUR"), (2.5e40, "")]
     assert [amount(*one) for one in amounts] == [
         "$3,410,000,000",
-        "1,000",
+        "1.00",
         "0.0123 kWh",
         "12.0%",
         "0 EUR",

@@ -249,9 +249,9 @@ def test_one_goes_from_the_total_down_to_its_parts_and_back(visit, towns, device
 
 
 def test_a_panel_too_large_for_the_page_keeps_its_largest_and_its_worst(visit, towns, monkeypatch):
-    assert len(render_report(towns).encode()) + content.TABLE_BYTES + content.CHART_BYTES < 14_500_000
+    assert len(render_report(towns).encode()) + content.DATA_BYTES < 14_500_000
     monkeypatch.setattr(content, "TABLE_BYTES", 2000)
-    monkeypatch.setattr(content, "CHART_BYTES", 12_000)
+    monkeypatch.setattr(content, "DATA_BYTES", 14_000)
     page = visit(replace(towns), DESKTOP)
     listed, charted = names(page), page.locator("#series tbody a").all_inner_texts()
     assert {"Total", "South/*", "North/Århus"} <= set(charted) < set(listed) < set(towns.scores["name"])

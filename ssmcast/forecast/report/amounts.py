@@ -25,13 +25,15 @@ def amount(value: float, unit: str) -> str:
     """Of a value that is not negative."""
     text = f"{value:.{DIGITS}g}"
     if PLAIN_RANGE[0] <= value < PLAIN_RANGE[1]:
-        decimals = max(DIGITS - 1 - math.floor(math.log10(value)), 0)
+        decimals = max(DIGITS - 1 - math.floor(math.log10(float(text))), 0)
         text = f"{float(text):,.{decimals}f}"
     before, after = affixes(unit)
     return before + text + after
 
 
 def percent(share: float) -> str:
+    if math.isinf(share):
+        return "∞"
     return f"{share:.1%}" if 0 < share < 0.095 or 0.995 <= share < 1 else f"{share:,.0%}"
 
 

@@ -14,9 +14,9 @@ from ssmcast.forecast.report.results import Results
 from ssmcast.forecast.report.standards import coverage_slack
 
 # With plotly's 5 MB, the page stays under 15 MB, which most mail servers take.
-TABLE_BYTES, CHART_BYTES = 5_000_000, 4_000_000
+DATA_BYTES, TABLE_BYTES = 8_500_000, 5_000_000
 NUMBERS_BYTES = 76  # of a row of the table, beside its texts
-MOST_CHARTS = 500  # each costs a millisecond or two, and `Forecaster.plot` draws any other
+MOST_CHARTS = 1000  # each costs up to a millisecond, and `Forecaster.plot` draws any other
 HISTORY_STEPS, MOST_HISTORY = 50_000, 5_000  # to zoom out on: in all charts, and in one
 SCORE_DIGITS = 5  # enough to sort by
 
@@ -45,10 +45,11 @@ def page_content(results: Results) -> tuple[str, int, int]:
     }
     texts = [scores["name"].tolist(), *keys.values()]
     sizes = sum(np.array([len(_json(text).encode()) + 1 for text in column]) for column in texts)
-    listed = max(int(np.searchsorted(np.cumsum(sizes + NUMBERS_BYTES), TABLE_BYTES)), 1)
+    table_bytes = np.cumsum(sizes + NUMBERS_BYTES)
+    listed = max(int(np.searchsorted(table_bytes, TABLE_BYTES)), 1)
     scores, keys = scores[:listed], {name: column[:listed].tolist() for name, column in keys.items()}
     pool, level = Pool(), min(ahead.config.levels)
-    charts = _charts(results, list(scores.index[:MOST_CHARTS]), pool)
+    charts = _charts(results, list(scores.index[:MOST_CHARTS]), pool, DATA_BYTES - table_bytes[listed - 1])
     targets = pd.Index(ahead.data.layout.targets)
     units = [ahead.data.series.units.get(target, "") for target in targets]
     figures = {name: scores[name] for name in ("size", "mae", "wape", "relative_mae", "bias")}
@@ -78,7 +79,7 @@ def _most_telling_first(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.iloc[np.argsort(np.minimum(largest, worst + 1).to_numpy(), kind="stable")]
 
 
-def _charts(results: Results, rows: list[int], pool: Pool) -> list[dict[str, Any]]:
+def _charts(results: Results, rows: list[int], pool: Pool, room: int) -> list[dict[str, Any]]:
     charts = Charts(
         results.ahead, results.tested.backtest, rows, min(HISTORY_STEPS // len(rows), MOST_HISTORY)
     )
@@ -87,7 +88,7 @@ def _charts(results: Results, rows: list[int], pool: Pool) -> list[dict[str, Any
         effects = charts.effects(row)
         forecast = _pooled(charts.forecast(row), pool) | {"view": charts.view + charts.horizon}
         kept.append({"forecast": forecast, "effects": effects and _pooled(effects, pool)})
-        if pool.bytes > CHART_BYTES:
+        if pool.bytes > room:
             break
     return kept
 

@@ -11,6 +11,7 @@ Tone = Literal["good", "plain", "doubt", "bad"]
 
 TIE = 0.03  # a smaller difference in error changes sides from one backtest to the next
 COVERAGE_SLACK = 0.2  # times sqrt(p (1 - p)): two standard errors of a share among 100 independent values
+NO_ERROR = 1e-6  # in standard deviations: what is left of rounding
 SLOW_SHARE = 0.05  # of the series; fewer slow movers hardly move a mean of ratios
 
 
@@ -27,10 +28,10 @@ def by_squares(results: Results) -> bool:
 
 def relative_error(results: Results, scores: dict[str, float]) -> float:
     """A model's error over the rule's."""
-    reference = results.metrics["baselines"][baselines().seasonal]["mse"]
-    if by_squares(results) and reference > 0:
-        return math.sqrt(scores["mse"] / reference)
-    return scores["relative_mae"]
+    reference = results.metrics["baselines"][baselines().seasonal]
+    if reference["mae"] < NO_ERROR:
+        return 1 if scores["mae"] < NO_ERROR else math.inf
+    return math.sqrt(scores["mse"] / reference["mse"]) if by_squares(results) else scores["relative_mae"]
 
 
 def error_tone(ratio: float) -> Tone:

@@ -1,5 +1,6 @@
 """Whether to trust a forecast, in plain words. The page and the terminal both open with this."""
 
+import math
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -19,6 +20,7 @@ from ssmcast.forecast.report.standards import (
 
 ONE_SIDED = 0.5  # bias over error; at this, three quarters of the error lie on one side
 FEW_TESTS = 3  # forecasts that do not overlap; fewer may all be luck
+FEW_STEPS = 12  # in all tested forecasts; with fewer, one miss decides whether a band held
 TOLD_APART = 3  # series get a sentence each; more are summed up
 LEADING_SHARE = 0.1  # of a panel's series: the largest, which an average over all of them drowns
 UNTESTED_SHARE = 0.1  # of the series; a few new ones do not put the whole test in doubt
@@ -79,6 +81,8 @@ def _against_the_rule(results: Results) -> list[Remark]:
 def _compared(ratio: float) -> str:
     if round(ratio, 2) == 1:
         return "the same as"
+    if math.isinf(ratio):
+        return "larger than"
     if ratio >= 2:
         return f"{amount(ratio, '')} times"
     return f"{percent(abs(1 - ratio))} {'smaller' if ratio < 1 else 'larger'} than"
@@ -91,7 +95,8 @@ def _errors(results: Results) -> list[Remark]:
     if len(scores) <= TOLD_APART:
         return [_of_one(results, one, f"'{one['name']}'") for _, one in scores.iterrows()] + remarks
     if len(shares := scores["wape"].dropna()):
-        text = f"In half of the series, it was off by at most {percent(shares.median())} of their size."
+        which = "other series" if remarks else "series"
+        text = f"In half of the {which}, it was off by at most {percent(shares.median())} of their size."
         remarks.append(Remark("plain", text))
     if scores["target"].nunique() == 1:
         leading = scores.nlargest(max(int(LEADING_SHARE * len(scores)), 1), "size")
@@ -130,6 +135,8 @@ def _of_one(results: Results, scores: pd.Series, name: str) -> Remark:
     text = f"{f'For {name} it' if among_others else 'It'} was off by {amount(error, unit)} on average"
     if scores["relative_mae"] > 0:
         text += f" (the rule by {amount(error / scores['relative_mae'], unit)})"
+    elif scores["loses"]:
+        text += " (the rule not at all)"
     text += f", on values of about {amount(scores['size'], scores['unit'])}."
     if abs(bias) > ONE_SIDED * error:
         text += f" It was mostly too {'high' if bias > 0 else 'low'}."
@@ -164,6 +171,8 @@ def _limits(results: Results) -> list[Remark]:
     if tests < FEW_TESTS and (tests := tests * results.tested.backtest["cutoff"].nunique()) < FEW_TESTS:
         room = counted(max(tests, 1), "separate tests")
         remarks.append(Remark("doubt", f"The history has room for only {room}, so these figures are rough."))
+    elif (windows := results.metrics["test"]["windows"]) * results.ahead.config.pred_len < FEW_STEPS:
+        remarks.append(Remark("doubt", f"Only {windows} forecasts were tested, so these figures are rough."))
     if blank.any():
         text = f"{blank.sum():,} of the {len(scores):,} series had too few recent values for a test."
         remarks.append(Remark("doubt" if blank.mean() > UNTESTED_SHARE else "plain", text))
