@@ -190,7 +190,7 @@ def test_charts_follow_dark_mode_and_fit_on_paper(visit, revenue):
     page = visit(revenue, DESKTOP)
 
     def brightness(selector, part):
-        colour = page.eval_on_selector(selector, f"one => getComputedStyle(one).{part}")
+        colour = page.evaluate(f"getComputedStyle(document.querySelector('{selector}')).{part}")
         return np.mean([int(number) for number in re.findall(r"\d+", colour)])
 
     page.emulate_media(color_scheme="dark")
