@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ssmcast.data_provider.tables import read_table
     from ssmcast.forecast.forecaster import Forecaster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Forecaster", "InputError", "build_model", "evaluate", "ops", "read_table", "train"]
 
 _HOMES = {
