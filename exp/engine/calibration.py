@@ -112,7 +112,9 @@ def _distribution(ratios: np.ndarray, windows: int) -> Tensor:
     even = prior + _trust(windows, SIZE_WINDOWS) * (side * np.quantile(np.abs(ratios), sizes) - prior)
     # A jump after a calm spell is any number of scales, and must not decide the tails.
     decile = np.searchsorted(PROBABILITIES, 0.9)
-    heaviest = max(even[decile], prior[decile]) * np.maximum(np.abs(prior / prior[decile]) ** HEAVIEST_TAIL, 1)
+    heaviest = max(even[decile], prior[decile]) * np.maximum(
+        np.abs(prior / prior[decile]) ** HEAVIEST_TAIL, 1
+    )
     even = even.clip(-heaviest, heaviest)
     # About their median: which way the held-out rows happened to miss says little about the next ones.
     centred = np.quantile(ratios - np.median(ratios), PROBABILITIES)

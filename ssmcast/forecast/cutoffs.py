@@ -1,5 +1,7 @@
 """The cutoffs from which held-out rows are forecast: enough to judge by, and no more than that costs."""
 
+import math
+
 import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
@@ -28,12 +30,18 @@ def held_out_splits(data: Dataset, horizon: int, min_history: int, in_step: bool
 
 
 def spread_cutoffs(
-    starts: Ints, stops: Ints, data: Dataset, horizon: int, earliest: int, in_step: bool
+    starts: Ints,
+    stops: Ints,
+    data: Dataset,
+    horizon: int,
+    earliest: int,
+    in_step: bool,
+    most_rows: float = math.inf,
 ) -> Cutoffs:
     """Between these rows of each series: the first, and one at random from each equal stretch after it."""
     lengths = (stops - starts).clip(0)[:, None]
     channels = max(int(np.count_nonzero(lengths)), 1) * len(data.layout.targets)
-    affordable = max(min(MOST_ROWS, MOST_VALUES // horizon) // channels, FEWEST)
+    affordable = max(int(min(most_rows, MOST_ROWS, MOST_VALUES // horizon)) // channels, FEWEST)
     each = np.minimum(np.minimum(lengths, affordable), PER_HORIZON * -(-lengths // horizon))
     number = np.arange(each.max())
     jitter = np.random.default_rng(0).random((1 if in_step else len(starts), len(number))) * (number > 0)

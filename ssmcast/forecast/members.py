@@ -1,6 +1,7 @@
 """Which models take part in a forecast, and which series a costly one gets."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ssmcast.forecast.origins import Flags
 from ssmcast.pretrained import WeightsUnavailable
 
 AUTO = "auto"
+BACKTEST_SHARE = 0.05  # of an effort's seconds: a small table should not take as long as the largest may
 
 
 def member_names(model: str, options: Options, folders: Sequence[Path]) -> list[str]:
@@ -67,6 +69,16 @@ def economised(members: list[Config], data: Dataset, wanting: Flags, options: Op
     ):
         return members
     return [replace(one, train=replace(one.train, epochs=0)) for one in members]
+
+
+def affordable_windows(networks: Iterable[Network], data: Dataset, seconds: float) -> float:
+    """The forecasts that a backtest may make of a split, if some costly model reads each cutoff anew."""
+    each = sum(
+        one.traits.cost / 1e6 * np.minimum(data.lengths, one.lookback).mean()
+        for one in networks
+        if not one.hooks.forecast_along
+    )
+    return BACKTEST_SHARE * seconds / each if each else math.inf
 
 
 def granted(network: Network, data: Dataset, wanting: Flags, seconds: float) -> Flags:

@@ -26,7 +26,7 @@ from ssmcast.forecast import tables
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
 from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge
-from ssmcast.forecast.members import granted
+from ssmcast.forecast.members import affordable_windows, granted
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import Flags
 from ssmcast.forecast.outlook import Outlook
@@ -66,7 +66,10 @@ class Trial:
 
         self.shown = last_cutoffs(splits, horizon, base.min_history)
         spans = ((splits.train_end, splits.val_end), (splits.val_end, splits.test_end))
-        spread = (spread_cutoffs(*span, data, horizon, base.min_history, options.totals) for span in spans)
+        most = affordable_windows(self.networks.values(), data, options.budget.seconds)
+        spread = (
+            spread_cutoffs(*span, data, horizon, base.min_history, options.totals, most) for span in spans
+        )
         cutoffs = Cutoffs.joined([*spread, self.shown])
         self.modelled = np.ones((len(data.lengths), len(data.layout.targets)), dtype=bool)
         if stages.counts and not (slow := stages.counts.needs_no_model(data, splits.val_end)).all():
