@@ -29,10 +29,7 @@ def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
     grid = on_grid(outlook)  # so that the levels asked for do not move the forecast
     variance = ((grid - mean[..., None]) ** 2 @ masses(PROBABILITIES)).mean(axis=1)
     # A part stays within its outermost quantiles, and so keeps its sign and its bounds.
-    lowest, highest = (
-        np.minimum(grid[..., 0], mean),
-        np.maximum(grid[..., -1], mean),
-    )
+    lowest, highest = np.minimum(grid[..., 0], mean), np.maximum(grid[..., -1], mean)
     has_values = np.logical_or.reduceat(~np.isnan(data.raw[:, data.layout.target_columns]), data.bounds[:-1])
     history = outlook.observations(data).clip(1)
     for (target, origin), rows in outlook.by_cutoff(data).items():
@@ -46,7 +43,8 @@ def reconcile(outlook: Outlook, data: Dataset) -> Outlook:
         memory = min(NEW_STEPS, history[rows].max())
         jumps = summing @ (mean[parts].mean(axis=1) * (1 - history[parts] / memory).clip(0))
         jumps -= (parts_of @ _lately_lost(data, target, origin, memory))[outlook.series[totals]]
-        doubt = variance[totals] + (JUMP_DOUBT * jumps) ** 2
+        # Variance beyond its parts' comes from shocks that they share, which adding them up misses as well.
+        doubt = np.minimum(variance[totals], summing @ variance[parts]) + (JUMP_DOUBT * jumps) ** 2
         moved = mean[parts] + _moves(summing, mean[parts], mean[totals], variance[parts], doubt)
         mean[parts] = moved.clip(lowest[parts], highest[parts])
         mean[totals] = summing @ mean[parts]

@@ -68,9 +68,9 @@ def test_a_total_is_as_unsure_as_its_parts_move_together():
 
 
 def test_reconciled_parts_stay_within_the_bounds():
-    rising = np.linspace(70, 104, 80) + np.random.default_rng(0).normal(0, 6, (5, 80))
-    forecaster = Forecaster(4, model="Linear", totals=True, bounds=(0, 100))
-    forecast = forecaster.fit(long_table(rising.clip(max=100), "D")).predict()
+    loads = np.random.default_rng(0).normal(94, 8, (5, 120))
+    forecaster = Forecaster(14, model="Linear", totals=True, bounds=(0, 100))
+    forecast = forecaster.fit(long_table(loads.clip(max=100), "D")).predict()
     is_total = forecast["unique_id"] == "*"
     assert forecast.loc[~is_total, "hi_95"].max() == 100
     assert forecast.loc[is_total, "forecast"].min() > 400

@@ -74,6 +74,7 @@ def test_reconciling_is_weighted_least_squares():
     mean, deviation = summing @ rng.normal(0, 9, (4, 3)) + rng.normal(size=(9, 3)), rng.uniform(1, 3, (9, 1))
     before = normal_outlook(mean, deviation, 30)
     after = reconcile(before, data)
+    deviation = np.minimum(deviation, np.sqrt(summing @ deviation[:4] ** 2))
     expected = summing @ np.linalg.lstsq(summing / deviation, mean / deviation)[0]
     np.testing.assert_allclose(after.forecast, expected, atol=1e-6)
     np.testing.assert_allclose(after.quantiles[..., 11], expected, atol=1e-6)
