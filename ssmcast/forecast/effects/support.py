@@ -6,6 +6,7 @@ import numpy as np
 
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.effects import fitting
+from ssmcast.forecast.effects.clock import YEAR_DAYS, days_per_step
 from ssmcast.forecast.effects.design import Batch
 from ssmcast.forecast.effects.evidence import GAIN_IF_NAMED, Evidence
 from ssmcast.forecast.effects.fitting import SIZE, Priors, per_column
@@ -13,11 +14,12 @@ from ssmcast.forecast.effects.groups import Grouping
 from ssmcast.forecast.effects.ridge import Sums
 from ssmcast.forecast.effects.scales import SHIFTS, Scales
 from ssmcast.forecast.effects.smoothing import less_expected, typical_size
-from ssmcast.forecast.effects.terms import DRIVER, NUISANCE, WEEK, Singles, Term, values_by_effect
+from ssmcast.forecast.effects.terms import DRIVER, NUISANCE, WEEK, YEAR, Singles, Term, values_by_effect
 
 MOST_COLUMNS = 800  # the validation takes about a second with these, and grows with their cube
 FEW_DRIVERS = 5  # so many are judged in full: the screening can miss one that acts only with a delay
 LEAST_LEFT = 0.02  # of the noise: in a table without any, not every rounding error is an outlier
+OWN_YEARS = 2  # a unit's own year: until all of it has been seen twice, a one-off spell passes for a season
 OWN_UNITS = 60  # enough to tell how much units differ
 OWN_PRODUCTS = 1e9  # units x rows x columns squared, for all own regressions: a twentieth of a second
 OWN_SUMS = 4e5  # units x columns squared: what a run stores, and the validation solves
@@ -112,7 +114,9 @@ def _own_candidates(batch: Batch, terms: list[Term], shared: dict[str, Singles])
     table = batch.rows.table
     rows = np.minimum(table.rows, fitting.MOST_ROWS).sum() * table.targets
     affordable = np.sqrt(min(OWN_PRODUCTS / rows, OWN_SUMS / len(table.rows) / table.targets))
-    narrow = _narrowest([term for term in terms if term.effect != WEEK], affordable)
+    years = table.rows.max() * days_per_step(table.data.layout.frequency) / YEAR_DAYS
+    never_own = (WEEK,) if years >= OWN_YEARS else (WEEK, YEAR)
+    narrow = _narrowest([term for term in terms if term.effect not in never_own], affordable)
     sizes = fitting.own_terms(batch, [f"{name}/{SIZE}" for name in shared if name not in NUISANCE], shared)
     order = [term.effect for term in terms]
     return sorted(sizes + narrow, key=lambda term: order.index(term.effect))
