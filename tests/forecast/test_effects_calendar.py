@@ -123,3 +123,10 @@ def test_an_unknown_calendar_is_named(given, named):
 def test_holidays_need_dates():
     with pytest.raises(InputError, match="Holidays need dates"):
         Case.of(table(np.arange(60), noisy(np.ones(60))), 7, holidays="US")
+
+
+@pytest.mark.parametrize(("first", "own_shape"), [("2022-04-01", False), ("2021-01-01", True)])
+def test_a_series_own_shape_of_the_year_needs_two_years(first, own_shape):
+    ds = days(first, "2023-12-31")
+    mean = 100 + 30 * np.sin(2 * np.pi * ds.day_of_year.to_numpy() / 365 + np.c_[[0, 2, 4]])
+    assert ("year/seasons" in Case.of(table(ds, noisy(mean)), 14).effects.priors.own) == own_shape
