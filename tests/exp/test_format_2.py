@@ -127,4 +127,4 @@ def test_a_format_1_run_serves_the_new_calls(name):
     loaded, table = ssmcast.Forecaster.load(FORMAT_1 / name), FORMAT_1 / "table.csv"
     forecast, sums = loaded.predict(table), loaded.predict_sum(table=table)
     np.testing.assert_allclose(sums.forecast, forecast.groupby("target").forecast.sum())
-    np.testing.assert_allclose(loaded.explain(table).base, forecast.forecast)
+    np.testing.assert_allclose(loaded.explain(table).loc[:, "base":].sum(axis=1), forecast.forecast)

@@ -28,14 +28,14 @@ TOWNS = {"North": ["Århus", "Łódź", MARKUP], "South": [f"town {number}" for 
 
 @pytest.fixture(scope="module")
 def towns():
-    """A hierarchy. The rule repeats the smallest town's history almost without error."""
+    """A hierarchy. In the smallest town each weekday drifts its own way, which the rule follows best."""
     random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=90)
     names = [(region, town) for region, own in TOWNS.items() for town in own]
     frames = [
         pd.DataFrame({"day": days, "region": region, "town": town, "y": random.normal(50 * size, size, 90)})
         for size, (region, town) in enumerate(names, 1)
     ]
-    frames[0]["y"] = np.tile(random.uniform(10, 90, 7), 13)[:90] + random.normal(0, 1e-3, 90)
+    frames[0]["y"] = 50 + np.tile([3, -3, 2, -2, 1, -1, 0], 13)[:90] * np.arange(90) / 7
     forecaster = Forecaster(7, model="Smoothing", id=["region", "town"], totals=True)
     return Results.of(forecaster.fit(pd.concat(frames)).fitted)
 
