@@ -12,6 +12,7 @@ from scipy.special import ndtri, softmax
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
+from ssmcast.forecast.effects.smoothing import decayed_sums
 from ssmcast.forecast.outlook import Ints, Outlook
 
 PERSISTENCE = (
@@ -95,7 +96,7 @@ def draw(mix: Floats, shape: tuple[int, ...], generator: np.random.Generator) ->
     scores = np.zeros(shape) + np.sqrt(mix[-1]) * generator.standard_normal((*shape[:-1], 1))
     for share, persistence in zip(mix, PERSISTENCE, strict=False):
         if share:
-            process = _accumulate(generator.standard_normal(shape), persistence)
+            process = decayed_sums(generator.standard_normal(shape), persistence)
             scores += np.sqrt(share) / _deviation(persistence, shape[-1]) * process
     return scores
 
@@ -105,8 +106,8 @@ def covariance_with(blocks: Floats) -> Floats:
     parts = []
     for persistence in PERSISTENCE:
         deviation = _deviation(persistence, blocks.shape[1])
-        loadings = _accumulate((blocks / deviation)[:, ::-1], persistence)[:, ::-1]
-        parts.append(_accumulate(loadings, persistence) / deviation)
+        loadings = decayed_sums((blocks / deviation)[:, ::-1], persistence)[:, ::-1]
+        parts.append(decayed_sums(loadings, persistence) / deviation)
     return np.stack([*parts, np.ones_like(blocks) * blocks.sum(axis=1, keepdims=True)])
 
 
@@ -114,17 +115,8 @@ def block_covariances(blocks: Floats) -> Floats:
     return covariance_with(blocks) @ blocks.T
 
 
-def _accumulate(shocks: Floats, persistence: float) -> Floats:
-    """An AR(1) along the last axis, by doubling: importing scipy's filter would slow every start."""
-    process, lag = shocks.copy(), 1
-    while lag < shocks.shape[-1] and persistence**lag > np.finfo(float).eps:
-        process[..., lag:] += persistence**lag * process[..., :-lag]
-        lag *= 2
-    return process
-
-
 def _deviation(persistence: float, steps: int) -> Floats:
-    return np.sqrt(_accumulate(np.ones(steps), persistence**2))
+    return np.sqrt(decayed_sums(np.ones(steps), persistence**2))
 
 
 def _doubling_blocks(steps: int) -> Floats:
