@@ -130,3 +130,20 @@ def refusal(capsys):
         return message
 
     return run
+
+
+@pytest.fixture
+def published():
+    """Fetches a model's real weights. Where they cannot be had the test is skipped, except in CI."""
+
+    from ssmcast import pretrained
+
+    def fetch(weights):
+        try:
+            weights.folder()
+        except pretrained.WeightsUnavailable as error:
+            if os.environ.get("CI") == "true":
+                raise
+            pytest.skip(str(error))
+
+    return fetch

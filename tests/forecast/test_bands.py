@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ssmcast import Forecaster, InputError
+from ssmcast import Forecaster, InputError, pretrained
 
 BANDS = ["lo_95", "lo_80", "forecast", "hi_80", "hi_95"]
 
@@ -122,7 +122,8 @@ def test_the_mean_of_skewed_values_is_not_carried_too_far(effort):
     assert rows.forecast.mean() == pytest.approx(values.mean(), rel=0.12)
 
 
-def test_a_price_that_seldom_steps_gets_tails_in_proportion():
+def test_a_price_that_seldom_steps_gets_tails_in_proportion(published):
+    published(pretrained.FLOWSTATE)
     steps = np.repeat([9.99, 10.49, 8.99, 11.99], [70, 60, 45, 10])
     rows = Forecaster(14).fit(dated(y=steps)).predict()
     assert (rows.hi_95 - rows.lo_95 < 2.6 * (rows.hi_80 - rows.lo_80)).all()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import ssmcast
-from ssmcast import Forecaster, InputError
+from ssmcast import Forecaster, InputError, pretrained
 from ssmcast.cli import main
 from ssmcast.config.presets import options
 
@@ -68,7 +68,9 @@ def test_columns_are_found_by_name_and_keep_their_units(features, small, tmp_pat
 
 
 @pytest.mark.parametrize("model", ["auto", *options("model")])
-def test_sixty_monthly_rows_just_run(model):
+def test_sixty_monthly_rows_just_run(model, published):
+    if model in ("FlowState", "Blend", "Chronos2"):
+        published(pretrained.CHRONOS2 if model == "Chronos2" else pretrained.FLOWSTATE)
     frame = pd.DataFrame({"month": pd.date_range("2019-01", periods=60, freq="MS"), "y": 50 + noise(60)})
     rows = Forecaster(6, model=model).fit(frame).predict()
     assert rows.ds.tolist() == list(pd.date_range("2024-01", periods=6, freq="MS"))
@@ -148,6 +150,7 @@ def test_each_shop_goes_on_from_its_own_last_date_and_a_short_one_is_named(forec
 @pytest.mark.parametrize("shop", ["new", "A"])
 def test_a_new_or_rescaled_series_is_forecast_on_its_own_scale(shop, caplog):
     fitted = Forecaster(7).fit(pd.concat([daily().assign(shop=name) for name in "AB"]))
+    caplog.clear()
     rows = fitted.predict(daily().assign(shop=shop, sales=lambda frame: 1000 * frame.sales))
     np.testing.assert_allclose(rows.forecast, 1000 * fitted.predict().forecast[:7], rtol=0.02)
     assert caplog.messages == [f"New to the run, or on another scale than in training: {shop}."]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import ssmcast
-from ssmcast import Forecaster
+from ssmcast import Forecaster, pretrained
 from ssmcast.forecast import options
 
 
@@ -20,7 +20,8 @@ def shops(count, rows=70):
     )
 
 
-def test_a_costly_model_serves_the_largest_series_that_its_budget_allows(monkeypatch):
+def test_a_costly_model_serves_the_largest_series_that_its_budget_allows(monkeypatch, published):
+    published(pretrained.FLOWSTATE)
     normal = options.Options().budget
     monkeypatch.setattr(options, "_effort", lambda name: replace(normal, seconds=0.02))
     fitted = Forecaster(7).fit(shops(8))
@@ -69,7 +70,8 @@ def test_evaluate_follows_the_procedure_of_predict(tmp_path):
     assert test["windows"] == 30 and test["mae_units"] < 1.5
 
 
-def test_what_onnx_cannot_hold_is_refused_by_name(tmp_path, refusal):
+def test_what_onnx_cannot_hold_is_refused_by_name(tmp_path, refusal, published):
+    published(pretrained.FLOWSTATE)
     message = refusal("export", Forecaster(2).fit(shops(1)).save(tmp_path).path)
     assert "FlowState" in message and "--effort fast" in message
 

@@ -1,26 +1,10 @@
 import hashlib
-import os
 
 import pytest
 import torch
 from safetensors.torch import save
 
 from ssmcast import pretrained
-
-
-@pytest.fixture
-def published():
-    """Fetches a model's real weights. Where they cannot be had the test is skipped, except in CI."""
-
-    def fetch(weights):
-        try:
-            weights.folder()
-        except pretrained.WeightsUnavailable as error:
-            if os.environ.get("CI") == "true":
-                raise
-            pytest.skip(str(error))
-
-    return fetch
 
 
 @pytest.fixture(scope="session")
