@@ -12,6 +12,7 @@ from pydantic import Field
 from ssmcast.config.presets import preset
 from ssmcast.config.schema import Rate
 from ssmcast.errors import InputError
+from ssmcast.forecast.unusual import periods_of
 from ssmcast.validation import parse, strict
 
 Bound = Annotated[float, Field(allow_inf_nan=False)] | None  # None leaves that side open
@@ -43,21 +44,11 @@ class Options:
         cls, ignore: Sequence[Any] | None, bounds: Sequence[float | None] | None, **others: Any
     ) -> "Options":
         """From the forms in which people give them: `FROM..TO` or a pair for a period, inf for no bound."""
-        given: Sequence[Any] = [ignore] if isinstance(ignore, str) else ignore or ()
-        periods = [one.split("..") if isinstance(one, str) else one for one in given]
-        for period in periods:
-            if not isinstance(period, list | tuple) or len(period) != 2:
-                raise InputError(
-                    f"Cannot ignore {period!r}. Give a first and a last time: 2020-03..2020-06, or in Python "
-                    "ignore=[('2020-03', '2020-06')]."
-                )
         limits: Any = (None, None) if bounds is None else bounds
         limits = [None if one in (-math.inf, math.inf) else one for one in np.ravel(limits).tolist()]
         if len(limits) != 2:
             raise InputError(f"bounds={bounds!r} must be a lower and an upper one. None leaves a side open.")
-        options = parse(
-            cls, others | {"ignore": [list(map(str, period)) for period in periods], "bounds": limits}
-        )
+        options = parse(cls, others | {"ignore": periods_of(ignore), "bounds": limits})
         low, high = options.bounds
         if low is not None and high is not None and low >= high:
             raise InputError(f"The bounds {low:g} and {high:g} leave no room. Give the lower one first.")

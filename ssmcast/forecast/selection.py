@@ -49,14 +49,16 @@ def select(
     trial = Trial(base, members, options, data, device)
     verdict = trial.verdict()
 
-    largest = _final_weights(trial, list(trial.networks)).amax(dim=(0, 2))
+    weights = _final_weights(trial, list(trial.networks))
+    largest = weights.amax(dim=(0, 2))
     kept = [
         member
         for member, network, weight in zip(members, trial.networks.values(), largest, strict=True)
         if weight >= LEAST_WEIGHT or network.traits.pretrained  # which shapes the bands at any weight
     ]
     names = [member.model_name for member in kept]
-    weights = _final_weights(trial, names)
+    if len(kept) < len(members):
+        weights = _final_weights(trial, names)
     held_out = trial.blended(names, weights)
     intervals = trial.calibrated(held_out)
     correlation = StepCorrelation.fit(*trial.sample_of(held_out, intervals), data)

@@ -21,7 +21,7 @@ YEAR_FIRST = re.compile(r"\d{4}(-?Q[1-4]|-\d\d?(-\d\d?([ T].+)?)?)?", re.IGNOREC
 
 def without_periods(data: Dataset, ignore: Sequence[Any]) -> Dataset:
     """Blanks the targets in those rows. `lengths` stays, so a forecast still starts after the last row."""
-    if not (inside := _rows_inside(data, ignore)):
+    if not (inside := _rows_inside(data, periods_of(ignore))):
         return data
     raw, columns = data.raw.copy(), data.layout.target_columns
     raw[np.any(inside, axis=0), columns] = np.nan
@@ -47,22 +47,27 @@ def from_launch(data: Dataset) -> Dataset:
     return replace(data, raw=raw)
 
 
-def _rows_inside(data: Dataset, ignore: Sequence[Any]) -> list[np.ndarray]:
-    periods, positions = (
-        (steps_of(one, data.series.frequency) for one in _periods(ignore)),
-        data.series.positions,
-    )
-    return [(positions >= first) & (positions <= last) for first, last in periods]
+def periods_of(ignore: Sequence[Any] | None) -> list[tuple[str, str]]:
+    """From the forms in which people give them: `"FROM..TO"` or `(FROM, TO)` each, or one such text."""
+    periods = []
+    for period in [ignore] if isinstance(ignore, str) else ignore or ():
+        ends = period.split("..") if isinstance(period, str) else period
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise InputError(
+                f"Cannot ignore {period!r}. Give each period a first and a last time, as in "
+                "2020-03..2020-06, or in Python ignore=[('2020-03', '2020-06')]."
+            )
+        periods.append((str(ends[0]), str(ends[1])))
+    return periods
 
 
-def steps_of(period: Any, frequency: Frequency) -> tuple[int, int]:
-    """The first and last step that `(FROM, TO)` or `"FROM..TO"` touches. A month or a day counts in full."""
-    ends = period.split("..") if isinstance(period, str) else period
-    if not isinstance(ends, Sequence) or len(ends) != 2:
-        raise InputError(
-            f"Cannot ignore {period!r}. Give each period a first and a last time, as in 2020-03..2020-06, "
-            "or [('2020-03', '2020-06')] in Python."
-        )
+def _rows_inside(data: Dataset, periods: Sequence[tuple[str, str]]) -> list[np.ndarray]:
+    spans, positions = (_steps_of(one, data.series.frequency) for one in periods), data.series.positions
+    return [(positions >= first) & (positions <= last) for first, last in spans]
+
+
+def _steps_of(ends: tuple[str, str], frequency: Frequency) -> tuple[int, int]:
+    """The first and last step that a period touches. A month or a day counts in full."""
     start, end = _moments(ends[0], frequency)[0], _moments(ends[1], frequency)[1]
     if to_ticks([start]) > to_ticks([end]):
         raise InputError(f"The period to ignore, {ends[0]}..{ends[1]}, ends before it starts. Swap the two.")
@@ -73,13 +78,9 @@ def steps_of(period: Any, frequency: Frequency) -> tuple[int, int]:
     return first, last
 
 
-def _periods(ignore: Sequence[Any]) -> Sequence[Any]:
-    return [ignore] if isinstance(ignore, str) else ignore or ()
-
-
-def _moments(time: Any, frequency: Frequency) -> list[Any]:
+def _moments(time: str, frequency: Frequency) -> list[Any]:
     """The first and last moment of a year, a month, a day and so on; without a zone, on the table's clock."""
-    text = str(time).strip()
+    text = time.strip()
     if not frequency.dated:
         if not re.fullmatch(r"-?\d{1,18}", text):
             raise InputError(f"Cannot ignore from or to '{text}': the table has no dates. Give row numbers.")
