@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ssmcast.data_provider.frequency import Frequency
@@ -24,3 +25,4 @@ class SeriesSet:
     reading: ReadOptions  # what was concluded about the file
     keys: dict[str, list[str]] = field(default_factory=dict)  # each --id column: its text for each series
     units: dict[str, str] = field(default_factory=dict)  # of the columns whose cells carry one, such as %
+    key_values: dict[str, pd.Series] = field(default_factory=dict)  # of the typed --id columns, by their text

@@ -15,6 +15,7 @@ from ssmcast.data_provider.tables.cells import Cells
 from ssmcast.data_provider.tables.reading import Reading, quote, unique_names
 
 Keys = dict[str, list[str]]
+_UNNAMED = {"(blank)": ""}
 _DIGITS = re.compile("[0-9]+")
 
 
@@ -44,6 +45,19 @@ def read_ids(
     ranks[present[order]] = np.arange(len(order))
     ids, *texts = (np.array(part, object)[order].tolist() for part in (names, *parts))
     return ranks[series], ids, dict(zip(key, texts, strict=True))
+
+
+def typed_values(keys: Keys, reading: Reading) -> dict[str, pd.Series]:
+    return {name: values for name in keys if (values := reading.typed_values(name)) is not None}
+
+
+def as_typed(texts: pd.Series, values: pd.Series) -> pd.Series:
+    """Ids as the user's frame had them. They stay text if one has no such value, like the * of a total."""
+    codes, names = pd.factorize(texts)
+    places = values.index.get_indexer(
+        [name if name in values.index else _UNNAMED.get(name) for name in names]
+    )
+    return texts if (places < 0).any() else values.take(places[codes]).set_axis(texts.index)
 
 
 def combine(columns: Iterable[Ints]) -> Ints:

@@ -16,8 +16,9 @@ from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.cells import Column, Floats, distinct
 from ssmcast.data_provider.tables.formats.files import read_file
-from ssmcast.data_provider.tables.formats.frames import read_frame
+from ssmcast.data_provider.tables.formats.frames import as_pandas, read_frame
 from ssmcast.data_provider.tables.grid import regularise
+from ssmcast.data_provider.tables.ids import as_typed, typed_values
 from ssmcast.data_provider.tables.observations import Observations, observe
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.reading import Reading, count, quote
@@ -48,7 +49,9 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
         stamps = pd.DatetimeIndex(stamps, tz="UTC").tz_convert(times.zone or "UTC")
     table = {"ds": stamps}
     if found.ids is not None:
-        table["unique_id"] = pd.Series(found.ids).array.take(found.series)
+        ids, typed = pd.Series(found.ids), typed_values(found.keys, reading)
+        ids = as_typed(ids, *typed.values()) if typed and len(found.keys) == 1 else ids
+        table["unique_id"] = ids.array.take(found.series)
     columns = found.numbers | {name: column.to_pandas() for name, column in found.labels.items()}
     frame = pd.DataFrame(table | {name: columns[name] for name in found.names})
     frame.attrs = {"findings": reading.findings, "units": reading.units}
@@ -87,6 +90,7 @@ def read_series(
             labels={name: _as_objects(column) for name, column in found.labels.items()},
             ids=found.ids,
             keys=found.keys,
+            key_values=typed_values(found.keys, reading),
             units=reading.units,
             bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
             positions=positions,
@@ -111,14 +115,8 @@ def _naming(source: Source) -> Iterator[None]:
 
 
 def _observe(source: Source, reading: Reading) -> Observations:
-    if isinstance(source, pd.Series):
-        source = source.to_frame(source.name or "value")
-    if isinstance(source, pd.DataFrame):
-        return observe(read_frame(source, reading), reading)
     if not isinstance(source, str | PathLike):
-        raise InputError(
-            f"The table is of type {type(source).__name__}. Pass a path, or a pandas DataFrame or Series."
-        )
+        return observe(read_frame(as_pandas(source), reading), reading)
     cells = read_file(Path(source), reading)
     if reading.options.sheet and "sheet" not in reading.conclusions:
         reading.choose("table", {"1": ""}, "1")

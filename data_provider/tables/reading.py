@@ -23,6 +23,7 @@ class Reading:
     labels: set[str] = field(default_factory=set)  # the columns that the format declares to be no quantities
     clock: Clock | None = None  # of the stamps in UTC that `read_table` made from local ones
     typed: bool = False  # whether a program made the cells, so that there is nothing to guess
+    typed_values: Callable[[str], Any] = lambda name: None  # a frame's distinct cells, under their text
 
     def option(self, name: str, fits: Callable[[Any], object] = lambda _: True) -> Any:
         """The user's word; else the earlier file's conclusion, if it `fits` this file; else None."""

@@ -34,7 +34,8 @@ SCORES, EFFECTS, SUMS, UNUSUAL = "scores.csv", "effects.csv", "sums.csv", "unusu
 SHARD = "series-{}.safetensors"
 SAVING = ".saving"  # marks a folder whose files are being written in one go
 _MODEL_FILES = (CONFIG, META, METRICS, HISTORY, WEIGHTS, INTERVALS, CHECKPOINT, SHARD.format("*"))
-_OUR_FILES = (*_MODEL_FILES, FORECAST, BACKTEST, REPORT, SCORES, EFFECTS, SUMS, UNUSUAL)
+TABLES = (FORECAST, BACKTEST, SCORES, EFFECTS, SUMS, UNUSUAL)
+_OUR_FILES = (*_MODEL_FILES, REPORT, *TABLES, *(name.replace(".csv", ".parquet") for name in TABLES))
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 
 import ssmcast
+from ssmcast.cli.answer import Answer, RaisingParser, answering, wants_json
 from ssmcast.cli.process import command_process, printable
 from ssmcast.cli.streams import ForgivingStream, ReaderLeftError, forgiving_streams, require_written
 from ssmcast.errors import InputError, unknown
@@ -22,6 +24,7 @@ COMMANDS = {
     "export": "write a run as one ONNX file, from raw values to forecasts",
 }
 FOR_TABLES = {"forecast", "predict", "inspect", "backtest", "update"}
+ANSWERING = FOR_TABLES - {"inspect"}  # whose `run` returns what --json prints
 HELP = """\
 Time-series forecasting with state-space models.
 
@@ -61,9 +64,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: list[str], output: ForgivingStream) -> None:
     reads_a_table = bool(arguments) and arguments[0] in FOR_TABLES
+    as_json = wants_json(arguments) and arguments[0] in ANSWERING
     try:
-        with command_process(), memory_errors(FOR_A_TABLE if reads_a_table else FOR_TRAINING):
-            _dispatch(arguments)
+        with (
+            command_process(),
+            answering() if as_json else nullcontext(Answer()) as answer,
+            memory_errors(FOR_A_TABLE if reads_a_table else FOR_TRAINING),
+        ):
+            answer |= _dispatch(arguments, as_json) or {}
     except SystemExit as stop:
         if not stop.code:  # argparse has printed a command's help
             require_written(output)
@@ -71,16 +79,16 @@ def _run(arguments: list[str], output: ForgivingStream) -> None:
     require_written(output)
 
 
-def _dispatch(arguments: list[str]) -> None:
+def _dispatch(arguments: list[str], as_json: bool) -> Answer | None:
     first = arguments[0] if arguments else ""
     if first in COMMANDS:
         command = import_module(f"ssmcast.cli.{first}")
-        parser = ArgumentParser(
+        parser = (RaisingParser if as_json else ArgumentParser)(
             f"ssmcast {first}", description=COMMANDS[first], formatter_class=RawDescriptionHelpFormatter
         )
         command.add_arguments(parser)
-        command.run(parser.parse_args(arguments[1:]))
-    elif {"-h", "--help"} & set(arguments):
+        return command.run(parser.parse_args(arguments[1:]))
+    if {"-h", "--help"} & set(arguments):
         print(_help())
     elif first == "--version":
         print(ssmcast.__version__)
@@ -88,6 +96,7 @@ def _dispatch(arguments: list[str]) -> None:
         raise unknown("command", first, COMMANDS)
     else:
         import_module("ssmcast.cli.train").run(arguments)
+    return None
 
 
 def _help() -> str:

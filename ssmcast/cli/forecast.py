@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ssmcast.cli.answer import Answer, add_answer_options
 from ssmcast.cli.reading import add_read_options, read_options
 from ssmcast.errors import InputError
 
@@ -25,6 +26,7 @@ OPTIONS = (
     "bounds",
     "aim",
     "totals",
+    "format",
     "seed",
     "device",
 )
@@ -50,26 +52,39 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--out", metavar="DIR", help="the run folder; by default a new one in runs/")
     add("--seed", type=int, default=2021)
     add("--device", default="auto", help="auto, cpu, cuda or mps")
+    add_answer_options(parser)
     add_read_options(parser)
 
 
-def run(args: Namespace) -> None:
+def keywords(args: Namespace) -> dict[str, Any]:
+    """The options as those of `Forecaster`."""
+    if args.out and args.out.lower().endswith((".csv", ".parquet", ".xlsx", ".html")):
+        raise InputError(
+            f"--out names a folder, which gets several files. Use --out {Path(args.out).with_suffix('')}."
+        )
+    given = {key: getattr(args, key) for key in OPTIONS} | vars(read_options(args))
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def run(args: Namespace) -> Answer:
     from ssmcast.exp.runs import folder
     from ssmcast.forecast.forecaster import Forecaster
     from ssmcast.forecast.report.results import Results
     from ssmcast.forecast.report.terminal import summary
+    from ssmcast.forecast.table_files import file_name
 
-    if args.out and args.out.lower().endswith((".csv", ".xlsx", ".html")):
-        raise InputError(
-            f"--out names a folder, which gets {folder.FORECAST}. Use --out {Path(args.out).with_suffix('')}."
-        )
-    reading = {key: value for key, value in vars(read_options(args)).items() if value is not None}
-    forecaster = Forecaster(args.horizon, **{key: getattr(args, key) for key in OPTIONS}, **reading)
+    forecaster = Forecaster(args.horizon, **keywords(args))
     folder.Run.for_config(replace(forecaster.config, out=args.out)).require_writable()
     run = forecaster.fit(args.file).save(args.out)
-    for line in ("", *summary(Results.of(forecaster.fitted)), ""):
+    lines = summary(Results.of(forecaster.fitted))
+    forecast, *others = filter(run.has, (file_name(name, forecaster.format) for name in folder.TABLES))
+    for line in ("", *lines, "", f"Wrote {run.path / forecast}", f"Wrote {run.path / folder.REPORT}"):
         logger.info("%s", line)
-    logger.info("Wrote %s", run.path / folder.FORECAST)
-    logger.info("Wrote %s", run.path / folder.REPORT)
-    others = (folder.BACKTEST, folder.SCORES, folder.EFFECTS, folder.SUMS, folder.UNUSUAL)
-    logger.info("Beside them: %s", ", ".join(filter(run.has, others)))
+    logger.info("Beside them: %s", ", ".join(others))
+    files = {Path(name).stem: run.path / name for name in (forecast, *others, folder.REPORT, folder.METRICS)}
+    return {
+        "paths": {"run": run.path} | files,
+        "verdict": lines[0],
+        "scores": forecaster.metrics,
+        "findings": forecaster.findings,
+    }

@@ -20,6 +20,7 @@ from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.engine.isolation import isolated, usual_modes
 from ssmcast.exp.runs.folder import Run
 from ssmcast.forecast.fitting import Fit, fit
+from ssmcast.forecast.frames import Frame, FrameKind, Table
 from ssmcast.forecast.future import Future
 from ssmcast.forecast.members import AUTO
 from ssmcast.forecast.options import Options
@@ -27,6 +28,7 @@ from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.report import notebook
 from ssmcast.forecast.report.results import Forecasts
 from ssmcast.forecast.saving import save_run
+from ssmcast.forecast.table_files import Format
 from ssmcast.memory import FOR_A_TABLE, memory_errors
 from ssmcast.validation import parse
 
@@ -34,7 +36,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 logger = logging.getLogger(__name__)
-Table: TypeAlias = str | Path | pd.DataFrame | pd.Series
 Levels: TypeAlias = float | Sequence[float]
 
 
@@ -42,6 +43,7 @@ class Forecaster:
     """The arguments are the options of `ssmcast forecast`; `reading` holds those of `read_table`.
 
     Each method that takes a `table` forecasts from its end, and without one from the table that was fitted.
+    It returns a frame of that table's library, and of pandas for a path.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Forecaster:
         bounds: Sequence[float | None] | None = None,
         aim: str = "median",
         totals: bool = False,
+        format: str = "csv",
         seed: int = Config.seed,
         device: str = "auto",
         **reading: Any,
@@ -89,6 +92,8 @@ class Forecaster:
             aim=aim,
             totals=totals,
         )
+        self.format = _format(format)
+        self._kind = FrameKind()
         self.findings: list[str] = []  # about the table that was last fitted or forecast
         self._predictor: Predictor | None = None
         self._fit: Fit | None = None
@@ -128,16 +133,15 @@ class Forecaster:
             series = read_series(table, read_options(config.data.read), ahead=bool(config.data.future))
             with isolated(device):
                 self._fit = fit(series, config, self.options, device)
+        self._kind = FrameKind.of(table)
         self._predictor, self.findings = self._fit.selection.predictor, self._fit.findings
         return self
 
-    def predict(
-        self, table: Table | None = None, *, level: Levels | None = None, **reading: Any
-    ) -> pd.DataFrame:
+    def predict(self, table: Table | None = None, *, level: Levels | None = None, **reading: Any) -> Frame:
         """The rows of forecast.csv, with the bands of any `level`."""
         levels = self.config.levels if level is None else _levels(level)
         with self._future(table, reading) as future:
-            return future.table(levels)
+            return self._returned(future.table(levels), future, table)
 
     def predict_sum(
         self,
@@ -146,39 +150,36 @@ class Forecaster:
         *,
         level: Levels | None = None,
         **reading: Any,
-    ) -> pd.DataFrame:
+    ) -> Frame:
         """A row for each series: the sum over the next `steps`, by default all, with its bands."""
         steps = self.config.pred_len if steps is None else parse(Count, steps, "steps")
         levels = self.config.levels if level is None else _levels(level)
         with self._future(table, reading) as future:
-            return future.sums(steps, levels)
+            return self._returned(future.sums(steps, levels), future, table)
 
-    def sample(
-        self, n: int, table: Table | None = None, *, seed: int | None = None, **reading: Any
-    ) -> pd.DataFrame:
+    def sample(self, n: int, table: Table | None = None, *, seed: int | None = None, **reading: Any) -> Frame:
         """`n` paths of each series, whose errors go together over the steps as they did in the backtest."""
+        n, seed = parse(Count, n, "n"), self.config.seed if seed is None else parse(Seed, seed, "seed")
         with self._future(table, reading) as future:
-            return future.samples(
-                parse(Count, n, "n"), self.config.seed if seed is None else parse(Seed, seed, "seed")
-            )
+            return self._returned(future.samples(n, seed), future, table)
 
-    def explain(self, table: Table | None = None, **reading: Any) -> pd.DataFrame:
+    def explain(self, table: Table | None = None, **reading: Any) -> Frame:
         """The rows of effects.csv: the parts that add up to the forecast."""
         with self._future(table, reading) as future:
-            return future.effects()
+            return self._returned(future.effects(), future, table)
 
     def plot(
         self,
         table: Table | None = None,
         *,
-        series: str | None = None,
+        series: object = None,
         target: str | None = None,
         effects: bool = False,
         **reading: Any,
     ) -> "Figure":
         """The report's chart of one series, by default the largest, or with `effects` that of its effects."""
         with self._future(table, reading) as future:
-            backtest = self.backtest if table is None else None
+            backtest = self.fitted.selection.verdict.backtest if table is None else None
             return notebook.plot(Forecasts(self.config, future), backtest, series, target, effects)
 
     @property
@@ -195,18 +196,21 @@ class Forecaster:
         return self._run.metrics if self._run and not self._fit else self.fitted.selection.metrics
 
     @property
-    def backtest(self) -> pd.DataFrame:
-        return self.fitted.selection.verdict.backtest
+    def backtest(self) -> Frame:
+        return self._returned(self.fitted.selection.verdict.backtest, self.fitted.selection.future)
 
     @property
-    def scores(self) -> pd.DataFrame:
-        return self.fitted.selection.verdict.scores
+    def scores(self) -> Frame:
+        return self._returned(self.fitted.selection.verdict.scores, self.fitted.selection.future)
 
-    def save(self, path: str | Path | None = None) -> Run:
+    def save(self, path: str | Path | None = None, *, format: str | None = None) -> Run:
         """Writes a run folder with forecast.csv, report.html and the other tables; by default under runs/."""
         fit = self.fitted
         with memory_errors(FOR_A_TABLE), usual_modes(fit.selection.predictor.fitted.device):
-            return save_run(fit, path)
+            return save_run(fit, path, _format(format or self.format))
+
+    def _returned(self, rows: pd.DataFrame, future: Future, table: Table | None = None) -> Frame:
+        return (self._kind if table is None else FrameKind.of(table)).returned(rows, future.data.series)
 
     @contextmanager
     def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[Future]:
@@ -234,6 +238,10 @@ class Forecaster:
 
 def _names(names: str | Sequence[str] | None) -> list[str]:
     return [] if names is None else list(map(str, np.ravel(np.array(names, dtype=object))))
+
+
+def _format(name: str) -> Format:
+    return parse(Format, name, "format")  # type: ignore[arg-type]
 
 
 def _levels(level: Levels) -> list[float]:

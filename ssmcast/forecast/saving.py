@@ -6,13 +6,14 @@ from pathlib import Path
 from ssmcast.exp.runs import folder
 from ssmcast.exp.runs.folder import Run
 from ssmcast.exp.runs.meta import Meta
-from ssmcast.exp.runs.spreadsheet import csv_bytes
 from ssmcast.forecast.fitting import Fit
+from ssmcast.forecast.frames import with_typed_ids
 from ssmcast.forecast.report.page import render_report
 from ssmcast.forecast.report.results import Results
+from ssmcast.forecast.table_files import Format, encoded, file_name
 
 
-def save_run(fit: Fit, path: str | Path | None) -> Run:
+def save_run(fit: Fit, path: str | Path | None, format: Format) -> Run:
     selection, results = fit.selection, Results.of(fit)
     fitted, future, verdict = selection.predictor.fitted, selection.future, selection.verdict
     config = replace(fitted.config, out=None if path is None else str(path))
@@ -32,7 +33,7 @@ def save_run(fit: Fit, path: str | Path | None) -> Run:
         run.write(folder.HISTORY, selection.history.to_csv(index=False))
         for name, table in tables.items():
             if table is not None:
-                run.write(name, csv_bytes(table))
+                run.write(file_name(name, format), encoded(with_typed_ids(table, future.data.series), format))
         run.write(folder.REPORT, report)
         run.write_config(config)
         run.write_json(folder.METRICS, selection.metrics)

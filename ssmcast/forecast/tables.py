@@ -1,7 +1,6 @@
 """Forecasts as the tables that users get: dates, their own names and their own units."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,15 +84,6 @@ def labelled(
     for name, texts in keys.items() if len(keys) > 1 else ():
         table[f"{name} (id)" if name in table else name] = np.array(texts, dtype=object)[series]
     return pd.DataFrame(table)
-
-
-def is_forecast(path: Path) -> bool:
-    """Whether the file holds a table of `ahead`, or nothing, so that replacing it loses nobody's data."""
-    if not path.is_file():
-        return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        header = file.readline(100).removeprefix("unique_id,")
-    return not header or header.startswith("ds,target,forecast")
 
 
 def _order(outlook: Outlook) -> Ints:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from ssmcast.data_provider.clock import Clock
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells, Column, text_column
 from ssmcast.data_provider.tables.reading import Reading
+from ssmcast.errors import InputError
 
 
 def read_parquet(raw: bytes, reading: Reading) -> Cells:
@@ -19,11 +21,33 @@ def read_parquet(raw: bytes, reading: Reading) -> Cells:
     with limits.unless_damaged():
         file = ParquetFile(pa.BufferReader(raw))
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        # Without pandas' metadata a stored index is a column like any other.
-        table = file.read().replace_schema_metadata()
-        names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in table.column_names]
-        frame = table.to_pandas(date_as_object=False).set_axis(names, axis="columns")
+        frame = _from_arrow(file.read())
     return read_frame(frame, reading)
+
+
+def as_pandas(source: object) -> pd.DataFrame:
+    """A frame or series of pandas, polars, Arrow or another library that narwhals knows."""
+    if isinstance(source, pd.DataFrame | pd.Series):
+        return source.to_frame(source.name or "value") if source.ndim == 1 else source
+    import narwhals.stable.v2 as nw
+
+    frame: Any = nw.from_native(source, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.Series):
+        frame = frame.alias(frame.name or "value").to_frame()
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        raise InputError(
+            f"The table is of type {type(source).__name__}. Pass a path, or a pandas, polars or Arrow frame."
+        )
+    return _from_arrow(frame.lazy().collect().to_arrow())
+
+
+def _from_arrow(table: pa.Table) -> pd.DataFrame:
+    """Without pandas' metadata a stored index is a column like any other. Whole numbers stay whole."""
+    names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in table.column_names]
+    gappy = {one.type for one in table.columns if one.null_count and pa.types.is_integer(one.type)}
+    nullable = {kind: pd.array(np.empty(0, kind.to_pandas_dtype())).dtype for kind in gappy}
+    frame = table.replace_schema_metadata().to_pandas(date_as_object=False, types_mapper=nullable.get)
+    return frame.set_axis(names, axis="columns")
 
 
 def read_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
@@ -35,7 +59,17 @@ def read_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
         frame = frame.reset_index(allow_duplicates=True)
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
+    reading.typed_values = lambda name: _by_text(frame.iloc[:, names.index(name)]) if name in names else None
     return Cells.named(names, columns, np.arange(1, len(frame) + 1), reading)
+
+
+def _by_text(column: pd.Series) -> pd.Series | None:
+    """Its distinct values under the text that the reader makes of them; None if they are that text."""
+    if pd.api.types.infer_dtype(column) == "string":
+        return None
+    values = column.drop_duplicates()
+    values.index = _to_arrow(values).cast(pa.string()).fill_null("").to_pylist()
+    return values[~values.index.duplicated()]
 
 
 def _to_arrow(column: pd.Series) -> Column:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def plot(
-    ahead: Forecasts, backtest: pd.DataFrame | None, series: str | None, target: str | None, effects: bool
+    ahead: Forecasts, backtest: pd.DataFrame | None, series: object, target: str | None, effects: bool
 ) -> "Figure":
     from plotly.graph_objects import Figure
 
@@ -25,7 +25,7 @@ def plot(
     raise InputError(f"The forecast of '{name}' has no effects to show. Leave out effects=True.")
 
 
-def _chosen(ahead: Forecasts, series: str | None, target: str | None) -> int:
+def _chosen(ahead: Forecasts, series: object, target: str | None) -> int:
     """Of the rows of `ahead.series` that fit, the largest of the first target."""
     rows = ahead.series
     if series is not None and "unique_id" not in rows:
