@@ -1,6 +1,6 @@
 """Our tables in the form that the user's table had: its library, and the types of its ids and times."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -24,8 +24,8 @@ def with_typed_ids(table: pd.DataFrame, series: SeriesSet) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class FrameKind:
-    backend: nw.Implementation | None = None  # None for pandas
-    schema: nw.Schema | None = None
+    backend: Any = None  # as narwhals names it; None for pandas
+    schema: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table) -> "FrameKind":
@@ -35,12 +35,12 @@ class FrameKind:
         frame = nw.from_native(table, allow_series=True)
         frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
         empty = frame.head(0).lazy().collect()
-        return cls(empty.implementation, empty.schema)
+        return cls(empty.implementation, dict(empty.schema))
 
     def returned(self, table: pd.DataFrame, series: SeriesSet) -> Frame:
         """One of our tables about `series`, ready to be joined to the user's own."""
         table = with_typed_ids(table, series)
-        if self.backend is None or self.schema is None:
+        if self.backend is None:
             return table
         frame = nw.from_arrow(pa.Table.from_pandas(table, preserve_index=False), backend=self.backend)
         types = {  # what the way through pandas loses

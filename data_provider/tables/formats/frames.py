@@ -36,7 +36,8 @@ def as_pandas(source: object) -> pd.DataFrame:
         frame = frame.alias(frame.name or "value").to_frame()
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         raise InputError(
-            f"The table is of type {type(source).__name__}. Pass a path, or a pandas, polars or Arrow frame."
+            f"The table is of type {type(source).__name__}. Pass a path, "
+            "or a DataFrame of pandas, polars or Arrow."
         )
     return _from_arrow(frame.lazy().collect().to_arrow())
 
