@@ -6,6 +6,7 @@ decoding reaches a cycle ahead. For more, a branch goes on from the state at the
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -31,8 +32,21 @@ def context_of(cycle: float, horizon: int) -> int:
     return max(steps - max(horizon - int(cycle), 0), steps // 2)
 
 
+class Units(NamedTuple):
+    """`[forecasts,1,1]` each."""
+
+    mean: Tensor
+    deviation: Tensor
+    floor: Tensor
+
+    def restore(self, curves: Tensor) -> Tensor:
+        mean, deviation, floor = (part.to(curves) for part in self)
+        return (curves.sort(-1).values * deviation + mean).maximum(floor)
+
+
 class Rollout:
     def __init__(self, stack: S5Stack, cycle: float, horizon: int) -> None:
+        self.cycle = cycle
         self.stack, self.factors = stack, stack.at_scale(TRAINED_CYCLE / cycle)
         self.device = self.factors[0].device
         self.tile = CPU_TILE if self.device.type == "cpu" else GPU_TILE
@@ -46,16 +60,20 @@ class Rollout:
 
     def quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> list[Tensor]:
         """`[cutoffs,h,q]` for each series, from the arguments of the hook `forecast_along`."""
-        trimmed = [self._trim(values.cpu(), seen.cpu()) for values, seen in zip(series, cutoffs, strict=True)]
+        trimmed = [
+            self.trimmed(values.cpu(), seen.cpu(), int(seen[0]) - self.context)
+            for values, seen in zip(series, cutoffs, strict=True)
+        ]
         found: dict[int, Tensor] = {}
-        for batch in _batches([len(values) for values, _ in trimmed], self.tile):
+        for batch in like_lengths([len(values) for values, _ in trimmed], self.tile):
             values, seen = zip(*(trimmed[index] for index in batch), strict=True)
             found.update(zip(batch, self._forecast(values, seen).split(list(map(len, seen))), strict=True))
         return [found[index] for index in range(len(trimmed))]
 
-    def _trim(self, values: Tensor, cutoffs: Tensor) -> tuple[Tensor, Tensor]:
-        """From the first cutoff's context to the last cutoff, without padding, and at least one step."""
-        start, end = max(int(cutoffs[0]) - self.context, 0), int(cutoffs[-1])
+    @staticmethod
+    def trimmed(values: Tensor, cutoffs: Tensor, start: int) -> tuple[Tensor, Tensor]:
+        """From `start` to the last cutoff, without padding, and at least one step."""
+        start, end = max(start, 0), int(cutoffs[-1])
         observed = torch.nonzero(values[start:end].isfinite())
         if not len(observed):
             return values.new_full((1,), torch.nan), torch.zeros_like(cutoffs)
@@ -63,32 +81,41 @@ class Rollout:
         return values[start:end], (cutoffs - start).clamp(min=0)
 
     def _forecast(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
-        values = pad_sequence(list(series), True, torch.nan)
-        inputs, mean, deviation = causal_revin(values, self.context)
         rows = torch.repeat_interleave(torch.tensor(list(map(len, cutoffs))))
         seen = torch.cat(list(cutoffs))
-        passages = self._read(
-            inputs.to(self.device), self.stack.at_rest(len(series)), rows, seen.clamp(min=1)
-        )
-        unit = _in_order((stops, self._from_cutoffs(passage)) for stops, passage in passages)
-        mean, deviation, floor = (
-            part[rows, seen, None, None].to(unit) for part in (mean, deviation, resting_floor(values))
-        )
-        return (unit.sort(-1).values * deviation + mean).maximum(floor)
+        inputs, units = self.normalised(series, rows, seen)
+        return units.restore(self.curves(inputs, self.stack.at_rest(len(series)), rows, seen.clamp(min=1)))
+
+    def normalised(self, series: Sequence[Tensor], rows: Tensor, seen: Tensor) -> tuple[Tensor, Units]:
+        """The network's inputs `[b,l,2]`, and the units of forecasts after so many steps of these rows."""
+        values = pad_sequence(list(series), True, torch.nan)
+        inputs, mean, deviation = causal_revin(values, self.context)
+        parts = (part[rows, seen, None, None] for part in (mean, deviation, resting_floor(values)))
+        return inputs, Units(*parts)
+
+    def curves(self, inputs: Tensor, state: Tensor, rows: Tensor, seen: Tensor) -> Tensor:
+        """`[stops,h,q]`: the normalised forecasts after so many steps of these rows, read on from `state`."""
+        passages = self._read(inputs.to(self.device), state, rows, seen)
+        return _in_order((stops, self._from_cutoffs(passage)) for stops, passage in passages)
+
+    def states(self, inputs: Tensor, state: Tensor, rows: Tensor, seen: Tensor) -> Tensor:
+        """`[stops,layers,2n]`: likewise, the states."""
+        passages = self._read(inputs.to(self.device), state, rows, seen)
+        return _in_order((stops, passage.states.transpose(0, 1)) for stops, passage in passages)
 
     def _from_cutoffs(self, trunk: Passage) -> Tensor:
-        first = self._curves(trunk)
+        first = self._decoded(trunk)
         if not self.blanks:
             return first
         count, each = len(first), len(self.branch_stops)
         blank = torch.tensor([0.0, 1.0], device=self.device).expand(count, self.blanks, 2)
         rows, seen = torch.arange(count).repeat_interleave(each), self.branch_stops.repeat(count)
         passages = self._read(blank, trunk.states, rows, seen)
-        later = _in_order((stops, self._curves(passage)) for stops, passage in passages)
+        later = _in_order((stops, self._decoded(passage)) for stops, passage in passages)
         later = later.unflatten(0, (count, each))
         return torch.cat([first, later[:, :-1].flatten(1, 2), later[:, -1, -self.remainder :]], 1)
 
-    def _curves(self, passage: Passage) -> Tensor:
+    def _decoded(self, passage: Passage) -> Tensor:
         return (passage.coefficients @ self.basis).mT
 
     def _read(
@@ -113,7 +140,7 @@ def _in_order(parts: Iterator[tuple[Tensor, Tensor]]) -> Tensor:
     return torch.cat(values)[torch.cat(places).argsort()]
 
 
-def _batches(lengths: list[int], tile: int) -> Iterator[list[int]]:
+def like_lengths(lengths: list[int], tile: int) -> Iterator[list[int]]:
     """Series of like length that fill a tile between them."""
     order, start = sorted(range(len(lengths)), key=lambda index: -lengths[index]), 0
     while start < len(order):

@@ -1,7 +1,7 @@
 """FlowState (Graf et al., 2025): IBM's pretrained S5 model, on our layers. It reads each series alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ssmcast import pretrained
-from ssmcast.contract import ModelConfig, Prediction
+from ssmcast.contract import ModelConfig, Prediction, State
 from ssmcast.errors import InputError, unknown
 from ssmcast.layers.OwnCycle import distinct, own_cycle
 from ssmcast.layers.Quantiles import point_of
+from ssmcast.layers.Resumption import resumed
 from ssmcast.layers.Rollout import Rollout, context_of
 from ssmcast.layers.S5Stack import S5Stack
 from ssmcast.ops.packed import fastest_dtype
@@ -54,18 +55,32 @@ class Model(nn.Module):
         quantiles = self._quantiles(series, cutoffs)[:, :, None]
         return Prediction(self.point(quantiles), quantiles)
 
+    def forecast_on(
+        self, series: Sequence[Tensor], ends: Sequence[int], states: Sequence[State]
+    ) -> Prediction:
+        pasts = [values[-self.lookback :] for values in series]
+        quantiles = torch.stack(self._by_cycle(pasts, resumed, series, ends, states))[:, :, None]
+        return Prediction(self.point(quantiles), quantiles)
+
     def _quantiles(self, series: Sequence[Tensor], cutoffs: Sequence[Tensor]) -> Tensor:
         """`[all cutoffs,h,q]`. What a series shows before its first cutoff decides its scale."""
-        by_cycle, device = defaultdict(list), series[0].device
-        for index, (values, seen) in enumerate(zip(series, cutoffs, strict=True)):
-            by_cycle[own_cycle(values[: int(seen[0])], self.cycles)].append(index)
+        pasts = [values[: int(seen[0])] for values, seen in zip(series, cutoffs, strict=True)]
+        return torch.cat(self._by_cycle(pasts, Rollout.quantiles, series, cutoffs))
+
+    def _by_cycle(
+        self, pasts: Sequence[Tensor], forecast: Callable[..., Iterable[Tensor]], *arguments: Sequence[object]
+    ) -> list[Tensor]:
+        """Calls `forecast` with a rollout for each cycle, and the `arguments` of the series that show it."""
+        by_cycle, device = defaultdict(list), pasts[0].device
+        for index, values in enumerate(pasts):
+            by_cycle[own_cycle(values, self.cycles)].append(index)
         found: dict[int, Tensor] = {}
         with torch.autocast(device.type, enabled=False):  # `precision` decides
             stack = self._stack(device)
             for cycle, group in by_cycle.items():
-                own = [series[index] for index in group], [cutoffs[index] for index in group]
-                found.update(zip(group, Rollout(stack, cycle, self.horizon).quantiles(*own), strict=True))
-        return torch.cat([found[index] for index in range(len(series))])
+                own = ([argument[index] for index in group] for argument in arguments)
+                found.update(zip(group, forecast(Rollout(stack, cycle, self.horizon), *own), strict=True))
+        return [found[index] for index in range(len(pasts))]
 
     def _stack(self, device: torch.device) -> S5Stack:
         if not self.tuned:

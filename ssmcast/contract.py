@@ -21,6 +21,7 @@ from torch import Tensor
 
 EXTRA_INPUTS = ("observed", "position", "ids", "future", "zero")
 QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+State = dict[str, Tensor]  # what a forecast leaves of one series for the next; empty at first
 
 
 class ModelConfig(SimpleNamespace):
@@ -95,6 +96,9 @@ class Hooks(_Optional):
     # `[steps]` with NaN for blanks, and for each the ascending numbers of steps that its forecasts have seen.
     # It returns `[all cutoffs, h, 1]`, series after series.
     forecast_along: Callable[[Sequence[Tensor], Sequence[Tensor]], Prediction] | None = None
+    # For such a model that can go on where it stopped. It gets whole series, the position after each, and
+    # their states, which it renews in place. Any earlier value may have changed. It returns `[series, h, 1]`.
+    forecast_on: Callable[[Sequence[Tensor], Sequence[int], Sequence[State]], Prediction] | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ssmcast.contract import Prediction
 from ssmcast.data_provider.windows import Windows
 from ssmcast.exp.engine.blend import MEDIAN
-from ssmcast.exp.engine.inference import Model, forecasts
+from ssmcast.exp.engine.inference import Carry, Model, forecasts
 
 KEPT_VALUES, KEPT_ROWS = 500_000, 20_000  # bound the memory, whatever the number of windows
 LEAST_PER_SERIES = 3  # windows, so that every series of a large panel has errors of its own
@@ -75,10 +75,12 @@ class Backtest:
         return Backtest(*(values[rows] for values in vars(self).values()))
 
 
-def run_backtest(model: Model, windows: Windows, batch_size: int, samples: Tensor | None = None) -> Backtest:
+def run_backtest(
+    model: Model, windows: Windows, batch_size: int, samples: Tensor | None = None, carry: Carry | None = None
+) -> Backtest:
     """By default on as many samples as may be kept."""
     samples = kept_samples(windows) if samples is None else samples
-    chunks = forecasts(model, windows, samples, batch_size)
+    chunks = forecasts(model, windows, samples, batch_size, carry)
     return Backtest.joined([Backtest.of(prediction, windows, chunk) for chunk, prediction in chunks])
 
 

@@ -16,6 +16,7 @@ from ssmcast.data_provider.windows import Windows
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.backtest import Backtest, run_backtest
 from ssmcast.exp.engine.blend import Blend
+from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.engine.intervals import Intervals
 from ssmcast.exp.engine.network import Network, build_network
 from ssmcast.exp.runs.fitted import Fitted
@@ -48,13 +49,14 @@ class Predictor:
             self.real_scaler
         )
 
-    def predict(self, series: SeriesSet) -> Future:
+    def predict(self, series: SeriesSet, carry: Carry | None = None) -> Future:
+        """What a `carry` holds of an earlier table saves work, and is renewed."""
         data = self.arrange(series)
         origins = self.origins(data)  # first, as it refuses what cannot be forecast
-        return self.from_the_end(self.prepare(data, data.lengths), origins)
+        return self.from_the_end(self.prepare(data, data.lengths, carry), origins, carry)
 
-    def prepare(self, data: Dataset, known: Ints) -> History:
-        return self.stages.prepare(data, known, self.fitted.config.pred_len, self.memory)
+    def prepare(self, data: Dataset, known: Ints, carry: Carry | None = None) -> History:
+        return self.stages.prepare(data, known, self.fitted.config.pred_len, self.memory, carry)
 
     def origins(self, data: Dataset) -> Origins:
         uses_future = bool(self.stages.effects) or "future" in self.fitted.network.extra_inputs
@@ -63,22 +65,24 @@ class Predictor:
             data, self.fitted.config, self.stages, uses_future, stand_in.name if stand_in else None
         )
 
-    def from_the_end(self, history: History, origins: Origins) -> Future:
+    def from_the_end(self, history: History, origins: Origins, carry: Carry | None = None) -> Future:
         """Each series' forecast from its own last observation."""
         scaler = self.scaler(history, history.usual.lengths)
         unusual = history.screened.findings(history.with_effects) if history.screened else []
         findings = [*origins.notes, *history.estimate.findings, *unusual]
-        run_models = partial(self._run_models, history.usual, scaler, origins)
+        run_models = partial(self._run_models, history.usual, scaler, origins, carry)
         return Future(Restorer(history, self.stages, scaler), run_models, findings)
 
-    def _run_models(self, data: Dataset, scaler: Scaler, origins: Origins) -> Parts:
+    def _run_models(self, data: Dataset, scaler: Scaler, origins: Origins, carry: Carry | None) -> Parts:
         config, lookback = self.fitted.config, self.lookback(data)
         timeline = Timeline(data, scaler, lookback, config.pred_len, config.embed, self.fitted.device)
         parts = []
         for network, intervals, chosen in self._shares(data, origins):
             cutoffs = Cutoffs(np.flatnonzero(chosen), data.lengths[chosen], data.lengths + 1)
             windows = Windows(timeline, cutoffs, lookback, config.pred_len, config.train.by_channel)
-            rows = run_backtest(network, windows, config.train.batch_size, windows.spread())
+            rows = run_backtest(
+                network, windows, config.train.batch_size, windows.spread(), {} if carry is None else carry
+            )
             rows = _constants_kept(
                 rows.select(torch.from_numpy(origins.filled)[rows.series, rows.target]), data
             )

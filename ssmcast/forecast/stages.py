@@ -10,6 +10,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.data_provider.series import SeriesSet
+from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast.correlation import StepCorrelation
 from ssmcast.forecast.counts import Counts
@@ -42,12 +43,19 @@ class Stages:
         counts = Counts.fit(data, rows, horizon, options.holidays) if adapts else None
         return cls(options, effects, adapts, counts)
 
-    def prepare(self, data: Dataset, known: Ints, horizon: int, memory: Memory | None = None) -> "History":
+    def prepare(
+        self,
+        data: Dataset,
+        known: Ints,
+        horizon: int,
+        memory: Memory | None = None,
+        carry: Carry | None = None,
+    ) -> "History":
         """No row after the first `known` of a series changes how an earlier one is seen."""
         estimate = self.effects.estimate(data, known, horizon, memory)
         # Slow movers are forecast from their real values, so nothing is unusual in them.
         slow = self.counts.needs_no_model(data, known) if self.counts else None
-        return History(data, estimate, screen(estimate.rest, known, slow) if self.screens else None)
+        return History(data, estimate, screen(estimate.rest, known, slow, carry) if self.screens else None)
 
 
 @dataclass(frozen=True)

@@ -351,3 +351,51 @@ def test_an_ignored_time_is_local_unless_it_names_a_zone(period):
 def test_a_bad_period_is_refused_with_its_cause(freq, ignore, cause):
     with pytest.raises(InputError, match=cause):
         without_periods(dataset(np.arange(50) % 9 + 1.0, freq), ignore)
+
+
+def eventful(freq, seed):
+    """Outliers, shifts, shocks, outages and gaps anywhere, and a peak that comes again a month later."""
+    values, rng = ordinary(freq, count=24, seed=seed)[1], np.random.default_rng(seed)
+    rows = values.shape[1]
+    for lane in rng.integers(len(values), size=50):
+        start, (length, factor) = (
+            rng.integers(rows),
+            [(1, 6), (rows, 1.7), (5, 2), (9, 0), (3, np.nan)][rng.integers(5)],
+        )
+        values[lane, start : start + length] *= factor
+    values[0, rows - 40 :: 31] *= 4
+    return values
+
+
+@pytest.mark.parametrize("freq", ["D", "h", "MS", None])
+def test_a_carry_changes_no_result_as_rows_come_and_are_revised(freq):
+    values, carry, rng = eventful(freq, seed=1), {}, np.random.default_rng(0)
+    for rows in np.unique(rng.integers(0.7 * values.shape[1], values.shape[1], 14)):
+        values[rng.integers(len(values)), rng.integers(rows)] *= 3
+        data = dataset(values[:, :rows], freq)
+        carried, fresh = screen(data, data.lengths, carry=carry), screen(data, data.lengths)
+        np.testing.assert_allclose(carried.usual.raw, fresh.usual.raw, rtol=1e-9)
+        pd.testing.assert_frame_equal(carried.table(), fresh.table())
+        ones = np.ones((len(values), 1))
+        np.testing.assert_allclose(readings(carried, ones)[0], readings(fresh, ones)[0], rtol=1e-9)
+
+
+def test_a_carry_spares_old_suspects_and_tells_of_each_event_once(monkeypatch):
+    values, carry = ordinary("D")[1], {}
+    values[0, 200] *= 6
+    values[1, -2] *= 6
+
+    def told(rows):
+        data = dataset(values[:, :rows])
+        return [text.split(" was")[0] for text in screen(data, data.lengths, carry=carry).findings()]
+
+    assert [told(398), told(399), told(400)] == [["Outlier: 'y0'"], ["Outlier: 'y1'"], []]
+    monkeypatch.setattr("ssmcast.forecast.unusual.sweep.judge", None)
+    assert told(400) == []
+
+
+def test_the_newest_row_is_judged_as_keenly_as_any():
+    _, values = ordinary("h", count=1)
+    for rows in range(700, 770, 7):  # one block of the search for suspects
+        spiked = values[:, :rows] * np.where(np.arange(rows) == rows - 1, 1.4, 1)
+        assert screened(spiked, "h").usual.raw[-1, 0] < 0.8 * spiked[0, -1]

@@ -90,6 +90,38 @@ def test_a_pass_reads_each_step_once_in_bounded_tiles(small_flowstate, monkeypat
     assert (sum(tiles), max(tiles)) == (2 * (2048 + 4000), Rollout.CPU_TILE)
 
 
+def from_the_end(model, series, states=None):
+    states = states or [{} for _ in series]
+    return model.forecast_on(series, [len(one) for one in series], states).quantiles[:, :, 0]
+
+
+@pytest.mark.parametrize("horizon", [3, 10])
+def test_going_on_from_a_state_equals_reading_anew(horizon, small_flowstate):
+    model, values = build(horizon, (4,)), [wave(500, 4, seed) + torch.arange(500) / 50 for seed in range(4)]
+    values[1][[0, 50, 51, 339]], values[2][:335] = torch.nan, torch.nan
+    states = [{} for _ in values]
+    for rows in (1, 2, 5, 6, 330, 331, 331, 340, 361, 362, 363, 420, 400):
+        series = [one[: max(rows - 7 * (index == 3), 1)] for index, one in enumerate(values)]
+        close(from_the_end(model, series, states), from_the_end(model, series))
+        if rows <= 331:  # the context
+            close(from_the_end(model, series), torch.stack([alone(model, one) for one in series]))
+        values[0][rows // 2] += 1
+
+
+def test_going_on_reads_only_the_latest_steps_until_the_context_jumps(small_flowstate, monkeypatch):
+    model, values, states, steps, launch = build(24), wave(2500), [{}], [], kernels.launch
+
+    def counting(name, scratch, **arguments):
+        steps[-1] += len(arguments["u"]) / 2 if name == "s5.scan" else 0  # two layers
+        launch(name, scratch, **arguments)
+
+    monkeypatch.setattr(kernels, "launch", counting)
+    for rows in (2048, 2049, 2176, 2177, 2178):
+        steps.append(0)
+        from_the_end(model, [values[:rows]], states)
+    assert steps == [2048, 1 + 3, 127 + 3, 2177 - 256, 1 + 3]
+
+
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("auto", 0.05)])
 def test_kernels_agree_with_plain_torch(precision, tolerance, small_flowstate, three_threads, monkeypatch):
     monkeypatch.setattr(Rollout, "CPU_TILE", 8192)  # enough work for all threads

@@ -15,7 +15,12 @@ def table(data: Dataset, records: np.ndarray) -> pd.DataFrame:
     return odd_values(data, records)[columns]
 
 
-def findings(data: Dataset, records: np.ndarray) -> list[str]:
+def findings(data: Dataset, records: np.ndarray, told: np.ndarray) -> list[str]:
+    events = _events(data, records) if len(records) else []
+    return events + ([] if told.any() else _launches(data))
+
+
+def _events(data: Dataset, records: np.ndarray) -> list[str]:
     """Events that reach the last row come first, since they move the forecast; then the latest."""
     grouped = odd_values(data, records).groupby(["lane", "onset"])
     events = grouped.last().assign(start=grouped["ds"].first(), **grouped[["actual", "expected"]].mean())
@@ -24,7 +29,7 @@ def findings(data: Dataset, records: np.ndarray) -> list[str]:
     if len(rest := events["kind"].iloc[NAMED:]):
         counts = ", ".join(f"{n:,} {kind}{'s' * (n > 1)}" for kind, n in rest.value_counts().items())
         sentences.append(f"Also unusual, and listed in unusual.csv: {counts}.")
-    return sentences + _launches(data)
+    return sentences
 
 
 def odd_values(data: Dataset, records: np.ndarray) -> pd.DataFrame:

@@ -7,14 +7,17 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.exp.engine.inference import Carry, states_of
 from ssmcast.forecast.unusual import listing
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints
 from ssmcast.forecast.unusual.lanes import Lanes
+from ssmcast.forecast.unusual.recall import rows_judged
 from ssmcast.forecast.unusual.records import RECORD, at_level, new_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.sweep import sweep
 
 Restore = Callable[[Floats, Ints, Ints, Ints], Floats]
+PART = "unusual values"  # its name in a carry, which no model can have
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Screened:
     data: Dataset
     usual: Dataset  # at the level before any shift, with expected values for odd ones, or blanks
     records: np.ndarray  # of `RECORD`, by lane and row
+    told: Ints  # [lanes]: the rows that an earlier update has screened, whose events are no news
 
     def restore(self, values: Floats, series: Ints, target: Ints, seen: Ints) -> Floats:
         """Forecasts or quantiles `[n, ...]` of the usual values, at the likelier level. Keeps their order."""
@@ -48,13 +52,20 @@ class Screened:
 
         `with_effects` puts back into the expected values what an earlier stage took out of the data.
         """
-        return listing.table(self.data, self._shown(with_effects))
+        return listing.table(self.data, self._shown(with_effects, self.records))
 
     def findings(self, with_effects: Restore | None = None) -> list[str]:
-        return listing.findings(self.data, self._shown(with_effects))
+        return listing.findings(self.data, self._shown(with_effects, self._news()), self.told)
 
-    def _shown(self, with_effects: Restore | None) -> np.ndarray:
-        records, odd = self.records.copy(), ~self.records["over"]
+    def _news(self) -> np.ndarray:
+        """The records of the events that reach beyond the rows that were told of."""
+        records, lane = self.records, self.records["lane"]
+        end = np.minimum(records["row"], self.data.lengths[lane // len(self.data.layout.targets)])
+        events = self._keys(lane, records["onset"])
+        return records[np.isin(events, events[records["over"] & (end > self.told[lane])])]
+
+    def _shown(self, with_effects: Restore | None, records: np.ndarray) -> np.ndarray:
+        records, odd = records.copy(), ~records["over"]
         if with_effects and odd.any():
             where = *np.divmod(records["lane"][odd], len(self.data.layout.targets)), records["row"][odd]
             records["expected"][odd] = with_effects(records["expected"][odd, None], *where)[:, 0]
@@ -79,20 +90,25 @@ class Screened:
         return (lane << 32) + row
 
 
-def screen(data: Dataset, known: Ints | None = None, spared: Flags | None = None) -> Screened:
+def screen(
+    data: Dataset, known: Ints | None = None, spared: Flags | None = None, carry: Carry | None = None
+) -> Screened:
     """Takes odd values out. What it gives for a row, or after it, depends on no later row.
 
     The exception is the first `known[series]` rows, which are judged together, and so better. Give the rows
     before a backtest's first cutoff, or `data.lengths` for a forecast from the end. The
-    `spared[series, targets]` are left as they are.
+    `spared[series, targets]` are left as they are. A `carry` is for a forecast from the end.
     """
     rhythm, usual, found = Rhythm.of(data.layout), data.raw, [np.zeros(0, RECORD)]
     known = np.zeros_like(data.lengths) if known is None else np.asarray(known)
+    told = np.zeros(len(known) * len(data.layout.targets), np.int64)
     for lanes in Lanes.batches(data, known, spared):
-        ledger = sweep(lanes, rhythm)
+        states = None if carry is None else states_of(carry, PART, data, lanes.numbers.tolist())
+        told[lanes.numbers] = list(map(rows_judged, states)) if states else 0
+        ledger = sweep(lanes, rhythm, states)
         usual, records = lanes.written(usual, ledger.usual), np.concatenate(ledger.records)
         records["lane"] = lanes.numbers[records["lane"]]
         found.append(records)
     records = np.concatenate(found)
     records = records[np.lexsort((records["onset"], records["row"], records["lane"]))]
-    return Screened(data, replace(data, raw=usual), records)
+    return Screened(data, replace(data, raw=usual), records, told)

@@ -95,7 +95,7 @@ def recurs(
 
 def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
     """For each stretch: the errors of whichever period has lately done best, and the large ones."""
-    edges = _block_edges(values.shape[1], rhythm.window // BLOCKS)
+    edges, full_widths = _blocks(values.shape[1], rhythm.window // BLOCKS)
     widths = np.diff(edges, append=values.shape[1])
     best: list[tuple[Floats, Floats]] = []
     for period in rhythm.periods:
@@ -105,7 +105,7 @@ def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
             np.copyto(surprise, error, where=better.repeat(widths, axis=1) & ~np.isnan(error))
             np.copyto(size, usual, where=better)
         best = best or errors
-    found, (kinds, kind) = [], np.unique(widths, return_inverse=True)
+    found, (kinds, kind) = [], np.unique(full_widths, return_inverse=True)
     for (error, size), rows in zip(best, STRETCHES, strict=True):
         deviations = np.array([_normal_size(width, rows) for width in kinds])[kind]
         limit = size * np.maximum(SUSPICIOUS / deviations, MARGIN)
@@ -135,13 +135,16 @@ def _normal_size(width: int, rows: int) -> float:
     return NormalDist().inv_cdf((1 + UPPER ** (1 / independent)) / 2)
 
 
-def _block_edges(rows: int, widest: int) -> Ints:
-    """Blocks start narrow, so that a short history has several."""
+def _blocks(rows: int, widest: int) -> tuple[Ints, Ints]:
+    """Their first rows, and their widths once full. They start narrow, so that a short history has several."""
     edges = [0]
     while (width := max(edges[-1] // BLOCKS, 3)) < widest:
         edges.append(edges[-1] + width)
-    every = np.append(edges[:-1], np.arange(edges[-1], rows, widest)).astype(np.int64)
-    return every[every < rows]
+    every = np.append(edges[:-1], np.arange(edges[-1], max(rows, edges[-1] + 1) + widest, widest)).astype(
+        np.int64
+    )
+    begun = every[:-1] < rows
+    return every[:-1][begun], np.diff(every)[begun]
 
 
 def _long_runs(run: Ints, observed: Flags, window: int) -> tuple[Ints, Ints]:

@@ -3,15 +3,18 @@
 A suspect is judged on a window from which earlier events are already gone.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from ssmcast.contract import State
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints, gathered, median, spans
 from ssmcast.forecast.unusual.baseline import fit_baseline
 from ssmcast.forecast.unusual.lanes import Lanes
 from ssmcast.forecast.unusual.ledger import Ledger
 from ssmcast.forecast.unusual.opening import opening_outliers
+from ssmcast.forecast.unusual.recall import Recall
 from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.suspects import ALIKE, Suspects, find_suspects
 from ssmcast.forecast.unusual.verdict import judge
@@ -19,11 +22,23 @@ from ssmcast.forecast.unusual.verdict import judge
 CELLS = 8192  # of the windows in one round: enough to spread numpy's overhead, few to judge again
 
 
-def sweep(lanes: Lanes, rhythm: Rhythm) -> Ledger:
+def sweep(lanes: Lanes, rhythm: Rhythm, states: Sequence[State] | None = None) -> Ledger:
+    """With the lanes' `states`, all rows must be known. They save work, and are renewed."""
     suspects = find_suspects(lanes, rhythm)
     ledger = Ledger(lanes, rhythm, suspects[suspects.outage], opening_outliers(lanes, rhythm))
-    edges = np.searchsorted(suspects.lane, np.arange(len(lanes.numbers) + 1))
-    turn, ends = edges[:-1].copy(), edges[1:]
+    if states is None:
+        _judge_in_turn(suspects, ledger)
+    else:
+        recall, events = Recall(ledger, suspects, states), np.zeros(len(suspects.lane), bool)
+        events[recall.unjudged] = _judge_in_turn(suspects[recall.unjudged], ledger)
+        recall.renew(events)
+    return ledger
+
+
+def _judge_in_turn(suspects: Suspects, ledger: Ledger) -> Flags:
+    """Takes out the events, and says which suspects those were."""
+    edges = np.searchsorted(suspects.lane, np.arange(len(ledger.free) + 1))
+    turn, ends, rhythm, found = edges[:-1].copy(), edges[1:], ledger.rhythm, np.zeros(edges[-1], bool)
     while (waiting := ends - turn).any():
         taken = waiting.clip(max=max(CELLS // rhythm.window // int(np.count_nonzero(waiting)), 1))
         chosen, _ = spans(turn, taken)
@@ -34,8 +49,8 @@ def sweep(lanes: Lanes, rhythm: Rhythm) -> Ledger:
         these = replace(these, onset=np.where(these.outage, free.clip(these.onset, these.row), these.onset))
         if (fresh := these.onset >= free).any():
             events = chosen[fresh][_examine(these[fresh], ledger)]
-            turn[suspects.lane[events]] = events + 1
-    return ledger
+            turn[suspects.lane[events]], found[events] = events + 1, True
+    return found
 
 
 def _examine(suspects: Suspects, ledger: Ledger) -> Ints:
