@@ -40,11 +40,15 @@ def read_ids(
     parts = parts if reading.typed else _without_padding(parts)
     names = _joined(parts)
     _report_lookalikes(names, reading)
-    order = pc.sort_indices([_DIGITS.sub(lambda n: n[0].zfill(20), name) for name in names]).to_numpy()
+    order = natural_order(names)
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
     ids, *texts = (np.array(part, object)[order].tolist() for part in (names, *parts))
     return ranks[series], ids, dict(zip(key, texts, strict=True))
+
+
+def natural_order(names: list[str]) -> Ints:
+    return pc.sort_indices([_DIGITS.sub(lambda n: n[0].zfill(20), name) for name in names]).to_numpy()
 
 
 def typed_values(keys: Keys, reading: Reading) -> dict[str, pd.Series]:

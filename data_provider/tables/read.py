@@ -40,8 +40,8 @@ def read_table(source: Source, **options: Any) -> pd.DataFrame:
     for name in options.keys() - known:
         raise unknown("option", name, known)
     reading = Reading(ReadOptions(**options), _NO_OPTIONS)
-    with _naming(source):
-        found = _in_order(_observe(source, reading), reading, by_time=True)
+    with naming(source):
+        found = read_rows(source, reading)
         mask_codes(found.numbers, reading)
     times = found.times
     stamps: Any = times.instants.view("M8[us]") if times.dated else times.ticks
@@ -79,32 +79,43 @@ def read_series(
     known ahead, a blank can mean "no promotion". Without `gaps` those are reported, but not opened.
     """
     reading = Reading(options, like or _NO_OPTIONS, frequency)
-    with _naming(source):
-        found = _in_order(_observe(source, reading), reading, by_time=repair)
-        if repair or options.missing:
-            mask_codes(found.numbers, reading)
-        frequency, positions, inside = find_axis(found.times, found.series, reading, strict=repair)
-        series = SeriesSet(
-            values=_side_by_side(list(found.numbers.values())),
-            columns=list(found.numbers),
-            labels={name: _as_objects(column) for name, column in found.labels.items()},
-            ids=found.ids,
-            keys=found.keys,
-            key_values=typed_values(found.keys, reading),
-            units=reading.units,
-            bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
-            positions=positions,
-            frequency=frequency,
-            findings=reading.findings,
-            reading=options,
-        )
-        _report_blanks(series, reading, ahead)
-        series = regularise(series, inside, reading, ahead, gaps) if repair else series
-        return replace(series, reading=reading.concluded())
+    with naming(source):
+        return on_one_axis(read_rows(source, reading, repair), reading, repair=repair, ahead=ahead, gaps=gaps)
+
+
+def read_rows(source: Source, reading: Reading, by_time: bool = True) -> Observations:
+    """The first half of `read_series`: the rows as they are, series by series."""
+    return _in_order(_observe(source, reading), reading, by_time)
+
+
+def on_one_axis(
+    found: Observations, reading: Reading, *, repair: bool = True, ahead: bool = False, gaps: bool = True
+) -> SeriesSet:
+    """The second half."""
+    if repair or reading.options.missing:
+        mask_codes(found.numbers, reading)
+    frequency, positions, inside = find_axis(found.times, found.series, reading, strict=repair)
+    series = SeriesSet(
+        values=_side_by_side(list(found.numbers.values())),
+        columns=list(found.numbers),
+        labels={name: _as_objects(column) for name, column in found.labels.items()},
+        ids=found.ids,
+        keys=found.keys,
+        key_values=typed_values(found.keys, reading),
+        units=reading.units,
+        bounds=np.searchsorted(found.series, np.arange(found.series[-1] + 2)),
+        positions=positions,
+        frequency=frequency,
+        findings=reading.findings,
+        reading=reading.options,
+    )
+    _report_blanks(series, reading, ahead)
+    series = regularise(series, inside, reading, ahead, gaps) if repair else series
+    return replace(series, reading=reading.concluded())
 
 
 @contextmanager
-def _naming(source: Source) -> Iterator[None]:
+def naming(source: Source) -> Iterator[None]:
     """Puts the file's name before every message."""
     try:
         yield

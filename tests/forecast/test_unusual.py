@@ -353,7 +353,7 @@ def test_a_bad_period_is_refused_with_its_cause(freq, ignore, cause):
         without_periods(dataset(np.arange(50) % 9 + 1.0, freq), ignore)
 
 
-def eventful(freq, seed):
+def troubled(freq, seed):
     """Outliers, shifts, shocks, outages and gaps anywhere, and a peak that comes again a month later."""
     values, rng = ordinary(freq, count=24, seed=seed)[1], np.random.default_rng(seed)
     rows = values.shape[1]
@@ -369,7 +369,7 @@ def eventful(freq, seed):
 
 @pytest.mark.parametrize("freq", ["D", "h", "MS", None])
 def test_a_carry_changes_no_result_as_rows_come_and_are_revised(freq):
-    values, carry, rng = eventful(freq, seed=1), {}, np.random.default_rng(0)
+    values, carry, rng = troubled(freq, seed=1), {}, np.random.default_rng(0)
     for rows in np.unique(rng.integers(0.7 * values.shape[1], values.shape[1], 14)):
         values[rng.integers(len(values)), rng.integers(rows)] *= 3
         data = dataset(values[:, :rows], freq)

@@ -34,7 +34,7 @@ class Recall:
         self.unjudged = np.ones(len(self.keys), bool)
         self._settled = np.zeros(len(states), bool)
         self._opening = len(ledger.records)  # the parts of the records that are there before any event
-        for lane in np.flatnonzero(self._unchanged()):
+        for lane in np.flatnonzero(self._unchanged()).tolist():
             self._recall(lane)
 
     def renew(self, events: Flags) -> None:
@@ -63,7 +63,7 @@ class Recall:
         return slice(self.edges[lane], self.edges[lane + 1])
 
     def _unchanged(self) -> Flags:
-        """The lanes that begin with the same rows at the same time, and with the same odd value among them."""
+        """The lanes that begin with the same rows at the same time, with the same opening outlier."""
         lanes, opening = self.ledger.lanes, self.ledger.records[0]
         marks = np.zeros((len(self.states), 3))
         marks[:, 0], marks[opening["lane"], 1:] = lanes.first, np.c_[opening["row"], opening["expected"]]

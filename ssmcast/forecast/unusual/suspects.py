@@ -136,7 +136,7 @@ def _normal_size(width: int, rows: int) -> float:
 
 
 def _blocks(rows: int, widest: int) -> tuple[Ints, Ints]:
-    """Their first rows, and their widths once full. They start narrow, so that a short history has several."""
+    """Their first rows and full widths. They start narrow, so that a short history has several."""
     edges = [0]
     while (width := max(edges[-1] // BLOCKS, 3)) < widest:
         edges.append(edges[-1] + width)
