@@ -20,11 +20,16 @@ def data_folder(data: DataConfig) -> Path:
 
 
 def preset_files(data: DataConfig) -> list[Path]:
-    paths = [data_folder(data) / name for name in data.files]
+    paths = [_unpacked_or_packed(data_folder(data) / name) for name in data.files]
     for path, sha256 in zip(paths, data.files.values(), strict=True):
         if not path.is_file():
             _download(path, sha256, [mirror + _remote_name(path, data) for mirror in data.mirrors])
     return paths
+
+
+def _unpacked_or_packed(path: Path) -> Path:
+    """A file that is published compressed, but that papers pass on unpacked."""
+    return path.with_suffix("") if path.suffix == ".gz" and path.with_suffix("").is_file() else path
 
 
 def _remote_name(path: Path, data: DataConfig) -> str:

@@ -9,6 +9,7 @@ from ssmcast.config.schema import DataConfig
 from ssmcast.data_provider.demo import demo_table
 from ssmcast.data_provider.download import preset_files
 from ssmcast.data_provider.m4 import read_m4
+from ssmcast.data_provider.matrix import is_archive, read_matrix
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions, read_series
 from ssmcast.errors import InputError, unknown
@@ -24,7 +25,7 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 def load_series(data: DataConfig) -> SeriesSet:
     options = read_options(data.read)
     if data.path:
-        return read_series(Path(data.path).expanduser(), options, repair=data.repair)
+        return _read(Path(data.path).expanduser(), data, options)
     if not data.files:
         return read_series(demo_table(), options)
     paths = preset_files(data)
@@ -36,7 +37,19 @@ def load_series(data: DataConfig) -> SeriesSet:
             )
     if data.format == "m4":
         return read_m4(paths[0], paths[1], options)
-    return read_series(paths[0], options, repair=data.repair)
+    series = _read(paths[0], data, options)
+    if data.shape and series.values.shape != data.shape:
+        raise InputError(
+            f"{paths[0]} is not the published {data.name}: its rows and columns are {series.values.shape}, "
+            f"not {data.shape}. Move it away to download the right one, or pass it as data.path."
+        )
+    return series
+
+
+def _read(path: Path, data: DataConfig, options: ReadOptions) -> SeriesSet:
+    if data.format == "matrix" or is_archive(path):
+        return read_matrix(path, options)
+    return read_series(path, options, repair=data.repair)
 
 
 def data_title(data: DataConfig) -> str:

@@ -106,6 +106,19 @@ class RollingSplits(Splits):
         return train, val, test
 
 
+@dataclass(frozen=True)
+class SeparateSplits(Splits):
+    """Each split is a table of its own, so a longer look-back leaves it fewer windows."""
+
+    def spans(self, lookback: int, horizon: int) -> tuple[Span, Span, Span]:
+        train, val, test = super().spans(lookback, horizon)
+        val, test = (
+            replace(val, first=self.train_end + lookback),
+            replace(test, first=self.val_end + lookback),
+        )
+        return train, val, test
+
+
 def rolling(data: Dataset, horizon: int, min_history: int) -> RollingSplits:
     """Validation and test take 15% of the observations each: more if a horizon needs it, less of many."""
     seen = data.observations
@@ -115,15 +128,18 @@ def rolling(data: Dataset, horizon: int, min_history: int) -> RollingSplits:
     return RollingSplits(train_end, val_end, data.lengths, min_history)
 
 
-def by_shares(lengths: Ints, split: Shares) -> Splits:
-    """The long-term protocol. `split` holds shares of each series, or numbers of rows."""
+def by_shares(lengths: Ints, split: Shares, separate: bool = False) -> Splits:
+    """The long-term protocol, or PEMS's. `split` holds shares of each series, or numbers of rows."""
     if min(split) >= 1:
         train, val, test = (np.minimum(lengths, int(end)) for end in np.cumsum(split))
-        return Splits(train, val, test)
+        return (SeparateSplits if separate else Splits)(train, val, test)
     if min(split) <= 0 or abs(sum(split) - 1) > 1e-6:
         raise InputError(
             f"data.split={list(split)} must be three shares that sum to 1, or three numbers of rows."
         )
+    if separate:  # the papers' loader rounds each border down, where TSLib's rounds the test's size down
+        train, val = ((lengths * share).astype(np.int64) for share in np.cumsum(split[:2]))
+        return SeparateSplits(train, val, lengths)
     train_rows, test_rows = ((lengths * share).astype(np.int64) for share in (split[0], split[2]))
     return Splits(train_rows, lengths - test_rows, lengths)
 
@@ -147,7 +163,8 @@ def require_windows(splits: Splits, split: Shares, lookback: int, horizon: int) 
             f"The longest series has {rows.sum()} rows, but pred_len={horizon} needs more than "
             f"{2 * horizon + splits.min_history}. Lower pred_len."
         )
-    needs = np.array([lookback + horizon, horizon, horizon])
+    separate = isinstance(splits, SeparateSplits)
+    needs = horizon + lookback * np.array([True, separate, separate])
     message = (
         f"The {SPLIT_NAMES[short]} split has {rows[short]} rows, but seq_len={lookback} and "
         f"pred_len={horizon} need {needs[short]} there"
@@ -156,13 +173,14 @@ def require_windows(splits: Splits, split: Shares, lookback: int, horizon: int) 
         enough = next(
             length
             for length in count(max(int((needs / split).max()) - 25, 1))
-            if by_shares(np.array([length]), split).short_split(lookback, horizon) is None
+            if by_shares(np.array([length]), split, separate).short_split(lookback, horizon) is None
         )
         message += f", and {enough} rows in all"
-    fitting = min(horizon, rows[1], rows[2], rows[0] // 2)
+    whole = rows.min() if separate else rows[0]  # must hold a look-back and a horizon
+    fitting = min(horizon, rows[1], rows[2], whole // 2)
     if fitting < 1:
         raise InputError(f"{message}. Use a longer table, or other sizes in data.split.")
     raise InputError(
-        f"{message}. seq_len={min(lookback, (rows[0] - fitting + 1) // 2)} pred_len={fitting} would fit; "
+        f"{message}. seq_len={min(lookback, (whole - fitting + 1) // 2)} pred_len={fitting} would fit; "
         "`ssmcast forecast FILE --horizon H` chooses settings by itself."
     )

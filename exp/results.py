@@ -80,7 +80,7 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
     if (description := description_of(config)) is not None:
         settings["des"] = description
     protocol = {
-        "task": config.task,
+        "task": config.task if config.protocol.splits != "shares" else "long_term_forecast",
         "features": config.features,
         "target": "all" if config.features == "M" else ",".join(meta.layout.targets),
         "split": ",".join(f"{part:g}" for part in config.data.split),
@@ -89,6 +89,7 @@ def _records(run: Run, split: str) -> Iterator[dict[str, Any]]:
     # Neither a thinned score nor the help of other data may pass unmarked into a table.
     data = data_title(config.data) + (f" ({config.eval_windows} windows)" if config.eval_windows else "")
     pretrained = any(traits_of(one.model_name).pretrained for one in config.members or [config])
+    pretrained |= config.protocol.zero_shot
     common = {"data": data, "model": config.model_name + " (pretrained)" * pretrained, "seed": config.seed}
     common |= {
         "run": str(run.path),

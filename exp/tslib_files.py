@@ -52,7 +52,7 @@ def load_weights(network: Network, weights: dict[str, Tensor], source: Path) -> 
 
 
 def write_long_term(network: Network | Blend, task: Task, setting: str, inverse: bool) -> str:
-    """Writes results/SETTING/ and adds to result_long_term_forecast.txt. Returns the line of scores."""
+    """Writes results/SETTING/ and adds to the task's result_*.txt. Returns the line of scores."""
     folder = Path("results") / setting
     shape = (task.windows(TEST).count, task.config.pred_len, len(task.data.layout.targets))
     header = {"descr": "<f4", "fortran_order": False, "shape": shape}
@@ -78,10 +78,14 @@ def write_long_term(network: Network | Blend, task: Task, setting: str, inverse:
     mae, mse, mape, mspe = sums / count
     with replacing(folder / "metrics.npy") as file:
         np.save(file, np.array([mae, mse, mse**0.5, mape, mspe], np.float32))
-    line, log = f"mse:{mse}, mae:{mae}, dtw:Not calculated", Path("result_long_term_forecast.txt")
+    line, log = f"mse:{mse}, mae:{mae}, dtw:Not calculated", Path(_log_name(task))
     with writing_to(log), log.open("a", encoding="utf-8") as text:
         text.write(f"{setting}  \n{line}\n\n")
     return line
+
+
+def _log_name(task: Task) -> str:
+    return f"result_{task.config.task}{'_search' if task.config.protocol.zero_shot else ''}.txt"
 
 
 def write_m4(network: Network | Blend, task: Task) -> None:

@@ -8,6 +8,7 @@ data:
   repair: false
   season: 52
   marks: h
+  usual_horizons: [24, 36, 48, 60]
 seq_len: 36
 label_len: 18
 pred_len: 24

@@ -39,7 +39,7 @@ def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
     elif config.protocol.splits == "rolling":
         splits = rolling(data, config.pred_len, min_history)
     else:
-        splits = by_shares(data.lengths, config.data.split)
+        splits = by_shares(data.lengths, config.data.split, config.data.separate_splits)
     require_windows(splits, config.data.split, lookback, config.pred_len)
     return splits
 

@@ -42,9 +42,21 @@ def compose(overrides: Sequence[str]) -> Config:
     config = replace(_composed(list(chosen.values())), model_dirs=folders)
     if "members" in config.model:
         return _with_members(config, overrides)
+    if config.protocol.zero_shot:
+        _require_zero_shot(config)
     if not (config.train.epochs or traits_of(config.model_name, folders).pretrained):
         raise InputError(f"train.epochs=0 would leave {config.model_name} untrained. Give 1 or more.")
     return config
+
+
+def _require_zero_shot(config: Config) -> None:
+    if not traits_of(config.model_name, config.model_dirs).pretrained:
+        raise InputError(
+            f"{config.task} is for pretrained models, and {config.model_name} has no trait `pretrained`. "
+            "Train it on one data set, and score it on another with `ssmcast evaluate RUN --data NAME`."
+        )
+    if config.train.epochs:
+        raise InputError(f"{config.task} trains nothing. To fine-tune, use task=long_term_forecast.")
 
 
 def _with_members(config: Config, overrides: Sequence[str]) -> Config:
@@ -52,6 +64,8 @@ def _with_members(config: Config, overrides: Sequence[str]) -> Config:
     names = list(dict.fromkeys(parse(Names, config.model["members"], "model.members")))
     if not names or config.model_name in names:
         raise InputError(f"model.members must list other models than {config.model_name}, as [A,B].")
+    if config.protocol.zero_shot:
+        raise InputError(f"A blend learns its weights from the data. For {config.task}, choose one model.")
     shared = [override for override in overrides if key_of(override).partition(".")[0] != "model"]
     members = [compose([*shared, f"model={name}"]) for name in names]
     embeds = {member.embed for member in members} - {"none"}

@@ -17,6 +17,7 @@ Lookback = Annotated[int, Field(ge=1, le=MAX_LOOKBACK)]
 Horizon = Annotated[int, Field(ge=1, le=MAX_HORIZON)]
 Level = Annotated[float, Field(ge=1, le=99.5)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+TaskName = Literal["long_term_forecast", "short_term_forecast", "zero_shot_forecast", "rolling_forecast"]
 Embed = Literal["timeF", "fixed", "learned", "none"]
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
@@ -29,13 +30,16 @@ class DataConfig:
     path: str | None = None  # any table; takes the place of `files`
     files: dict[str, str | None] = field(default_factory=dict)  # a preset's files and their SHA-256
     mirrors: list[str] = field(default_factory=list)  # where they are downloaded, tried in order
-    format: Literal["table", "m4"] = "table"
+    shape: tuple[Count, Count] | None = None  # rows and columns, to know a preset's file without a checksum
+    format: Literal["table", "m4", "matrix"] = "table"
     read: dict[str, Any] = field(default_factory=dict)  # overrides of the reader's conclusions
     repair: bool = True  # false takes the rows as they are, as published scores do
     target: Names = field(default_factory=list)  # for S and MS; by default OT, or else the last column
     future: Names = field(default_factory=list)  # columns that are known ahead
     # Train, validation and test: shares of each series, or numbers of rows.
     split: tuple[Rate, Rate, Rate] = (0.7, 0.1, 0.2)
+    separate_splits: bool = False  # no look-back reaches into the split before, as in PEMS's protocol
+    usual_horizons: tuple[Horizon, ...] = (96, 192, 336, 720)  # those that papers take the mean over
     min_history: Count | None = None  # the fewest rows that a model forecasts from; by default the task's
     season: Count | None = None  # what SeasonalNaive repeats; by default from the frequency
     marks: Literal["s", "t", "h", "d", "b", "w", "m", "q", "a", "none"] | None = None  # likewise
@@ -91,7 +95,7 @@ class Config:
     data: DataConfig = field(default_factory=DataConfig)
     train: TrainConfig = field(default_factory=TrainConfig)
     tune: Annotated[TuneConfig, Field(exclude=True)] = field(default_factory=TuneConfig)  # no part of a run
-    task: Literal["long_term_forecast", "short_term_forecast", "rolling_forecast"] = "long_term_forecast"
+    task: TaskName = "long_term_forecast"
     seq_len: Lookback | Literal["auto"] = 96
     label_len: Annotated[int, Field(ge=0)] = 48
     pred_len: Horizon = 96

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from ssmcast.config.compose import assignment, compose
 from ssmcast.config.presets import model_preset, new_run_folders, options, preset
 from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.errors import InputError, unknown
 from ssmcast.model_keys import never_read
@@ -43,9 +44,10 @@ TRAIN_KEYS = {
 }
 # fmt: on
 SCHEDULES = {"type1": "halving", "type2": "type2", "type3": "type3", "cosine": "epoch_cosine"}
+MATRICES = {"PEMS": "PEMS04", "Solar": "Solar"}  # iTransformer's loaders, and a preset with each's protocol
 CHOICES: dict[str, Collection[str]] = {
-    "task_name": ("long_term_forecast", "short_term_forecast"),
-    "data": ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "custom", "m4"),
+    "task_name": ("long_term_forecast", "short_term_forecast", "zero_shot_forecast"),
+    "data": ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "custom", "m4", *MATRICES),
     "seasonal_patterns": M4,
     "lradj": SCHEDULES,
 }
@@ -79,6 +81,8 @@ def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
     flags, given, overrides = _parse(arguments)
     _require_supported(flags)
     keys = _data_keys(flags) | _model_keys(flags, given) | _machine_keys(flags, cuda)
+    if flags.task_name == "zero_shot_forecast":  # there is no checkpoint to look for
+        keys, flags.is_training, flags.itr = keys | _zero_shot_keys(flags), 1, 1
     config = compose([*(assignment(key, value) for key, value in keys.items()), *overrides])
     if flags.data == "m4":
         config = _with_m4_folder(config, Path(flags.root_path))
@@ -137,6 +141,8 @@ def _require_supported(flags: Namespace) -> None:
     for name in ("augmentation_ratio", "use_dtw"):
         if getattr(flags, name):
             raise InputError(f"--{name} is not supported, and would change the result. Leave it out.")
+    if flags.data in MATRICES and flags.features == "S":
+        raise InputError(f"The papers' loader for --data {flags.data} ignores --features S. Give M or MS.")
     if (flags.data == "m4") != (flags.task_name == "short_term_forecast"):
         raise InputError("--data m4 and --task_name short_term_forecast go together. Give both or neither.")
     for name in ("itr", "batch_size"):
@@ -148,14 +154,14 @@ def _data_keys(flags: Namespace) -> dict[str, Any]:
     if flags.data == "m4":
         keys = _m4_keys(flags)
     else:
-        keys = _table_keys(flags) | {"data.repair": False, "data.marks": _marks(flags.freq)}
+        keys = {"data.repair": False, "data.marks": _marks(flags.freq)} | _table_keys(flags)
     return keys | {name: getattr(flags, name) for name in ("features", "seq_len", "label_len", "pred_len")}
 
 
 def _table_keys(flags: Namespace) -> dict[str, Any]:
     path = Path(flags.root_path) / flags.data_path
     published = {
-        Path(file).name: name
+        Path(file).name.removesuffix(".gz"): name
         for name in options("data")
         if not name.startswith("m4")
         for file in preset(f"data/{name}")["data"].get("files", ())
@@ -163,6 +169,12 @@ def _table_keys(flags: Namespace) -> dict[str, Any]:
     keys: dict[str, Any] = {"data": published.get(path.name, "demo")}
     if isfile(path) or path.name not in published:  # noqa: PTH113  (a benchmark that is not there is downloaded)
         keys["data.path"] = str(path)
+    if flags.data in MATRICES:
+        like = compose([f"data={MATRICES[flags.data]}"]).data
+        keys |= {
+            f"data.{key}": getattr(like, key) for key in ("format", "separate_splits", "season", "marks")
+        }
+        return keys | {"data.split": list(like.split), "data.read.freq": like.read["freq"]}
     custom = flags.data == "custom"
     keys["data.split"] = [0.7, 0.1, 0.2] if custom else preset(f"data/{flags.data}")["data"]["split"]
     if custom or flags.features != "M":
@@ -207,6 +219,16 @@ def _model_keys(flags: Namespace, given: set[str]) -> dict[str, Any]:
     return {"model": flags.model, "model_dir": flags.model_dir, "seed": flags.seed} | keys
 
 
+def _zero_shot_keys(flags: Namespace) -> dict[str, Any]:
+    """As far as the model allows, what TSLib's own do: the median, from --seq_len steps of all channels."""
+    folders = new_run_folders(flags.model_dir)
+    own, traits = model_preset(flags.model, folders)["model"], traits_of(flags.model, folders)
+    keys = {"model.context": flags.seq_len, "model.point": "median"}
+    keys = {key: value for key, value in keys.items() if key.removeprefix("model.") in own}
+    together = {"train.by_channel": False} if "past" in traits.reads else {}
+    return keys | together | {"task": flags.task_name, "train.epochs": 0}
+
+
 def _m4_training(flags: Namespace) -> dict[str, Any]:
     series, horizons = M4[flags.seasonal_patterns]
     return {
@@ -240,6 +262,8 @@ def _notes(flags: Namespace, given: set[str], config: Config) -> list[str]:
         )
     if flags.data != "m4" and flags.loss != "MSE":
         notes.append("As in TSLib, --loss counts only for M4. To change the loss here, add train.loss=mae.")
+    if config.protocol.zero_shot and flags.model in options("model") and "context" not in config.model:
+        notes.append(f"{flags.model} reads as far back as it needs, whatever --seq_len is.")
     if dropped := _dropped_flags(flags, given):
         notes.append(never_read(flags.model, dropped))
     if flags.use_multi_gpu:

@@ -124,3 +124,15 @@ def test_offline_a_forecast_goes_on_and_says_so(hub, monthly, refusal, tmp_path,
 def test_fast_effort_never_downloads(hub, monthly):
     assert main([*monthly, "--effort", "fast"]) == 0
     assert not hub.requests
+
+
+def test_tslibs_zero_shot_task_scores_without_training(small_flowstate, table, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    flags = f"--data custom --root_path . --data_path {table().name} --pred_len 4 --model FlowState".split()
+    assert (
+        main([*flags, "--task_name", "zero_shot_forecast", "--is_training", "0", "--train_epochs", "5"]) == 0
+    )
+    assert "whatever --seq_len is" in capsys.readouterr().out
+    usual = ssmcast.train("model=FlowState", "data.path=table.csv", "pred_len=4", "model.point=median")
+    logged = (tmp_path / "result_zero_shot_forecast_search.txt").read_text()
+    assert float(logged.split("mse:")[1].split(",")[0]) == pytest.approx(usual.metrics["test"]["mse"])

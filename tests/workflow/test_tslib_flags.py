@@ -186,3 +186,12 @@ def test_a_checkpoint_cannot_run_code(ssmcast, table, checkpoint):
     torch.save({"weight": MakesAFolder()}, checkpoint)
     assert "not safe" in ssmcast(f"--model MambaSimple {SMALL} --is_training 0", status=2)
     assert not Path("ran").exists()
+
+
+def test_the_zero_shot_task_is_for_pretrained_models_and_gives_them_seq_len_steps(ssmcast):
+    flags = "--task_name zero_shot_forecast --is_training 0 --data ETTh1 --seq_len 512"
+    (config,) = translate(f"{flags} --model Chronos2".split()).runs.values()
+    assert (config.model["context"], config.model["point"], config.train.by_channel) == (512, "median", False)
+    assert "ssmcast evaluate RUN --data" in ssmcast(f"{flags} --model MambaSimple", status=2)
+    assert "choose one model" in ssmcast(f"{flags} --model Blend", status=2)
+    assert "trains nothing" in ssmcast(f"{flags} --model FlowState train.epochs=1", status=2)

@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# PEMS03 at four horizons. Further arguments are passed on: model=S4 seed=1,2,3
+exec python "$(dirname "$0")/../../run.py" -m data=PEMS03 pred_len=12,24,48,96 "$@"
