@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 # What a spreadsheet would take for a formula. A plain negative number is harmless.
@@ -17,8 +18,18 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    text = as_text(table).to_csv(index=False, float_format="%.15g", lineterminator="\n")
+    table = as_text(table)
+    for column in table.select_dtypes("float"):
+        table[column] = _spelled(table[column])
+    text = table.to_csv(index=False, lineterminator="\n")
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
+
+
+def _spelled(numbers: pd.Series) -> pd.Series:
+    """Each distinct one once: `float_format` takes a minute for the tables of a large panel."""
+    places, distinct = numbers.factorize()
+    texts = np.array([*map("{:.15g}".format, distinct.tolist()), ""], dtype=object)  # a blank's place is -1
+    return pd.Series(texts[places], numbers.index, dtype=object)
 
 
 def _quoted(name: object) -> object:
