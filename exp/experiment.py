@@ -23,12 +23,13 @@ from ssmcast.exp.engine.evaluation import evaluate
 from ssmcast.exp.engine.isolation import isolated
 from ssmcast.exp.engine.lookback import settled
 from ssmcast.exp.engine.network import Network
+from ssmcast.exp.engine.per_series import split
 from ssmcast.exp.engine.progress import progress_bar
 from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer, history_table
 from ssmcast.exp.runs.atomic import writing_to
 from ssmcast.exp.runs.code import require_same_code, resume_command
-from ssmcast.exp.runs.fitted import Fitted, split
+from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.exp.runs.folder import CHECKPOINT, HISTORY, META, METRICS, WEIGHTS, Run
 from ssmcast.exp.runs.meta import FORMAT, Meta
 from ssmcast.exp.runs.summary import choice, scores_table
@@ -178,7 +179,9 @@ def _train(run: Run, trainer: Training, board: Board, on_epoch: EpochHook) -> No
         for epoch in trainer.epochs(report):
             is_best = epoch is trainer.best
             if is_best:
-                run.write_tensors(WEIGHTS, split(trainer.judged.model, trainer.task.data.layout)[0])
+                run.write_tensors(
+                    WEIGHTS, split(trainer.judged.model, len(trainer.task.data.layout.targets))[0]
+                )
             run.write(HISTORY, history_table(trainer.history).to_csv(index=False))
             # Last, so that whatever a kill leaves unwritten above is written again on resuming.
             _write_checkpoint(run, trainer)

@@ -76,20 +76,33 @@ class ClosedForm(nn.Module):
         self._fit_effects(train)
         candidates = [(self._fit_regression("plain", *splits), copy.deepcopy(self.state_dict()))]
         for cycle in self.cycles.children():
-            assert isinstance(cycle, CycleProfile)
-            cycle.fit(
-                (rows.ids, rows.position - self.seq_len, values, observed)
-                for rows, values, observed in self._unexplained(train)
-            )
-            if cycle.table.any():
-                self.profiled |= cycle.table.any(dim=1)
-                self._fit_effects(train)
+            if self._fit_cycle(cycle, train):
                 candidates.append(
                     (self._fit_regression("profiled", *splits), copy.deepcopy(self.state_dict()))
                 )
         self.load_state_dict(min(candidates, key=lambda candidate: candidate[0])[1])
         if "past" in self.regressions:
             self._fit_regression("past", *splits)
+
+    def fit_series(self, train: WindowSource, sample: "ClosedForm") -> None:
+        """The profiles alone, of the cycles that the `sample` kept."""
+        self._fit_effects(train)
+        for cycle, kept in zip(self.cycles, sample.cycles, strict=True):
+            if kept.get_buffer("table").any():
+                self._fit_cycle(cycle, train, proven=True)
+
+    def _fit_cycle(self, cycle: nn.Module, train: WindowSource, proven: bool = False) -> bool:
+        """Whether the data shows it."""
+        assert isinstance(cycle, CycleProfile)
+        windows = (
+            (rows.ids, rows.position - self.seq_len, values, observed)
+            for rows, values, observed in self._unexplained(train)
+        )
+        cycle.fit(windows, proven)
+        if found := bool(cycle.table.any()):
+            self.profiled |= cycle.table.any(dim=1)
+            self._fit_effects(train)
+        return found
 
     def _profile(self, rows: Rows) -> Tensor:
         """`[rows,l+h]`"""

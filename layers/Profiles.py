@@ -30,11 +30,12 @@ class CycleProfile(nn.Module):
         phases = _phases(start, min(steps, self.period), self.period)
         return self.table[ids[:, None], phases].repeat(1, -(-steps // self.period))[:, :steps]
 
-    def fit(self, windows: Iterable[tuple[Tensor, Tensor, Tensor, Tensor]]) -> None:
+    def fit(self, windows: Iterable[tuple[Tensor, Tensor, Tensor, Tensor]], proven: bool = False) -> None:
         """From batches of ids, starts, centred values `[rows,steps]` and which of them were observed.
 
         The repeats of the cycle are dealt into folds, and each harmonic is shrunk by how much the folds
-        disagree about it (James-Stein). A cycle that the data lacks, or shows only once, so stays flat.
+        disagree about it (James-Stein). A cycle that the data lacks, or shows only once, so stays flat,
+        unless other series have `proven` it.
         """
         span = FOLDS * self.period
         sums, counts = self.table.new_zeros(2, len(self.table) * span)
@@ -45,7 +46,7 @@ class CycleProfile(nn.Module):
         harmonics = torch.fft.rfft((sums / counts.clamp(min=1)).view(-1, FOLDS, self.period).cpu())
         mean, noise = harmonics.mean(dim=1), harmonics.var(dim=1) / FOLDS
         power = mean.abs().square()
-        if power.sum() > SIGNIFICANT * noise.sum():
+        if proven or power.sum() > SIGNIFICANT * noise.sum():
             trust = (1 - noise / (power + 1e-12)).clamp(min=0)
             self.table.copy_(torch.fft.irfft(mean * trust, self.period))
 

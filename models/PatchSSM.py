@@ -86,6 +86,10 @@ class Model(nn.Module):
         self.closed_form.fit(train, val)
         self.statistics.fit(train)
 
+    def fit_series(self, train: WindowSource, sample: "Model") -> None:
+        self.closed_form.fit_series(train, sample.closed_form)
+        self.statistics.fit(train)
+
     def _rows(
         self,
         x: Tensor,

@@ -60,6 +60,9 @@ class Model(nn.Module):
         return forecast.unflatten(0, (-1, self.c_out)).mT
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
+        self.fit_series(train, self)
+
+    def fit_series(self, train: WindowSource, sample: "Model") -> None:
         rows = min(FITTED_VALUES // self.pred_len, FITTED_PER_SERIES * self.n_ids)
         samples = min(len(train), max(rows // self.c_out, 1))
         totals = torch.zeros_like(self.weights)

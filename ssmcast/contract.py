@@ -15,7 +15,7 @@ has its traits (config/traits.py).
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from types import SimpleNamespace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from torch import Tensor
 
@@ -92,6 +92,9 @@ class Hooks(_Optional):
     capturable: bool = False  # a training step never waits for the host, so a CUDA graph can record it
     # Called once before gradient descent, with the training and the validation windows.
     fit_closed_form: Callable[[WindowSource, WindowSource], None] | None = None
+    # For a shard of a large panel, in place of training: fits only the tensors that are `per_series`. It gets
+    # the shard's training windows, and the model of the sample, whose other tensors it has been given.
+    fit_series: Callable[[WindowSource, Any], None] | None = None
     # For a causal model of single series, which forecasts from many cutoffs in one pass. It gets series
     # `[steps]` with NaN for blanks, and for each the ascending numbers of steps that its forecasts have seen.
     # It returns `[all cutoffs, h, 1]`, series after series.

@@ -9,6 +9,7 @@ from torch import Tensor
 from ssmcast.data_provider.layout import Layout
 from ssmcast.exp.engine.backtest import Backtest
 from ssmcast.exp.engine.intervals import PROBABILITIES, Intervals, recent_movement
+from ssmcast.exp.engine.per_series import share
 
 Amount = TypeVar("Amount", float, Tensor)
 # Each is the number of independent windows at which the errors count as much as the prior.
@@ -28,22 +29,28 @@ CAPPED = 98  # the percentile above which an error's size does not count for a m
 FAR_OUT = 5  # nor above so many upper quartiles, as one outlier may be a tenth of a few errors
 
 
-def calibrate(held_out: Backtest, layout: Layout) -> Intervals:
+def calibrate(held_out: Backtest, layout: Layout, sample: Intervals | None = None) -> Intervals:
+    """With the bands of a panel's `sample`, only each series' own factors are fitted."""
     intervals = Intervals(layout, held_out.y.shape[1])
+    if sample:
+        share(sample, intervals)
     movement = _mean_by(held_out.ids, recent_movement(held_out), layout.n_ids + 1)
     intervals.movement = movement.nan_to_num(float(movement[movement > 0].mean().nan_to_num()))
     rows = held_out.select(held_out.observed.any(dim=1) & (intervals.movement[held_out.ids] > 0))
     if not len(rows.ids):
-        return intervals.of_a_random_walk(layout)
+        return intervals if sample else intervals.of_a_random_walk(layout)
     # A series that mostly stands still has errors of another shape, which would narrow the others' bands.
     moves = _mean_by(rows.ids, (rows.recent.diff().abs().sign()).nanmean(dim=1), layout.n_ids + 1) > 0.5
     lively = moves[rows.ids] if moves.any() else torch.ones_like(rows.ids, dtype=torch.bool)
     windows = rows.select(lively).independent_windows
-    _fit_steps(intervals, rows.select(lively), windows)
+    if not sample:
+        _fit_steps(intervals, rows.select(lively), windows)
 
     ratios = rows.errors / _on_the_side_of(rows.errors, intervals.shared_scale(rows))
     sizes, phases = _capped(ratios.abs(), lively), intervals.phases(rows)
     intervals.by_series, intervals.by_phase = _own_factors(sizes, rows, phases, intervals.by_phase.shape)
+    if sample:
+        return intervals
     # Cross-fitting: factors from the very errors that they scale would make the bands too narrow.
     later = _in_the_later_half(rows, layout.n_ids)
     for half in (later, ~later):

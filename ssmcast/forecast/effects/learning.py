@@ -37,10 +37,11 @@ class Learnt:
         self, design: Design, priors: Priors, data: Dataset, rows: Ints, horizon: int, memory: Memory | None
     ) -> None:
         self.priors, self._earlier, targets = priors, memory or {}, len(data.layout.targets)
-        slots = data.slots if memory else np.full(len(rows), -1)
+        recalls = "noise" in self._earlier  # a shard of a large panel gets only what its sample pooled
+        slots = data.slots if recalls else np.full(len(rows), -1)
         self._slot = np.where(slots[:, None] < 0, -1, slots[:, None] * targets + np.arange(targets)).ravel()
         inputs = input_scales(data, rows)
-        if memory:
+        if memory and recalls:
             self._slot[memory["noise"][self._slot] == 0] = -1  # it was constant, and may have come to life
             inputs[slots >= 0] = memory["inputs"][slots[slots >= 0]]
         self.table = Table(data, rows, horizon, design, inputs)
