@@ -1,6 +1,7 @@
 """What the reader hands to everything else: numeric series on one time axis."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,3 +27,18 @@ class SeriesSet:
     keys: dict[str, list[str]] = field(default_factory=dict)  # each --id column: its text for each series
     units: dict[str, str] = field(default_factory=dict)  # of the columns whose cells carry one, such as %
     key_values: dict[str, pd.Series] = field(default_factory=dict)  # of the typed --id columns, by their text
+
+    def take(self, series: NDArray[np.int64], spans: tuple[Any, Any] | None = None) -> "SeriesSet":
+        """These series of a panel; with `spans`, only the rows from each one's start up to its stop."""
+        starts, stops = spans or (0, np.diff(self.bounds)[series])
+        bounds = np.append(0, np.cumsum(stops - starts))
+        rows = np.arange(bounds[-1]) + np.repeat(self.bounds[series] + starts - bounds[:-1], stops - starts)
+        return replace(
+            self,
+            values=self.values[rows],
+            labels={name: texts[rows] for name, texts in self.labels.items()},
+            ids=[(self.ids or [])[one] for one in series],
+            bounds=bounds,
+            positions=self.positions[rows],
+            keys={name: [texts[one] for one in series] for name, texts in self.keys.items()},
+        )

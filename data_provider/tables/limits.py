@@ -10,6 +10,7 @@ LIMITS = {
     "columns": 20_000,
     "series": 1_000_000,
     "cells": 200_000_000,  # rows times columns, also once gaps have become rows
+    "rows of a panel": 2_000_000_000,  # that is read shard by shard
     "rows above the table": 10_000,
 }
 

@@ -12,7 +12,7 @@ from xopen import xopen
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Cells
 from ssmcast.data_provider.tables.formats.delimited import read_delimited, to_utf8
-from ssmcast.data_provider.tables.formats.frames import read_parquet
+from ssmcast.data_provider.tables.formats.frames import read_parquet, read_parquet_folder
 from ssmcast.data_provider.tables.formats.series_files import read_json_lines, read_tsf
 from ssmcast.data_provider.tables.formats.workbook import read_workbook
 from ssmcast.data_provider.tables.reading import Reading
@@ -24,7 +24,8 @@ _PIECE = 2**26
 
 def read_file(path: Path, reading: Reading) -> Cells:
     try:
-        path = path.expanduser()
+        if (path := path.expanduser()).is_dir():
+            return read_parquet_folder(path, reading)
         limits.check("bytes", path.stat().st_size)
         raw = path.read_bytes()
     except (OSError, RuntimeError) as error:  # the latter for a ~name that is no user's

@@ -2,7 +2,9 @@
 
 import re
 from datetime import timedelta
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,11 @@ from ssmcast.data_provider.tables.cells import Cells, Column, text_column
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import InputError
 
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+
 
 def read_parquet(raw: bytes, reading: Reading) -> Cells:
     from pyarrow.parquet import ParquetFile
@@ -21,8 +28,30 @@ def read_parquet(raw: bytes, reading: Reading) -> Cells:
     with limits.unless_damaged():
         file = ParquetFile(pa.BufferReader(raw))
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = _from_arrow(file.read())
+        frame = from_arrow(file.read())
     return read_frame(frame, reading)
+
+
+def parquet_files(path: Path) -> "Dataset":
+    """One file, or all below a folder as one table. A folder named `store=A` gives its rows that column."""
+    from pyarrow.dataset import dataset
+
+    found = (file for file in sorted(path.rglob("*")) if file.suffix in PARQUET_SUFFIXES and file.is_file())
+    files = [str(file) for file in found if not re.search(r"(^|/)[._]", file.relative_to(path).as_posix())]
+    if path.is_dir() and not files:
+        raise InputError("The folder holds no .parquet file. Name a file in it, or a folder that has some.")
+    opened = partial(dataset, files or path, partitioning="hive", partition_base_dir=str(path))
+    with limits.unless_damaged():
+        first = opened()
+        schemas = [first.schema, *(fragment.physical_schema for fragment in first.get_fragments())]
+        return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
+
+
+def read_parquet_folder(path: Path, reading: Reading) -> Cells:
+    files = parquet_files(path)
+    with limits.unless_damaged():
+        limits.check_shape(files.count_rows(), len(files.schema))
+        return read_frame(from_arrow(files.to_table()), reading)
 
 
 def as_pandas(source: object) -> pd.DataFrame:
@@ -39,10 +68,10 @@ def as_pandas(source: object) -> pd.DataFrame:
             f"The table is of type {type(source).__name__}. Pass a path, "
             "or a DataFrame of pandas, polars or Arrow."
         )
-    return _from_arrow(frame.lazy().collect().to_arrow())
+    return from_arrow(frame.lazy().collect().to_arrow())
 
 
-def _from_arrow(table: pa.Table) -> pd.DataFrame:
+def from_arrow(table: pa.Table) -> pd.DataFrame:
     """Without pandas' metadata a stored index is a column like any other. Whole numbers stay whole."""
     names = [re.sub(r"^__index_level_\d+__$", "index", name) for name in table.column_names]
     gappy = {one.type for one in table.columns if one.null_count and pa.types.is_integer(one.type)}

@@ -1,0 +1,37 @@
+"""Which series go into which shard."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from ssmcast.data_provider.frequency import Ints
+
+SHARD_CELLS = 2_500_000  # a fit then takes about 0.6 GB, and a shard is a sample of a thousand daily series
+HORIZON_CELLS = 20  # what a step that is forecast weighs in rows of history, with its backtest and quantiles
+FEWEST_SERIES = 16  # of a shard, however long they are: what they share is learnt from the first
+
+
+def shard_count(rows: int, series: int, horizon: int) -> int:
+    cells = rows + HORIZON_CELLS * horizon * series
+    return max(min(round(cells / SHARD_CELLS), series // FEWEST_SERIES), 1)
+
+
+def deal(names: Sequence[str], rows: Ints, shards: int) -> Ints:
+    """Each series' shard. They get like shares of long and short series, and are otherwise mixed by chance.
+
+    So any shard is a fair sample of the panel, whatever the order of the file.
+    """
+    chance = [crc32(name.encode(errors="replace")) for name in names]
+    order = np.lexsort((np.array(names), chance, -np.log2(rows).astype(int)))
+    return order.argsort() % shards
+
+
+def named_rows(keys: pd.DataFrame) -> tuple[Ints, list[str]]:
+    """Each row's series as a number, from the columns that tell them apart; and a name for each number."""
+    numbers = keys.groupby(list(keys), sort=False, dropna=False, observed=True).ngroup().to_numpy()
+    some_row = np.zeros(numbers.max() + 1, np.int64)
+    some_row[numbers] = np.arange(len(numbers))
+    parts = (map(str, column.tolist()) for _, column in keys.iloc[some_row].items())
+    return numbers, list(map("/".join, zip(*parts, strict=True)))
