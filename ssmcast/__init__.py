@@ -15,13 +15,15 @@ if TYPE_CHECKING:
     from ssmcast import ops
     from ssmcast.api import build_model, evaluate, train
     from ssmcast.data_provider.tables import read_table
+    from ssmcast.forecast.backtesting.result import backtest
     from ssmcast.forecast.forecaster import Forecaster
 
 __version__ = "0.2.0"
-__all__ = ["Forecaster", "InputError", "build_model", "evaluate", "ops", "read_table", "train"]
+__all__ = ["Forecaster", "InputError", "backtest", "build_model", "evaluate", "ops", "read_table", "train"]
 
 _HOMES = {
     "Forecaster": "ssmcast.forecast.forecaster",
+    "backtest": "ssmcast.forecast.backtesting.result",
     "build_model": "ssmcast.api",
     "evaluate": "ssmcast.api",
     "read_table": "ssmcast.data_provider.tables",

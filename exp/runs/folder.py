@@ -35,7 +35,9 @@ SHARD = "series-{}.safetensors"
 SAVING = ".saving"  # marks a folder whose files are being written in one go
 _MODEL_FILES = (CONFIG, META, METRICS, HISTORY, WEIGHTS, INTERVALS, CHECKPOINT, SHARD.format("*"))
 TABLES = (FORECAST, BACKTEST, SCORES, EFFECTS, SUMS, UNUSUAL)
-_OUR_FILES = (*_MODEL_FILES, REPORT, *TABLES, *(name.replace(".csv", ".parquet") for name in TABLES))
+BACKTEST_TABLES = (BACKTEST, SCORES, "scores_by_step.csv", "scores_by_cutoff.csv")  # of `ssmcast backtest`
+_TABLES = dict.fromkeys(TABLES + BACKTEST_TABLES)
+_OUR_FILES = (*_MODEL_FILES, REPORT, *_TABLES, *(name.replace(".csv", ".parquet") for name in _TABLES))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ssmcast.memory import FOR_A_TABLE, FOR_TRAINING, memory_errors
 COMMANDS = {
     "forecast": "forecast the future of a table, with intervals and a report",
     "predict": "forecast from newer rows with a stored run, without training",
+    "backtest": "forecast from past cutoffs of a table, and score that against what came true",
     "inspect": "show how a table is read, and what is wrong with it",
     "resume": "go on with an interrupted run",
     "evaluate": "score a stored run again, also on other data",

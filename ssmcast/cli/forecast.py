@@ -70,13 +70,13 @@ def run(args: Namespace) -> Answer:
     from ssmcast.exp.runs import folder
     from ssmcast.forecast.forecaster import Forecaster
     from ssmcast.forecast.report.results import Results
-    from ssmcast.forecast.report.terminal import summary
+    from ssmcast.forecast.report.terminal import forecast_summary
     from ssmcast.forecast.table_files import file_name
 
     forecaster = Forecaster(args.horizon, **keywords(args))
     folder.Run.for_config(replace(forecaster.config, out=args.out)).require_writable()
     run = forecaster.fit(args.file).save(args.out)
-    lines = summary(Results.of(forecaster.fitted))
+    lines = forecast_summary(Results.of(forecaster.fitted))
     forecast, *others = filter(run.has, (file_name(name, forecaster.format) for name in folder.TABLES))
     for line in ("", *lines, "", f"Wrote {run.path / forecast}", f"Wrote {run.path / folder.REPORT}"):
         logger.info("%s", line)

@@ -31,8 +31,7 @@ class Fit:
 
 def fit(series: SeriesSet, config: Config, options: Options, device: torch.device) -> Fit:
     horizon, adapts = config.pred_len, options.budget.adapts
-    describing = [*options.static, *filter(None, [options.holidays])]
-    layout, skipped = choose_layout(series, config, describing)
+    layout, skipped = choose_layout(series, config, options.describing)
     whole = extended(series, options, horizon, list(layout.future))
     data = arranged(whole, replace(layout, ids=whole.ids), options, horizon, adapts)
     skipped += idle_periods(data, options.ignore) + beyond_bounds(data, options)

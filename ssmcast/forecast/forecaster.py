@@ -124,11 +124,7 @@ class Forecaster:
         return forecaster
 
     def fit(self, table: Table) -> "Forecaster":
-        config, device = self.config, choose_device(self.config.device)
-        if isinstance(table, str | Path):
-            config = replace(
-                config, data=replace(config.data, name=Path(table).name, path=str(Path(table).resolve()))
-            )
+        config, device = config_for(self.config, table), choose_device(self.config.device)
         with memory_errors(FOR_A_TABLE):
             series = read_series(table, read_options(config.data.read), ahead=bool(config.data.future))
             with isolated(device):
@@ -234,6 +230,13 @@ class Forecaster:
             for finding in self.findings:
                 logger.warning("%s", finding)
             yield future
+
+
+def config_for(config: Config, table: Table) -> Config:
+    """With the name and path of the table, if it is a file."""
+    if not isinstance(table, str | Path):
+        return config
+    return replace(config, data=replace(config.data, name=Path(table).name, path=str(Path(table).resolve())))
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

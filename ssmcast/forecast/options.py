@@ -59,6 +59,11 @@ class Options:
         return _effort(self.effort)
 
     @property
+    def describing(self) -> list[str]:
+        """The names that may be those of columns which describe the series."""
+        return [*self.static, *filter(None, [self.holidays])]
+
+    @property
     def takes_out_effects(self) -> bool:
         return self.budget.adapts or bool(self.holidays or self.static)
 

@@ -29,8 +29,8 @@ def allowed_range(
     if (most := stages.options.bounds[1]) is not None:
         low, high = np.where(low < most, low, -np.inf), np.full_like(high, most)
     if stages.options.totals:  # a sum is held by its parts
-        is_total = _is_total(data)[series]
-        low, high = np.where(is_total, np.where(low < 0, -np.inf, 0), low), np.where(is_total, np.inf, high)
+        summed = is_total(data)[series]
+        low, high = np.where(summed, np.where(low < 0, -np.inf, 0), low), np.where(summed, np.inf, high)
     return low, high
 
 
@@ -40,13 +40,13 @@ def beyond_bounds(data: Dataset, options: Options) -> list[str]:
     values = data.raw[:, data.layout.target_columns]
     outside = (values < (-np.inf if low is None else low)) | (values > (np.inf if high is None else high))
     if options.totals:
-        outside &= ~per_row(_is_total(data), data.bounds)[:, None]
+        outside &= ~per_row(is_total(data), data.bounds)[:, None]
     counts = zip(data.layout.targets, outside.sum(axis=0), strict=True)
     found = listed(f"{count:,} of '{name}'" for name, count in counts if count)
     return [f"Past values lie outside the bounds ({found}), but no forecast will."] if found else []
 
 
-def _is_total(data: Dataset) -> np.ndarray:
+def is_total(data: Dataset) -> np.ndarray:
     return np.any(np.array(list(data.series.keys.values())) == ALL, axis=0)
 
 

@@ -36,9 +36,5 @@ def score_newer_rows(predictor: Predictor, series: SeriesSet) -> dict[str, Any]:
     windows = Windows(timeline, cutoffs, lookback, config.pred_len, config.train.by_channel)
     rows = run_backtest(fitted.network, windows, config.train.batch_size, windows.spread())
     outlook = Restorer(history, predictor.stages, scaler).outlook([(rows, fitted.intervals)], config.levels)
-    judge = Judge(config, data, replace(data, lengths=known).adapt_scaler(predictor.real_scaler), rows)
-    return {
-        "val": {},
-        "test": judge.scores(outlook.forecast) | judge.coverage(outlook, config.levels),
-        "baselines": {name: judge.scores(forecast) for name, forecast in judge.baselines.items()},
-    }
+    real_scaler = replace(data, lengths=known).adapt_scaler(predictor.real_scaler)
+    return {"val": {}} | Judge.of(config, data, real_scaler, rows).metrics(outlook, config.levels)

@@ -24,7 +24,7 @@ def bands(outlook: Outlook, levels: Sequence[float]) -> dict[str, Floats]:
 def ahead(outlook: Outlook, data: Dataset, columns: dict[str, Floats]) -> pd.DataFrame:
     """A row for each series, target and step that really passes, from `columns` of `[rows,h]`."""
     order, horizon = _order(outlook), outlook.forecast.shape[1]
-    steps, stamps = data.series.frequency.ahead(_positions(outlook, data)[order], horizon)
+    steps, stamps = data.series.frequency.ahead(first_steps(outlook, data)[order], horizon)
     values = {name: column[order[:, None], steps].ravel() for name, column in columns.items()}
     return labelled(outlook, data, order.repeat(horizon), {"ds": stamps}, values)
 
@@ -32,7 +32,7 @@ def ahead(outlook: Outlook, data: Dataset, columns: dict[str, Floats]) -> pd.Dat
 def samples(outlook: Outlook, data: Dataset, paths: Floats) -> pd.DataFrame:
     """From `[rows, samples, h]`."""
     order, (rows, count, horizon) = _order(outlook), paths.shape
-    steps, stamps = data.series.frequency.ahead(_positions(outlook, data)[order], horizon)
+    steps, stamps = data.series.frequency.ahead(first_steps(outlook, data)[order], horizon)
     cells = np.broadcast_to(np.arange(rows * horizon).reshape(rows, 1, horizon), paths.shape).ravel()
     values = {
         "sample": np.tile(np.arange(count).repeat(horizon), rows),
@@ -43,23 +43,30 @@ def samples(outlook: Outlook, data: Dataset, paths: Floats) -> pd.DataFrame:
 
 def sums(summed: Outlook, data: Dataset, steps: int, levels: Sequence[float]) -> pd.DataFrame:
     order = _order(summed)
-    stamps = data.series.frequency.ahead(_positions(summed, data)[order], steps)[1]
+    stamps = data.series.frequency.ahead(first_steps(summed, data)[order], steps)[1]
     times = {"first_ds": stamps[::steps], "last_ds": stamps[steps - 1 :: steps]}
     columns = {"forecast": summed.forecast} | bands(summed, levels)
     return labelled(summed, data, order, times, {name: values[order, 0] for name, values in columns.items()})
 
 
 def backtest(
-    outlook: Outlook, data: Dataset, levels: Sequence[float], others: dict[str, Floats]
+    outlook: Outlook,
+    data: Dataset,
+    levels: Sequence[float],
+    others: dict[str, Floats],
+    actual: Floats | None = None,
+    cutoff: Ints | None = None,
 ) -> pd.DataFrame:
-    """The observed steps, with the `cutoff` (the last step seen), the `actual` value and `others`."""
+    """The steps with an `actual` value, beside `others`. By default the `cutoff` is the last step seen."""
     order, horizon, frequency = _order(outlook), outlook.forecast.shape[1], data.series.frequency
-    first = _positions(outlook, data)[order]
+    first = first_steps(outlook, data)
+    cutoff = first - 1 if cutoff is None else cutoff
     times = {
-        "cutoff": frequency.stamps(first.repeat(horizon) - 1),
-        "ds": frequency.stamps((first[:, None] + np.arange(horizon)).ravel()),
+        "cutoff": frequency.stamps(cutoff[order].repeat(horizon)),
+        "ds": frequency.stamps((first[order, None] + np.arange(horizon)).ravel()),
     }
-    actual = actuals(data, outlook.series, outlook.target, outlook.seen, horizon)
+    if actual is None:
+        actual = actuals(data, outlook.series, outlook.target, outlook.seen, horizon)
     columns = {"forecast": outlook.forecast, "actual": actual} | bands(outlook, levels) | others
     values = {name: column[order].ravel() for name, column in columns.items()}
     table = labelled(outlook, data, order.repeat(horizon), times, values)
@@ -90,5 +97,6 @@ def _order(outlook: Outlook) -> Ints:
     return np.lexsort((outlook.target, outlook.seen, outlook.series))
 
 
-def _positions(outlook: Outlook, data: Dataset) -> Ints:
+def first_steps(outlook: Outlook, data: Dataset) -> Ints:
+    """`[rows]`: their positions."""
     return data.series.positions[data.bounds[outlook.series]] + outlook.seen

@@ -25,7 +25,7 @@ from ssmcast.exp.engine.trainer import Epoch, Trainer
 from ssmcast.forecast import tables
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
 from ssmcast.forecast.distribution import Restorer, places
-from ssmcast.forecast.judging import DECILE_LEVELS, Judge
+from ssmcast.forecast.judging import DECILE_LEVELS, Judge, came_true
 from ssmcast.forecast.members import affordable_windows, granted
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import Flags
@@ -97,7 +97,7 @@ class Trial:
         """Some of these forecasts in full, and what came true."""
         count = max(CORRELATED_VALUES // self.config.pred_len, 1)
         rows = rows.select(torch.from_numpy(np.random.default_rng(0).permutation(len(rows.ids))[:count]))
-        return self.restorer.outlook([(rows, intervals)], ()), self._judge(rows).actual
+        return self.restorer.outlook([(rows, intervals)], ()), came_true(self.data, rows)
 
     def verdict(self) -> Verdict:
         """Of a blend and bands that have seen no test row."""
@@ -111,8 +111,7 @@ class Trial:
         )
         metrics = {
             "val": self._judge(val).scores(self.restorer.outlook([(val, intervals)], ()).forecast),
-            "test": judge.scores(outlook.forecast) | judge.coverage(outlook, levels),
-            "baselines": {name: judge.scores(forecast) for name, forecast in judge.baselines.items()},
+            **judge.metrics(outlook, levels),
             "members": {
                 name: judge.scores(self.restorer.point(own.select(in_test)))
                 for name, own in self.rows.items()
@@ -151,7 +150,7 @@ class Trial:
         return rows
 
     def _judge(self, rows: Backtest) -> Judge:
-        return Judge(self.config, self.data, self.real_scaler, rows)
+        return Judge.of(self.config, self.data, self.real_scaler, rows)
 
     def _in_test(self, rows: Backtest) -> Tensor:
         return rows.seen >= torch.from_numpy(self.splits.val_end)[rows.series]

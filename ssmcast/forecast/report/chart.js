@@ -5,16 +5,16 @@ const FEWEST_STEPS = 6, PRINT_WIDTH = 680;
 const CLEAR = "rgba(0,0,0,0)";
 
 class ChartView {
-  constructor(report, chart, label, unit) {
+  constructor(report, chart, label, unit, heading = "Ahead") {
     const { pool } = report;
-    this.unit = unit;
+    Object.assign(this, { unit, heading });
     this.times = pool[chart.times];
     this.lines = chart.lines.map(([look, start, values]) => ({ label: pool[look][0], trace: pool[look][1], start, values: pool[values] }));
     this.layout = { ...structuredClone(pool[chart.layout]), template: report.template, paper_bgcolor: CLEAR, plot_bgcolor: CLEAR };
     this.last = this.times.length - 1;
     this.home = [Math.max(this.times.length - (chart.view ?? Infinity), 0), this.last];
     const forecast = this.lines.find(line => line.label === "Forecast");
-    this.origin = forecast.start;
+    this.origin = forecast?.start ?? this.last;
     const rank = line => line === forecast ? 0 : line.trace.legendrank ?? 2;
     this.columns = [...this.lines].sort((a, b) => rank(a) - rank(b));
 
@@ -127,7 +127,7 @@ class ChartView {
       const digits = columns.map(sameDecimals);
       const row = place => element("tr", {}, element("th", { scope: "row" }, String(this.times[place])),
         columns.map((line, index) => element("td", {}, amount(valueAt(line, place), this.unit, digits[index]))));
-      const headings = [part[0] < this.origin ? "History" : "Ahead", ...columns.map(line => line.label)];
+      const headings = [part[0] < this.origin ? "History" : this.heading, ...columns.map(line => line.label)];
       return element("table", {}, element("thead", {}, element("tr", {}, headings.map(text => element("th", { scope: "col" }, text)))),
         element("tbody", {}, part.map(row)));
     });

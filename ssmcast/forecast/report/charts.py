@@ -30,9 +30,7 @@ class Charts:
     ) -> None:
         self.data, self.frequency = ahead.data, ahead.data.series.frequency
         self.horizon, self.levels = ahead.config.pred_len, sorted(ahead.config.levels)
-        self.view = max(
-            HORIZONS_IN_VIEW * self.horizon, SEASONS_IN_VIEW * self.data.layout.season, STEPS_IN_VIEW
-        )
+        self.view = steps_in_view(self.horizon, self.data.layout.season)
         self.history = max(history, self.view)
         series = ahead.series.iloc[list(chosen)]
         self._series = series.to_dict("index")
@@ -56,7 +54,7 @@ class Charts:
                 "Actual",
                 0,
                 actual,
-                figures.curve(figures.SLATE, 1.5, _has_lone_values(actual)) | figures.FIRST,
+                figures.curve(figures.SLATE, 1.5, has_lone_values(actual)) | figures.FIRST,
             ),
             *self._forecast_lines(ahead, len(steps)),
             *self._unusual_lines(row, steps),
@@ -65,7 +63,7 @@ class Charts:
         last, first = times[len(steps) - 1 : len(steps) + 1]
         layout = figures.start_mark(last, first, float(actual[-1]), float(ahead["forecast"][0]))
         layout |= {"xaxis": time_axis, "yaxis": formats | figures.unit_marks(unit)}
-        return Chart(times, lines, decimals, layout)
+        return Chart(times, lines, decimals, layout, view=self.view + self.horizon)
 
     def effects(self, row: int) -> Chart | None:
         """None if the forecast has no effect that would show."""
@@ -114,8 +112,8 @@ class Charts:
         rule = figures.curve(figures.SLATE, 1.2, dotted, "dot") | {"visible": "legendonly"}
         own = figures.curve(figures.ORANGE, 1.5, dotted)
         return [
-            *_placed("Backtest", steps, tested["step"], tested["forecast"], own),
-            *_placed("Simple rule", steps, tested["step"], tested[baselines().seasonal], rule),
+            *placed("Backtest", steps, tested["step"], tested["forecast"], own),
+            *placed("Simple rule", steps, tested["step"], tested[baselines().seasonal], rule),
         ]
 
     def _unusual_lines(self, row: int, steps: Ints) -> list[Line]:
@@ -124,10 +122,10 @@ class Charts:
         lines = []
         for kind in np.unique(odd["kind"]):
             own = odd["kind"] == kind
-            lines += _placed(
+            lines += placed(
                 f"Unusual: {kind}", steps, odd["step"][own], odd["actual"][own], figures.unusual(kind)
             )
-        return lines + _placed("Expected there", steps, odd["step"], odd["expected"], figures.EXPECTED)
+        return lines + placed("Expected there", steps, odd["step"], odd["expected"], figures.EXPECTED)
 
     def _block(self, columns: dict[str, Floats], row: int) -> dict[str, Floats]:
         return {name: values[row * self.horizon :][: self.horizon] for name, values in columns.items()}
@@ -157,6 +155,11 @@ class Charts:
         return self._axes[start, end]
 
 
+def steps_in_view(horizon: int, season: int) -> int:
+    """Of the history."""
+    return max(HORIZONS_IN_VIEW * horizon, SEASONS_IN_VIEW * season, STEPS_IN_VIEW)
+
+
 def shown_times(stamps: pd.Index) -> tuple[list[Any], Style]:
     """Plotly knows no zones: it gets the clock times of forecast.csv, and the zone as the axis' title."""
     if not isinstance(stamps, pd.DatetimeIndex):
@@ -174,7 +177,7 @@ def _numbers(table: pd.DataFrame) -> dict[str, Any]:
     return {name: table[name].to_numpy() for name, dtype in table.dtypes.items() if dtype.kind == "f"}
 
 
-def _placed(label: str, steps: Ints, at: Ints, values: Floats, style: Style) -> list[Line]:
+def placed(label: str, steps: Ints, at: Ints, values: Floats, style: Style) -> list[Line]:
     """A line of the values that are `at` some of the chart's `steps`, if there are any."""
     shown = at >= steps[0]
     if not shown.any():
@@ -185,6 +188,6 @@ def _placed(label: str, steps: Ints, at: Ints, values: Floats, style: Style) -> 
     return [Line(label, int(places.min()), spread, style)]
 
 
-def _has_lone_values(values: Floats) -> bool:
+def has_lone_values(values: Floats) -> bool:
     known = np.concatenate([[False], ~np.isnan(values), [False]])
     return bool((known[1:-1] & ~known[:-2] & ~known[2:]).any())

@@ -1,14 +1,14 @@
 """The data that the page's scripts get: as many series and charts as fit, the most telling first."""
 
 import json
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.forecast.report.amounts import affixes, error_unit
-from ssmcast.forecast.report.charts import Charts
 from ssmcast.forecast.report.figures import TEMPLATE, Chart
 from ssmcast.forecast.report.results import Results
 from ssmcast.forecast.report.standards import coverage_slack
@@ -19,6 +19,16 @@ NUMBERS_BYTES = 76  # of a row of the table, beside its texts
 MOST_CHARTS = 1000  # each costs up to a millisecond, and `Forecaster.plot` draws any other
 HISTORY_STEPS, MOST_HISTORY = 50_000, 5_000  # to zoom out on: in all charts, and in one
 SCORE_DIGITS = 5  # enough to sort by
+
+
+class SeriesCharts(Protocol):
+    """Each by its row of `Subjects.series`."""
+
+    def forecast(self, row: int) -> Chart: ...
+    def effects(self, row: int) -> Chart | None: ...
+
+
+Drawer = Callable[[list[int], int], SeriesCharts]  # from the rows wanted, and the steps of history for each
 
 
 class Pool:
@@ -36,7 +46,7 @@ class Pool:
         return self.places[text]
 
 
-def page_content(results: Results) -> tuple[str, int, int]:
+def page_content(results: Results, drawer: Drawer, summaries: dict[str, Chart]) -> tuple[str, int, int]:
     """As JSON that is safe inside a script element; the numbers of series listed and of those with charts."""
     ahead, scores = results.ahead, _most_telling_first(results.scores)
     keys = {
@@ -49,7 +59,8 @@ def page_content(results: Results) -> tuple[str, int, int]:
     listed = max(int(np.searchsorted(table_bytes, TABLE_BYTES)), 1)
     scores, keys = scores[:listed], {name: column[:listed].tolist() for name, column in keys.items()}
     pool, level = Pool(), min(ahead.config.levels)
-    charts = _charts(results, list(scores.index[:MOST_CHARTS]), pool, DATA_BYTES - table_bytes[listed - 1])
+    overall = {name: _pooled(chart, pool) for name, chart in summaries.items()}
+    charts = _charts(drawer, list(scores.index[:MOST_CHARTS]), pool, DATA_BYTES - table_bytes[listed - 1])
     targets = pd.Index(ahead.data.layout.targets)
     units = [ahead.data.series.units.get(target, "") for target in targets]
     figures = {name: scores[name] for name in ("size", "mae", "wape", "relative_mae", "bias")}
@@ -66,6 +77,7 @@ def page_content(results: Results) -> tuple[str, int, int]:
         "level": level,
         "leastCoverage": level / 100 - coverage_slack(level),
         "charts": charts,
+        "summaries": overall,
         "template": TEMPLATE,
     }
     return f'{_json(content)[:-1]},"pool":[{",".join(pool.places)}]}}', listed, len(charts)
@@ -79,14 +91,12 @@ def _most_telling_first(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.iloc[np.argsort(np.minimum(largest, worst + 1).to_numpy(), kind="stable")]
 
 
-def _charts(results: Results, rows: list[int], pool: Pool, room: int) -> list[dict[str, Any]]:
-    charts = Charts(
-        results.ahead, results.tested.backtest, rows, min(HISTORY_STEPS // len(rows), MOST_HISTORY)
-    )
+def _charts(drawer: Drawer, rows: list[int], pool: Pool, room: int) -> list[dict[str, Any]]:
+    charts = drawer(rows, min(HISTORY_STEPS // len(rows), MOST_HISTORY))
     kept = []
     for row in rows:
         effects = charts.effects(row)
-        forecast = _pooled(charts.forecast(row), pool) | {"view": charts.view + charts.horizon}
+        forecast = _pooled(charts.forecast(row), pool)
         kept.append({"forecast": forecast, "effects": effects and _pooled(effects, pool)})
         if pool.bytes > room:
             break
@@ -98,7 +108,12 @@ def _pooled(chart: Chart, pool: Pool) -> dict[str, Any]:
         [pool.add([line.label, line.trace]), line.start, pool.add(_listed(line.values.round(chart.decimals)))]
         for line in chart.lines
     ]
-    return {"times": pool.add(chart.times), "layout": pool.add(chart.layout), "lines": lines}
+    return {
+        "times": pool.add(chart.times),
+        "layout": pool.add(chart.layout),
+        "lines": lines,
+        "view": chart.view,
+    }
 
 
 def _significant(values: pd.Series) -> str:

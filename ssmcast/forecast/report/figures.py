@@ -65,6 +65,7 @@ class Chart:
     lines: list[Line]
     decimals: int  # that are worth showing
     layout: Style
+    view: int | None = None  # the latest steps that the page opens on; None for all
 
     def figure(self, title: str) -> Style:
         data = [
@@ -132,10 +133,14 @@ def unit_marks(unit: str) -> Style:
     return dict(zip(("tickprefix", "ticksuffix"), map(as_text, affixes(unit)), strict=True))
 
 
+def rule_at(time: str | int) -> Style:
+    look = {"color": SLATE, "width": 1, "dash": "dash"}
+    return {"type": "line", "x0": time, "x1": time, "yref": "paper", "y0": 0, "y1": 1, "line": look}
+
+
 def start_mark(last: str | int, first: str | int, last_value: float, first_value: float) -> Style:
     """A rule at the last step of the history, and a thread from its value to the forecast."""
-    rule = {"type": "line", "x0": last, "x1": last, "yref": "paper", "y0": 0, "y1": 1}
-    shapes: list[Style] = [rule | {"line": {"color": SLATE, "width": 1, "dash": "dash"}}]
+    shapes = [rule_at(last)]
     if not np.isnan(last_value):
         thread = {"type": "line", "x0": last, "x1": first, "y0": last_value, "y1": first_value}
         shapes.append(thread | {"line": {"color": BLUE, "width": 1.5, "dash": "dot"}})

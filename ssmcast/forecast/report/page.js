@@ -58,7 +58,7 @@ function addArticle(series) {
     element("h2", { tabindex: -1 }, series.name),
     totalsAbove(series),
     panel && element("p", { class: "note" }, record(series), " ", !together && element("a", { href: "#series", class: "onward" }, "Choose another series")),
-    forecast?.node ?? element("p", {}, "The page has no room for this chart. Its numbers are in forecast.csv."),
+    forecast?.node ?? element("p", {}, "The page has no room for this chart. Its numbers are in the tables beside this page."),
     effects && element("div", { class: "effects" }, element("h3", {}, "What each effect adds to the forecast"), effects.node),
     isTotal(series) && partsOf(series)));
   forecast?.draw();
@@ -93,7 +93,15 @@ function addListing() {
   filter();
 }
 
+function addSummary([id, chart]) {
+  const place = document.getElementById(id), { heading } = place.dataset;
+  const view = new ChartView(report, chart, `Chart of the errors by ${heading.toLowerCase()}`, undefined, heading);
+  place.append(view.node);
+  view.draw();
+}
+
 if (allSeries.length > 1) addListing();
 if (together) [...allSeries].sort((a, b) => a.target - b.target || b.size - a.size).forEach(addArticle);
 follow();
+Object.entries(report.summaries).forEach(addSummary);
 addEventListener("hashchange", follow);

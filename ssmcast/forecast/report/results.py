@@ -1,8 +1,9 @@
 """What the report is made of: the tables that the run folder holds too."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.forecast.fitting import Fit
 from ssmcast.forecast.future import Future
 from ssmcast.forecast.origins import Flags
+from ssmcast.forecast.stages import Stages
 from ssmcast.forecast.totals import ALL
 from ssmcast.forecast.trial import Verdict
 
@@ -19,10 +21,64 @@ TOTAL = "Total"  # what people read for the sum of all series
 
 
 @dataclass(frozen=True)
-class Forecasts:
-    """A table's future. `forecast` and `effects` have a block of `pred_len` rows for each of `series`."""
+class Subjects(ABC):
+    """The series that a report is about."""
 
     config: Config
+
+    @property
+    @abstractmethod
+    def data(self) -> Dataset: ...
+
+    @property
+    @abstractmethod
+    def stages(self) -> Stages: ...
+
+    @property
+    @abstractmethod
+    def named(self) -> pd.DataFrame:
+        """A row for each, with the columns of `naming`."""
+
+    @property
+    @abstractmethod
+    def sizes(self) -> pd.Series:
+        """Of each, for where no test gives one."""
+
+    @property
+    def totals(self) -> bool:
+        """Whether some of the series are sums of others."""
+        return self.stages.options.totals
+
+    @cached_property
+    def slow(self) -> Flags:
+        """Which of `series` are slow movers. They get their mean, whose MAE exceeds a useless zero's."""
+        if not (counts := self.stages.counts):
+            return np.zeros(len(self.series), dtype=bool)
+        targets = pd.Index(self.data.layout.targets).get_indexer(self.series["target"])
+        return counts.needs_no_model(self.data, self.data.lengths)[self.series["place"], targets]
+
+    @property
+    def naming(self) -> list[str]:
+        """The columns that say, in any of the tables, which series a row is of."""
+        return ["unique_id", "target"] if self.data.series.ids else ["target"]
+
+    @cached_property
+    def series(self) -> pd.DataFrame:
+        """A row for each id and target: its `name` for people, its `unit`, and its `place` among the ids."""
+        source, rows = self.data.series, self.named[self.naming].reset_index(drop=True)
+        names, places = rows["target"], 0
+        if source.ids:
+            places, whole = pd.Index(source.ids).get_indexer(rows["unique_id"]), [ALL] * len(source.keys)
+            names = rows["unique_id"].replace("/".join(whole), TOTAL) if self.totals else rows["unique_id"]
+            names = names + ": " + rows["target"] if len(self.data.layout.targets) > 1 else names
+        units = {target: source.units.get(target, "") for target in self.data.layout.targets}
+        return rows.assign(name=names, unit=rows["target"].map(units), place=places)
+
+
+@dataclass(frozen=True)
+class Forecasts(Subjects):
+    """A table's future. `forecast` and `effects` have a block of `pred_len` rows for each of `series`."""
+
     future: Future
 
     @property
@@ -30,17 +86,16 @@ class Forecasts:
         return self.future.data
 
     @property
-    def totals(self) -> bool:
-        """Whether some of the series are sums of others."""
-        return self.future.restorer.stages.options.totals
+    def stages(self) -> Stages:
+        return self.future.restorer.stages
+
+    @property
+    def named(self) -> pd.DataFrame:
+        return self.forecast.iloc[:: self.config.pred_len]
 
     @cached_property
-    def slow(self) -> Flags:
-        """Which of `series` are slow movers. They get their mean, whose MAE exceeds a useless zero's."""
-        if not (counts := self.future.restorer.stages.counts):
-            return np.zeros(len(self.series), dtype=bool)
-        targets = pd.Index(self.data.layout.targets).get_indexer(self.series["target"])
-        return counts.needs_no_model(self.data, self.data.lengths)[self.series["place"], targets]
+    def sizes(self) -> pd.Series:
+        return pd.Series(abs(self.forecast["forecast"].to_numpy()).reshape(len(self.series), -1).mean(axis=1))
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
@@ -54,45 +109,30 @@ class Forecasts:
     def unusual(self) -> pd.DataFrame | None:
         return self.future.unusual()
 
-    @property
-    def naming(self) -> list[str]:
-        """The columns that say, in any of the tables, which series a row is of."""
-        return ["unique_id", "target"] if self.data.series.ids else ["target"]
 
-    @cached_property
-    def series(self) -> pd.DataFrame:
-        """A row for each id and target: its `name` for people, its `unit`, and its `place` among the ids."""
-        source = self.data.series
-        rows = self.forecast.iloc[:: self.config.pred_len][self.naming].reset_index(drop=True)
-        names, places = rows["target"], 0
-        if source.ids:
-            places, whole = pd.Index(source.ids).get_indexer(rows["unique_id"]), [ALL] * len(source.keys)
-            names = rows["unique_id"].replace("/".join(whole), TOTAL) if self.totals else rows["unique_id"]
-            names = names + ": " + rows["target"] if len(self.data.layout.targets) > 1 else names
-        units = {target: source.units.get(target, "") for target in self.data.layout.targets}
-        return rows.assign(name=names, unit=rows["target"].map(units), place=places)
-
-    @cached_property
-    def sizes(self) -> pd.Series:
-        """Of each series' forecast."""
-        return pd.Series(abs(self.forecast["forecast"].to_numpy()).reshape(len(self.series), -1).mean(axis=1))
+About = TypeVar("About", bound=Subjects)
 
 
 @dataclass(frozen=True)
-class Results:
-    """The forecasts of the table that was fitted, and how that procedure did on its past."""
+class Results(Generic[About]):
+    """The series that are forecast, and how that procedure did on their past."""
 
-    ahead: Forecasts
+    ahead: About
     tested: Verdict
     metrics: dict[str, Any]  # as in metrics.json
     findings: list[str]
     missing: list[str]  # the findings on models that could not take part
 
-    @classmethod
-    def of(cls, fit: Fit) -> "Results":
+    @staticmethod
+    def of(fit: Fit) -> "Results[Forecasts]":
         chosen = fit.selection
         ahead = Forecasts(chosen.predictor.fitted.config, chosen.future)
-        return cls(ahead, chosen.verdict, chosen.metrics, fit.findings, fit.missing)
+        return Results(ahead, chosen.verdict, chosen.metrics, fit.findings, fit.missing)
+
+    @property
+    def test(self) -> str:
+        """How a sentence on the test begins."""
+        return "In a test on the newest rows"
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -64,8 +64,7 @@ def _against_the_rule(results: Results) -> list[Remark]:
     error = "error in a typical series" if len(scores) > 1 else "error"
     error = "root mean square error" if by_squares(results) else error
     text = (
-        f"In a test on the newest rows, its {error} was {_compared(seasonal)} that of a rule that simply "
-        f"{rule(results)}."
+        f"{results.test}, its {error} was {_compared(seasonal)} that of a rule that simply {rule(results)}."
     )
     loses = scores["loses"][~scores["slow"]]
     if len(scores) > 1 and loses.any():
@@ -170,7 +169,7 @@ def _limits(results: Results) -> list[Remark]:
     tests = scores["place"][~blank].nunique()
     if tests < FEW_TESTS and (tests := tests * results.tested.backtest["cutoff"].nunique()) < FEW_TESTS:
         room = counted(max(tests, 1), "separate tests")
-        remarks.append(Remark("doubt", f"The history has room for only {room}, so these figures are rough."))
+        remarks.append(Remark("doubt", f"It rests on only {room}, so these figures are rough."))
     elif (windows := results.metrics["test"]["windows"]) * results.ahead.config.pred_len < FEW_STEPS:
         remarks.append(Remark("doubt", f"Only {windows} forecasts were tested, so these figures are rough."))
     if blank.any():

@@ -68,7 +68,7 @@ def _rows_inside(data: Dataset, periods: Sequence[tuple[str, str]]) -> list[np.n
 
 def _steps_of(ends: tuple[str, str], frequency: Frequency) -> tuple[int, int]:
     """The first and last step that a period touches. A month or a day counts in full."""
-    start, end = _moments(ends[0], frequency)[0], _moments(ends[1], frequency)[1]
+    start, end = (moments(ends[side], frequency, "ignore from or to")[side] for side in (0, 1))
     if to_ticks([start]) > to_ticks([end]):
         raise InputError(f"The period to ignore, {ends[0]}..{ends[1]}, ends before it starts. Swap the two.")
     (first,), (last,) = frequency.positions([start]), frequency.positions([end])
@@ -78,26 +78,26 @@ def _steps_of(ends: tuple[str, str], frequency: Frequency) -> tuple[int, int]:
     return first, last
 
 
-def _moments(time: str, frequency: Frequency) -> list[Any]:
+def moments(time: str, frequency: Frequency, purpose: str) -> list[Any]:
     """The first and last moment of a year, a month, a day and so on; without a zone, on the table's clock."""
     text = time.strip()
     if not frequency.dated:
         if not re.fullmatch(r"-?\d{1,18}", text):
-            raise InputError(f"Cannot ignore from or to '{text}': the table has no dates. Give row numbers.")
+            raise InputError(f"Cannot {purpose} '{text}': the table has no dates. Give row numbers.")
         return [int(text)] * 2
     try:
         if not YEAR_FIRST.fullmatch(text):
             raise ValueError(text)
         whole = pd.Period(text, "Q" if "Q" in text.upper() else None)
         zone = pd.Timestamp(text).tz if ":" in text else None
-        moments = [whole.start_time, whole.end_time.floor("us")]
+        ends = [whole.start_time, whole.end_time.floor("us")]
     except ValueError:
         raise InputError(
-            f"Cannot ignore from or to '{text}'. Write it year first, as in 2020, 2020Q2, 2020-03, "
+            f"Cannot {purpose} '{text}'. Write it year first, as in 2020, 2020Q2, 2020-03, "
             "2020-03-15 or 2020-03-15 08:00."
         ) from None
     zone = (zone or frequency.zone) if frequency.utc or frequency.clock else None
-    return [moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward") for moment in moments]
+    return [moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward") for moment in ends]
 
 
 def _before_launch(values: Floats) -> Flags:
