@@ -13,7 +13,7 @@ from ssmcast.forecast.backtesting.record import Record
 from ssmcast.forecast.fitting import Fit
 from ssmcast.forecast.report import figures
 from ssmcast.forecast.report.amounts import amount, counted, error_unit, percent, span
-from ssmcast.forecast.report.backtest_charts import BacktestCharts, errors_chart
+from ssmcast.forecast.report.backtest_charts import MOST_MARKS, BacktestCharts, errors_chart
 from ssmcast.forecast.report.charts import shown_times
 from ssmcast.forecast.report.page import render_page
 from ssmcast.forecast.report.results import Results, Subjects
@@ -88,6 +88,7 @@ def render_backtest(results: BacktestResults) -> str:
         f"{times[0]}{f' to {times[-1]}' * (len(times) > 1)}.",
         refit=results.refit,
         overlap=bool((np.diff(record.cutoffs) < record.config.pred_len).any()),
+        marked=len(times) <= MOST_MARKS,
         one_target=unit is not None,
         level=level,
         cutoffs=[
@@ -111,7 +112,7 @@ def _row(time: object, scores: pd.Series, unit: str | None, level: float) -> dic
     return {
         "time": time,
         "error": amount(own, error_unit(unit or "")),
-        "bias": "+-"[int(scores["bias"] < 0)] + bias,
+        "bias": ("\N{MINUS SIGN}" if scores["bias"] < 0 else "+") + bias,
         "relative": percent(own / rule) if rule > 0 else "",
         "loses": own > rule,
         "coverage": percent(share),

@@ -109,6 +109,8 @@ def errors_chart(places: list[Any], scores: pd.DataFrame, layout: Style) -> Char
     }
     if scores[f"mae_{names.plain}"].equals(scores[f"mae_{names.seasonal}"]):
         del looks["Last value"]
+    elif scores[f"mae_{names.plain}"].mean() > scores[f"mae_{names.seasonal}"].mean():
+        looks["Last value"][1]["visible"] = "legendonly"  # it would flatten the other two
     lines = [Line(label, 0, scores[column].to_numpy(), style) for label, (column, style) in looks.items()]
     decimals, formats = figures.precision(np.concatenate([[0.0], *(line.values for line in lines)]))
     return Chart(
