@@ -21,6 +21,10 @@ from ssmcast.data_provider.tables.values.numbers import holds_numbers, read_numb
 from ssmcast.errors import InputError
 
 
+class NoRowsError(InputError):
+    """No fault in a night's new rows."""
+
+
 @dataclass(frozen=True)
 class Observations:
     times: Times
@@ -41,7 +45,7 @@ class Observations:
 
 def observe(cells: Cells, reading: Reading) -> Observations:
     if not len(cells.rows) or not cells.columns:
-        raise InputError("The table has no rows of data.")
+        raise NoRowsError("The table has no rows of data.")
     candidates = time_columns.find_candidates(cells)
     if (turned := turn_down(cells, candidates, reading)) is not None:
         cells, candidates = turned, time_columns.find_candidates(turned)

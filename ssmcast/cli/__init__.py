@@ -17,6 +17,7 @@ COMMANDS = {
     "forecast": "forecast the future of a table, with intervals and a report",
     "predict": "forecast from newer rows with a stored run, without training",
     "backtest": "forecast from past cutoffs of a table, and score that against what came true",
+    "update": "forecast from only the new rows, with a state that is kept between calls",
     "inspect": "show how a table is read, and what is wrong with it",
     "resume": "go on with an interrupted run",
     "evaluate": "score a stored run again, also on other data",

@@ -41,10 +41,13 @@ def deliver(forecast: "pd.DataFrame", format: "Format", args: Namespace) -> Answ
         logger.info("Wrote %s", args.out)
         return {"paths": {"forecast": args.out}}
     if args.json:
-        rows = forecast.astype(object).where(forecast.notna(), None).to_dict("records")
-        return {"paths": {}, "forecast": rows}
+        return {"paths": {}, "forecast": records(forecast)}
     print(encoded(forecast, "csv").decode("utf-8-sig"), end="")
     return {}
+
+
+def records(table: "pd.DataFrame") -> list[Answer]:
+    return table.astype(object).where(table.notna(), None).to_dict("records")
 
 
 class RaisingParser(ArgumentParser):

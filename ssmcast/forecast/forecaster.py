@@ -28,6 +28,7 @@ from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.report import notebook
 from ssmcast.forecast.report.results import Forecasts
 from ssmcast.forecast.saving import save_run
+from ssmcast.forecast.stream import Stream
 from ssmcast.forecast.table_files import Format
 from ssmcast.memory import FOR_A_TABLE, memory_errors
 from ssmcast.validation import parse
@@ -178,6 +179,21 @@ class Forecaster:
             backtest = self.fitted.selection.verdict.backtest if table is None else None
             return notebook.plot(Forecasts(self.config, future), backtest, series, target, effects)
 
+    def stream(self, table: Table, *, level: Levels | None = None, **reading: Any) -> Stream:
+        """From the history so far. Its `update` then takes only the new rows."""
+        levels = self.config.levels if level is None else _levels(level)
+        return Stream.start(self.predictor, table, levels, read_options(reading))
+
+    def open_stream(self, path: str | Path) -> Stream:
+        """From the folder of `Stream.save` or `ssmcast update --state`."""
+        return Stream.open(self.predictor, path)
+
+    @property
+    def predictor(self) -> Predictor:
+        if self._predictor is None:
+            raise InputError("There is no model yet. Call fit(table) first, or use Forecaster.load(folder).")
+        return self._predictor
+
     @property
     def fitted(self) -> Fit:
         if self._fit is None:
@@ -210,22 +226,20 @@ class Forecaster:
 
     @contextmanager
     def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[Future]:
-        options = read_options(reading)
-        if self._predictor is None:
-            raise InputError("There is no model yet. Call fit(table) first, or use Forecaster.load(folder).")
+        options, predictor = read_options(reading), self.predictor
         if table is None and reading:
             raise InputError(f"{next(iter(reading))}= says how a table is read. Pass that table too.")
         if table is None and self._fit is None:
             raise InputError("A loaded run holds no data. Pass the table to forecast from: predict(table).")
-        layout = self._predictor.fitted.layout
-        with memory_errors(FOR_A_TABLE), usual_modes(self._predictor.fitted.device):
+        layout = predictor.fitted.layout
+        with memory_errors(FOR_A_TABLE), usual_modes(predictor.fitted.device):
             if table is None:
                 yield self.fitted.selection.future
                 return
             series = read_series(
                 table, options, like=layout.reading, frequency=layout.frequency, ahead=bool(layout.future)
             )
-            future = self._predictor.predict(series)
+            future = predictor.predict(series)
             self.findings = series.findings + future.findings
             for finding in self.findings:
                 logger.warning("%s", finding)

@@ -9,14 +9,16 @@ import pandas as pd
 import pyarrow as pa
 
 from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.tables.growing import GrowingTable
 from ssmcast.data_provider.tables.ids import as_typed
 
 Table: TypeAlias = Any  # a path, or a frame of pandas, polars or Arrow
 Frame: TypeAlias = Any  # of the library that the user's table came from; of pandas for a path
+Named: TypeAlias = SeriesSet | GrowingTable  # what knows the types of a table's ids
 TIMES = ("ds", "cutoff", "first_ds", "last_ds")
 
 
-def with_typed_ids(table: pd.DataFrame, series: SeriesSet) -> pd.DataFrame:
+def with_typed_ids(table: pd.DataFrame, series: Named) -> pd.DataFrame:
     """Inside, ids are text. Users get them as their DataFrame or Parquet file had them."""
     columns = _id_columns(table, series)
     return table.assign(**{own: as_typed(table[own], series.key_values[key]) for own, key in columns.items()})
@@ -37,7 +39,7 @@ class FrameKind:
         empty = frame.head(0).lazy().collect()
         return cls(empty.implementation, dict(empty.schema))
 
-    def returned(self, table: pd.DataFrame, series: SeriesSet) -> Frame:
+    def returned(self, table: pd.DataFrame, series: Named) -> Frame:
         """One of our tables about `series`, ready to be joined to the user's own."""
         table = with_typed_ids(table, series)
         if self.backend is None:
@@ -58,7 +60,7 @@ class FrameKind:
         return frame.with_columns(nw.col(name).cast(dtype) for name, dtype in types.items()).to_native()
 
 
-def _id_columns(table: pd.DataFrame, series: SeriesSet) -> dict[str, str]:
+def _id_columns(table: pd.DataFrame, series: Named) -> dict[str, str]:
     """Each column of the table that stands for one of the user's that is no plain text, with that one."""
     if len(series.keys) == 1:
         columns = dict.fromkeys(["unique_id"], *series.keys)

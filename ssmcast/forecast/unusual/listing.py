@@ -62,7 +62,7 @@ def odd_values(data: Dataset, records: np.ndarray) -> pd.DataFrame:
 
 
 def _sentence(event: pd.Series) -> str:
-    start, end = (str(stamp).removesuffix(" 00:00:00") for stamp in (event.start, event.end))
+    start, end = time_of(event.start), time_of(event.end)
     when = f"at {start}" if start == end else f"from {start} {'on' if event.kind == 'shift' else f'to {end}'}"
     about = "about " * (start != end and event.kind != "outage")
     if event.lasting <= 0.5:
@@ -73,8 +73,8 @@ def _sentence(event: pd.Series) -> str:
         treatment = "keeps the new level" if event.open else "allows for it"
     doubt = "; the bands allow for either level" * bool(event.open and event.lasting < 1)
     return (
-        f"{event.kind.capitalize()}: {_name(event.target, event.unique_id)} was "
-        f"{about}{_number(event.actual)} {when}, where about {_number(event.expected)} was expected. "
+        f"{event.kind.capitalize()}: {name_of(event.target, event.unique_id)} was "
+        f"{about}{number(event.actual)} {when}, where about {number(event.expected)} was expected. "
         f"The forecast {treatment}{doubt}."
     )
 
@@ -83,13 +83,17 @@ def _launches(data: Dataset) -> list[str]:
     starts, ids = data.bounds[:-1], data.series.ids or [""]
     zero = data.series.values[starts][:, file_columns(data)] == 0
     hidden = np.argwhere(zero & np.isnan(data.raw[starts, data.layout.target_columns]))
-    names = [_name(data.layout.targets[target], ids[series]) for series, target in hidden]
+    names = [name_of(data.layout.targets[target], ids[series]) for series, target in hidden]
     return [f"The zeros at the start are left out as no history: {listed(names, NAMED)}."] * bool(names)
 
 
-def _name(target: str, series: str) -> str:
+def name_of(target: str, series: str) -> str:
     return f"'{target}' of {series}" if series else f"'{target}'"
 
 
-def _number(value: float) -> str:
+def time_of(stamp: object) -> str:
+    return str(stamp).removesuffix(" 00:00:00")
+
+
+def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
