@@ -1,73 +1,66 @@
 """Tables in which time runs across the columns: a row per country, per year or per day."""
 
+from itertools import chain, compress
+
 import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, as_text, filled, sample, text_column
+from ssmcast.data_provider.tables.cells import Column, Table, filled, text_cells, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
-from ssmcast.data_provider.tables.time.columns import Names
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day
-from ssmcast.data_provider.tables.values.numbers import holds_numbers
 from ssmcast.errors import InputError
 
 
-def turn_down(cells: Cells, candidates: list[Names], reading: Reading) -> Cells | None:
+def turn_down(table: Table, candidates: list[Table], reading: Reading) -> Table | None:
     """The same table with one row per value, or None if time runs down the rows already."""
     layout = reading.option("layout")
     if layout == "down" or (reading.options.layout is None and reading.options.time is not None):
         return None
-    label, names = _time_headings(cells, candidates, least=1 if layout else 3)
-    if not names and reading.options.layout:
+    label, timed = _time_headings(table, candidates, least=1 if layout else 3)
+    if not timed and reading.options.layout:
         raise InputError(
             "--layout across needs dates, months or times of day as column names. Is --header right?"
         )
-    if not names:
+    if not timed:
         return None
-    rest = cells.without(names)
-    kept = {name for group in candidates for name in group} | set(reading.options.id or ())
-    others = [name for name in rest.columns if name not in kept and holds_numbers(cells, name)]
-    extras = [name for name in others if not vocabulary.is_named(name, vocabulary.KEY)]
+    others = [
+        column for column in without(table, chain(timed, *candidates)) if not column.words & vocabulary.KEY
+    ]
+    extras = [column for column in others if column.numeric and column.name not in (reading.options.id or ())]
     left_out = f" Left out: {quote(extras)}." if extras else ""
     reading.note(
-        f"Time runs across {count(len(names), 'column')}, from '{names[0]}' to '{names[-1]}'.{left_out}"
+        f"Time runs across {count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'.{left_out}"
     )
     reading.conclude(layout="across")
-    return _melt(cells, rest.without(extras), names, label)
+    return _melt(without(table, timed + extras), timed, label)
 
 
-def _time_headings(cells: Cells, candidates: list[Names], least: int) -> tuple[str, list[str]]:
-    """What the columns that are named for a time stand for, and their names."""
-    names = list(cells.columns)
-    english = in_english(names, search=not candidates)
-    dates = [name for name, text in zip(names, english, strict=True) if is_date(text)]
-    yearly = (
-        candidates and len(names) > 6 and len("".join(sample(cells.columns[candidates[0][0]], 1)[:1])) < 8
-    )
-    english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
-    months = [
-        n for n, text in zip(names, english, strict=True) if text.lower().rstrip(".") in vocabulary.MONTHS
-    ]
-    clocks = list(filter(is_time_of_day, names))
+def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[str, Table]:
+    """What the columns that are named for a time stand for, and those columns."""
+    names = [column.name for column in table]
+    dates = list(compress(table, map(is_date, in_english(names, search=not candidates))))
     # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
-    numbered = all(map(str.isdigit, dates)) and (candidates or sum(map(str.isdigit, names)) > len(dates))
-    if len(dates) >= least and not numbered:
-        return "year" if all(len(name) == 4 for name in dates) else "date", dates
-    if candidates and len(months) >= max(least, 6):
-        return "month", months
-    return "time", clocks if candidates and len(clocks) >= max(least, 6) else []
-
-
-def _melt(cells: Cells, rest: Cells, names: list[str], label: str) -> Cells:
-    values = pa.chunked_array(
-        [chunk for name in names for chunk in as_text(cells.columns[name]).chunks], pa.string()
+    numbered = all(d.name.isdigit() for d in dates) and (
+        candidates or sum(map(str.isdigit, names)) > len(dates)
     )
-    rows, headings = np.divmod(np.arange(len(values)), len(names))
-    order = headings * len(cells.rows) + rows
-    keep = filled(values)[order]
-    long = rest.take(rows[keep])
-    columns = [*long.columns.values(), text_column(names).take(headings[keep]), values.take(order[keep])]
-    own = [label, "value"]
-    taken = unique_names([*own, *long.columns])[2:]
-    return Cells(dict(zip([*taken, *own], columns, strict=True)), long.rows)
+    if len(dates) >= least and not numbered:
+        return "year" if all(len(column.name) == 4 for column in dates) else "date", dates
+    yearly = candidates and len(names) > 6 and len("".join(candidates[0][0].sample[:1])) < 8
+    english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
+    months = list(compress(table, (text.lower().rstrip(".") in vocabulary.MONTHS for text in english)))
+    label, parts = (
+        ("month", months) if len(months) >= 6 else ("time", [c for c in table if is_time_of_day(c.name)])
+    )
+    return label, parts if candidates and len(parts) >= 6 else []
+
+
+def _melt(kept: Table, timed: Table, label: str) -> Table:
+    values = pa.chunked_array([chunk for column in timed for chunk in column.text.chunks], pa.string())
+    rows, headings = np.nonzero(filled(values).reshape(len(timed), -1).T)
+    cells = [column.cells.take(rows) for column in kept]
+    cells += [text_cells(map(str, timed)).take(headings), values.take(headings * len(timed[0].rows) + rows)]
+    label, value, *names = unique_names([label, "value", *map(str, kept)])
+    numbers = timed[0].rows[rows]
+    return [Column(name, each, numbers) for name, each in zip([*names, label, value], cells, strict=True)]

@@ -1,9 +1,9 @@
-"""A table's cells before they have a meaning: named Arrow columns, mostly of text."""
+"""A table's cells before they have a meaning: a list of named Arrow columns, mostly of text."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import wraps
-from typing import Any, TypeAlias, TypeVar
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -12,139 +12,147 @@ from numpy.typing import NDArray
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.names import as_seen, match_names
+from ssmcast.data_provider.tables import numerals, vocabulary
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import unknown
 
-Column: TypeAlias = pa.ChunkedArray
+Cells: TypeAlias = pa.ChunkedArray
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
-_Answer = TypeVar("_Answer")
-
-
-def once(question: Callable[["Cells", str], _Answer]) -> Callable[["Cells", str], _Answer]:
-    """For what several rules ask about one column: the table keeps the answer."""
-
-    @wraps(question)
-    def ask(cells: "Cells", name: str) -> _Answer:
-        if (question, name) not in cells.answers:
-            cells.answers[question, name] = question(cells, name)
-        return cells.answers[question, name]
-
-    return ask
 
 
 @dataclass(frozen=True)
-class Cells:
-    columns: dict[str, Column]
-    rows: Ints  # each row's number in the file, for messages
-    answers: dict[tuple[Callable, str], Any] = field(default_factory=dict)
+class Column:
+    """Known by its name. What the rules ask about it is worked out once."""
 
-    @classmethod
-    def named(cls, names: Sequence[str], columns: Sequence[Column], rows: Ints, reading: Reading) -> "Cells":
-        """Makes the names unique. A column with neither name nor content is dropped."""
-        kept = [n for n, column in enumerate(columns) if names[n] or as_text(column).null_count < len(column)]
-        unique = reading.unique([names[n] or f"column {n + 1}" for n in kept])
-        return cls(dict(zip(unique, (columns[n] for n in kept), strict=True)), rows)
+    name: str
+    cells: Cells = field(compare=False)
+    rows: Ints = field(compare=False)  # each cell's row in the file, for messages
 
-    def take(self, indices: Ints) -> "Cells":
-        return Cells(
-            {name: column.take(indices) for name, column in self.columns.items()}, self.rows[indices]
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def is_text(self) -> bool:
+        return bool(pa.types.is_string(self.cells.type))
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(vocabulary.name_words(self.name))
+
+    @cached_property
+    def text(self) -> Cells:
+        return as_text(self.cells)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        return sample(self.cells, 24)
+
+    @cached_property
+    def numeric(self) -> bool:
+        return (
+            numerals.mostly_numbers(self.sample)
+            if self.is_text
+            else not pa.types.is_temporal(self.cells.type)
         )
 
-    def without(self, names: Iterable[str]) -> "Cells":
-        gone = set(names)
-        return Cells({name: column for name, column in self.columns.items() if name not in gone}, self.rows)
+    @cached_property
+    def plain(self) -> Floats | None:
+        return plain_numbers(self.cells)
 
-    def find(self, name: str) -> str:
-        """The column that the user means, whatever the letter case."""
-        if found := self.match([name]):
-            return found[0]
-        raise unknown("column", name, self.columns)
+    @cached_property
+    def spelled(self) -> tuple[Ints, list[str]]:
+        return distinct(self.cells)
 
-    def match(self, names: Sequence[str]) -> tuple[str, ...]:
-        """The columns of these names; empty unless there is one for each."""
-        own = list(self.columns)
-        places = match_names(names, own)
-        if -1 in places:
-            places = match_names([name.lower() for name in names], [name.lower() for name in own])
-        return () if -1 in places else tuple(own[place] for place in places)
-
-    @once
-    def spelled(self, name: str) -> tuple[Ints, list[str]]:
-        """Each cell's index into the column's distinct texts."""
-        return distinct(self.columns[name].cast(pa.string()).fill_null(""))
-
-    @once
-    def coded(self, name: str) -> tuple[Ints, list[str]]:
-        """The same, with one index for the spellings that look the same."""
-        codes, texts = self.spelled(name)
-        if (seen := list(map(as_seen, texts))) == texts:
-            return codes, texts
-        places, texts = distinct(pa.chunked_array([seen]))
-        return places[codes], texts
-
-    def variety(self, names: Sequence[str]) -> int:
-        """How many distinct rows these columns have."""
-        table = pa.table({name: self.columns[name] for name in names})
-        return len(table.group_by(list(range(len(names))), use_threads=False).aggregate([]))
-
-    def row(self, index: int | np.integer) -> list[str]:
-        """The filled cells of one row."""
-        cells = (column[int(index)].as_py() for column in self.columns.values())
-        return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+    @cached_property
+    def codes(self) -> Ints:
+        """A number from 0 for each cell, the same for those that look the same."""
+        codes, texts = self.spelled
+        seen = list(map(as_seen, texts))
+        return codes if seen == texts else distinct(text_cells(seen))[0][codes]
 
 
-def text_column(cells: Iterable[str | None]) -> Column:
-    return pa.chunked_array([pa.array([cell or None for cell in cells], pa.string())])
+Table = list[Column]  # or some of its columns, such as those of the time
 
 
-def is_text(column: Column) -> bool:
-    return bool(pa.types.is_string(column.type))
+def named(names: Sequence[str], cells: Sequence[Cells], rows: Ints, reading: Reading) -> Table:
+    """Makes the names unique. A column with neither name nor content is dropped."""
+    kept = [n for n, each in enumerate(cells) if names[n] or filled(as_text(each)).any()]
+    unique = reading.unique([names[n] or f"column {n + 1}" for n in kept])
+    return [Column(name, cells[n], rows) for name, n in zip(unique, kept, strict=True)]
 
 
-def as_text(column: Column) -> Column:
-    """The cells as trimmed text, null where blank."""
-    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+def only(table: Table, wanted: Mask) -> Table:
+    if wanted.all():
+        return table
+    rows = table[0].rows[wanted]
+    return [Column(column.name, column.cells.filter(wanted), rows) for column in table]
+
+
+def without(table: Table, columns: Iterable[Column]) -> Table:
+    gone = set(columns)
+    return [column for column in table if column not in gone]
+
+
+def chosen(table: Table, option: str, reading: Reading) -> Table | None:
+    """The columns that --time or --id names, whatever the letter case; None if that is left open."""
+    own = [column.name for column in table]
+
+    def places(names: Sequence[str]) -> list[int]:
+        loose = match_names([name.lower() for name in names], [name.lower() for name in own])
+        return [exact if exact >= 0 else loose[n] for n, exact in enumerate(match_names(names, own))]
+
+    if (names := reading.option(option, lambda earlier: -1 not in places(earlier))) is None:
+        return None
+    if -1 in (found := places(list(dict.fromkeys(names)))):
+        raise unknown("column", names[found.index(-1)], own)
+    return [table[place] for place in dict.fromkeys(found)]
+
+
+def text_cells(texts: Iterable[str | None]) -> Cells:
+    return pa.chunked_array([pa.array([text or None for text in texts], pa.string())])
+
+
+def as_text(cells: Cells) -> Cells:
+    """Trimmed, and null where blank."""
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()))
     blank = pc.equal(text, "")
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def sample(column: Column, size: int = 24) -> list[str]:
+def plain_numbers(cells: Cells) -> Floats | None:
+    """The fast path: the values if a program wrote them, else None."""
+    try:
+        cells[:50].cast(pa.float64(), safe=False)  # a cast that fails on every cell is slow
+        return cells.cast(pa.float64(), safe=False).to_numpy()
+    except pa.ArrowException:
+        return None
+
+
+def sample(cells: Cells, size: int) -> list[str]:
     """The text of a few filled cells from all over the column."""
-    filled = column.drop_null() if column.null_count > len(column) // 4 else column
-    spots = range(0, len(filled), max(1, len(filled) // size))
-    return [
-        text for spot in spots if (cell := filled[spot].as_py()) is not None and (text := str(cell).strip())
-    ]
+    cells = cells.drop_null() if cells.null_count > len(cells) // 4 else cells
+    some = (cells[spot].as_py() for spot in range(0, len(cells), max(1, len(cells) // size)))
+    return [text for cell in some if cell is not None and (text := str(cell).strip())]
 
 
-def distinct(column: Column) -> tuple[Ints, list[Any]]:
-    """Each cell's index into the distinct values, so that slow work is done once per value."""
-    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
-    return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+def distinct(cells: Cells) -> tuple[Ints, list[str]]:
+    """Each cell's index into the distinct texts, so that slow work is done once for each. A blank is ''."""
+    cells = cells.fill_null("") if cells.null_count and pa.types.is_string(cells.type) else cells
+    encoded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+    texts = encoded.dictionary.cast(pa.string()).fill_null("")
+    return encoded.indices.to_numpy().astype(np.int64), texts.to_pylist()
 
 
-def matches(column: Column, pattern: str) -> Mask:
-    return pc.match_substring_regex(column, pattern).fill_null(False).to_numpy()
+def matches(cells: Cells, pattern: str) -> Mask:
+    return pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy()
 
 
-def may_hold(column: Column, letters: str) -> bool:
-    """Whether any cell has one of these ASCII letters. Many times quicker than a search by cell."""
-    texts = (text[bounds[0] : bounds[-1]].tobytes() for text, bounds in map(_bytes, column.chunks))
-    return any(ord(letter) in text for text in texts for letter in letters)
+def may_hold(cells: Cells, letters: bytes) -> bool:
+    """Whether any cell has one of these letters. Many times quicker than a search by cell."""
+    text = pa.concat_arrays(cells.chunks).buffers()[2].to_pybytes()
+    return any(letter in text for letter in letters)
 
 
-def first_bytes(column: Column) -> NDArray[np.uint8]:
-    """Of each cell; a blank one's is that of the next."""
-    chunks = map(_bytes, column.chunks)
-    return np.concatenate([text.take(bounds[:-1], mode="clip") for text, bounds in chunks])
-
-
-def _bytes(chunk: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
-    _, bounds, text = chunk.buffers()
-    own = np.frombuffer(bounds, np.int32, len(chunk) + 1, 4 * chunk.offset)
-    return np.frombuffer(text or b" ", np.uint8), own
-
-
-def filled(column: Column) -> Mask:
-    return column.is_valid().to_numpy()
+def filled(cells: Cells) -> Mask:
+    return cells.is_valid().to_numpy()

@@ -48,7 +48,7 @@ def _series_of(rows: SeriesSet) -> Ints:
 
 def _where(rows: SeriesSet, row: int | np.integer, ahead: int = 0) -> str:
     stamp = moment(rows.frequency.ticks([rows.positions[row] + ahead])[0], rows.frequency.dated)
-    return stamp if rows.ids is None else f"{stamp} in {quote([rows.ids[_series_of(rows)[row]]])}"
+    return stamp if rows.ids is None else f"{stamp} in {quote(rows.ids[_series_of(rows)[row]])}"
 
 
 def _between_first_and_last_entry(rows: SeriesSet, ahead: bool) -> Mask:

@@ -12,10 +12,10 @@ import numpy as np
 
 from ssmcast.data_provider.names import as_seen
 from ssmcast.data_provider.tables import limits, vocabulary
+from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.data_provider.tables.sheet import Row, Sheet
 from ssmcast.data_provider.tables.time.spellings import is_date
-from ssmcast.data_provider.tables.values.numbers import is_number
 from ssmcast.errors import InputError
 
 _JUDGED_COLUMNS = 40

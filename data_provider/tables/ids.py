@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import compress
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Cells
+from ssmcast.data_provider.tables.cells import Table
 from ssmcast.data_provider.tables.reading import Reading, quote, unique_names
 
 Keys = dict[str, list[str]]
@@ -19,18 +19,16 @@ _UNNAMED = {"(blank)": ""}
 _DIGITS = re.compile("[0-9]+")
 
 
-def read_ids(
-    cells: Cells, key: Sequence[str], ticks: Ints, reading: Reading
-) -> tuple[Ints, list[str] | None, Keys]:
+def read_ids(key: Table, ticks: Ints, reading: Reading) -> tuple[Ints, list[str] | None, Keys]:
     """Each row's series; the series' names in natural order, H2 before H10; and the parts of the names."""
     if not key:
         return np.zeros(len(ticks), np.int64), None, {}
-    columns = [cells.spelled(name) for name in key]
+    columns = [column.spelled for column in key]
     series = typed = combine(codes for codes, _ in columns)
     some_row = np.zeros(typed.max() + 1, np.int64)
     some_row[typed] = np.arange(len(typed))
-    if not reading.typed and any(len(cells.coded(n)[1]) < len(cells.spelled(n)[1]) for n in key):
-        series = _usual_spelling(typed, combine(cells.coded(name)[0] for name in key), ticks)
+    if not reading.typed and any(column.codes.max() + 1 < len(column.spelled[1]) for column in key):
+        series = _usual_spelling(typed, combine(column.codes for column in key), ticks)
         for row in np.flatnonzero(series != typed)[:1]:
             odd = "/".join(texts[codes[row]] for codes, texts in columns)
             reading.note(f"Names that look the same on a screen are read as one, such as {odd!r}.")
@@ -44,7 +42,7 @@ def read_ids(
     ranks = np.empty_like(some_row)
     ranks[present[order]] = np.arange(len(order))
     ids, *texts = (np.array(part, object)[order].tolist() for part in (names, *parts))
-    return ranks[series], ids, dict(zip(key, texts, strict=True))
+    return ranks[series], ids, dict(zip(map(str, key), texts, strict=True))
 
 
 def natural_order(names: list[str]) -> Ints:

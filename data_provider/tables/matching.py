@@ -11,7 +11,7 @@ import pyarrow as pa
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Floats, text_column
+from ssmcast.data_provider.tables.cells import Floats, text_cells
 from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.ids import natural_order
 from ssmcast.data_provider.tables.observations import Observations
@@ -109,4 +109,4 @@ def _as_labels(cells: Floats | pa.ChunkedArray) -> pa.ChunkedArray:
     if not isinstance(cells, np.ndarray):
         return cells
     codes, values = pd.factorize(cells)
-    return text_column([*map(spell, values), None]).take(codes % (len(values) + 1))
+    return text_cells([*map(spell, values), None]).take(codes % (len(values) + 1))

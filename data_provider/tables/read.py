@@ -14,7 +14,7 @@ import pandas as pd
 from ssmcast.data_provider.clock import changes_of
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.cells import Column, Floats, distinct
+from ssmcast.data_provider.tables.cells import Cells, distinct
 from ssmcast.data_provider.tables.formats.files import read_file
 from ssmcast.data_provider.tables.formats.frames import as_pandas, read_frame
 from ssmcast.data_provider.tables.grid import regularise
@@ -85,7 +85,9 @@ def read_series(
 
 def read_rows(source: Source, reading: Reading, by_time: bool = True) -> Observations:
     """The first half of `read_series`: the rows as they are, series by series."""
-    return _in_order(_observe(source, reading), reading, by_time)
+    is_path = isinstance(source, str | PathLike)
+    table = read_file(Path(source), reading) if is_path else read_frame(as_pandas(source), reading)
+    return _in_order(observe(table, reading), reading, by_time)
 
 
 def on_one_axis(
@@ -96,7 +98,7 @@ def on_one_axis(
         mask_codes(found.numbers, reading)
     frequency, positions, inside = find_axis(found.times, found.series, reading, strict=repair)
     series = SeriesSet(
-        values=_side_by_side(list(found.numbers.values())),
+        values=np.column_stack(list(found.numbers.values())),
         columns=list(found.numbers),
         labels={name: _as_objects(column) for name, column in found.labels.items()},
         ids=found.ids,
@@ -125,15 +127,6 @@ def naming(source: Source) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from error.__cause__
 
 
-def _observe(source: Source, reading: Reading) -> Observations:
-    if not isinstance(source, str | PathLike):
-        return observe(read_frame(as_pandas(source), reading), reading)
-    cells = read_file(Path(source), reading)
-    if reading.options.sheet and "sheet" not in reading.conclusions:
-        reading.choose("table", {"1": ""}, "1")
-    return observe(cells, reading)
-
-
 def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:
     """Series by series, and each by time if asked."""
     if (found.series[1:] < found.series[:-1]).any():
@@ -156,17 +149,9 @@ def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observati
     return found.take(rows[np.lexsort((ticks[rows], found.series[rows]))])
 
 
-def _side_by_side(columns: list[Floats]) -> Floats:
-    """Filled in blocks of rows that stay in the cache."""
-    values = np.empty((len(columns[0]), len(columns)))
-    for start in range(0, len(values), 4096):
-        values[start : start + 4096] = np.array([column[start : start + 4096] for column in columns]).T
-    return values
-
-
-def _as_objects(column: Column) -> np.ndarray:
-    codes, texts = distinct(column)
-    return np.array(texts, object)[codes]
+def _as_objects(cells: Cells) -> np.ndarray:
+    codes, texts = distinct(cells)
+    return np.array([text or None for text in texts], object)[codes]
 
 
 def _report_blanks(series: SeriesSet, reading: Reading, ahead: bool) -> None:

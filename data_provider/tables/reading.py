@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ssmcast.data_provider.clock import Clock
-from ssmcast.data_provider.frequency import DAY, SECOND, Frequency
+from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.errors import listed, unknown
 
@@ -46,16 +47,14 @@ class Reading:
             names = {title: name for name, title in titles.items()} | {name: name for name in titles}
             return next((names[n] for n in names if f"{path}/".startswith(f"{outer}{n}/")), None)
 
-        wanted = None if f"{self.options.sheet}/" == outer else self.option("sheet", named)
+        wanted = None if outer.startswith(f"{self.options.sheet}/") else self.option("sheet", named)
         chosen = named(wanted) if wanted else default
         if chosen is None:
             raise unknown(kind, str(wanted), [outer + name for name in titles])
         if len(titles) > 1 or wanted:
             self.conclude(sheet=outer + chosen)
         if len(titles) > 1 and not wanted:
-            shown = {
-                n: quote([outer + n]) + (f" ({title[:60]})" if title else "") for n, title in titles.items()
-            }
+            shown = {n: quote(outer + n) + f" ({title[:60]})" * bool(title) for n, title in titles.items()}
             read, others = shown.pop(chosen), listed(shown.values(), 6)
             self.note(f"Read the {kind} {read}, not {others}. Choose another with --sheet.")
         return chosen
@@ -93,14 +92,15 @@ def count(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 or noun.endswith('s') else 's'}"
 
 
-def quote(texts: Iterable[object], most: int = 4) -> str:
-    """A short list of the user's own names or cells."""
-    shown = [text if len(text) <= 60 else text[:57] + "..." for text in map(str, texts)]
-    return listed((f"'{text}'" for text in shown), most)
+def quote(texts: object, most: int = 4) -> str:
+    """One of the user's own names or cells, or a short list of them."""
+    texts = [texts] if isinstance(texts, str) or not isinstance(texts, Iterable) else texts
+    return listed((f"'{text if len(text) <= 60 else text[:57] + '...'}'" for text in map(str, texts)), most)
 
 
 def moment(tick: int | np.integer, dated: bool = True) -> str:
-    if not dated:
-        return f"step {tick}"
-    unit: Any = "D" if tick % DAY == 0 else "s" if tick % SECOND == 0 else "us"
-    return str(np.datetime_as_string(np.datetime64(int(tick), "us"), unit)).replace("T", " ")
+    return (
+        str(pd.Timestamp(np.datetime64(int(tick), "us"))).removesuffix(" 00:00:00")
+        if dated
+        else f"step {tick}"
+    )

@@ -3,9 +3,10 @@
 from itertools import groupby, pairwise
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, as_text, filled, first_bytes, sample
+from ssmcast.data_provider.tables.cells import Table, as_text, filled, named, sample
 from ssmcast.data_provider.tables.header import Kind, Section, counts_up, find_header, has_values, kind_of
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sheet import Row, Sheet
@@ -16,17 +17,17 @@ _PREAMBLE_RATIO = 100  # a table so many times shorter than a later one only des
 _KEYS = vocabulary.KEY | vocabulary.TIME
 
 
-def read_sheet(sheet: Sheet, reading: Reading) -> Cells:
+def read_sheet(sheet: Sheet, reading: Reading) -> Table:
     tables = _find_tables(sheet)
-    number = next((n for n, table in enumerate(tables, 1) if (reading.options.header or 0) <= table.end), 1)
-    if len(tables) > 1:
-        titles = {str(n): table.title for n, table in enumerate(tables, 1)}
-        number = int(reading.choose("table", titles, default=str(number)))
+    default = next((n for n, table in enumerate(tables, 1) if (reading.options.header or 0) <= table.end), 1)
+    number = int(
+        reading.choose("table", {str(n): table.title for n, table in enumerate(tables, 1)}, str(default))
+    )
     table = tables[number - 1]
     names, start = find_header(sheet, table, tables[number - 2].end if number > 1 else 0, reading)
     _refuse_long_rows(sheet, range(start, table.end), len(names))
     columns = sheet.columns(start, table.end, len(names))
-    return Cells.named(names, columns, np.arange(start, table.end) + 1, reading)
+    return named(names, columns, np.arange(start, table.end) + 1, reading)
 
 
 def _find_tables(sheet: Sheet) -> list[Section]:
@@ -66,8 +67,8 @@ def _without_digits(sheet: Sheet) -> list[int]:
     place = next((n for n, cells in samples if 2 * sum(cell < ":" for cell in cells) > len(cells)), None)
     if place is None:
         return []
-    first = first_bytes(sheet.usual[place])
-    lacking = (first >= ord(":")) | (first == ord("#")) | ~filled(sheet.usual[place])
+    cells = sheet.usual[place]
+    lacking = pc.or_(pc.greater_equal(cells, ":"), pc.starts_with(cells, "#")).fill_null(True).to_numpy()
     return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
 
 
@@ -84,9 +85,9 @@ def _names_times(row: Row) -> bool:
 
 def _has_times(sheet: Sheet, section: Section) -> bool:
     kinds = [kind_of(cell) for cell in sheet[section.middle][:40]]
-    named = (kind for name, kind in zip(section.names, kinds, strict=False) if vocabulary.is_time(name))
+    timed = (kind for name, kind in zip(section.names, kinds, strict=False) if vocabulary.is_time(name))
     return (
-        any(kind is not Kind.WORD for kind in named)
+        any(kind is not Kind.WORD for kind in timed)
         or Kind.DATE in kinds[: None if section.end - section.first > 12 else 1]
         or (bool(section.names) and _names_times(section.names))
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Column, Mask, text_column
+from ssmcast.data_provider.tables.cells import Cells, Mask, text_cells
 
 Row = list[str]
 
@@ -17,7 +17,7 @@ Row = list[str]
 class Sheet:
     """The rows of the usual width lie in Arrow columns, and the `others` in lists, by their index."""
 
-    def __init__(self, usual: list[Column], others: dict[int, Row]) -> None:
+    def __init__(self, usual: list[Cells], others: dict[int, Row]) -> None:
         self.usual, self._others, self._indexes = usual, others, list(others)
         self._cells = cache(lambda place: [column[place].as_py() or "" for column in usual])
 
@@ -35,7 +35,7 @@ class Sheet:
         places += np.searchsorted(self._indexes - np.arange(len(self._indexes)), places, side="right")
         return sorted(places.tolist() + [index for index, row in self._others.items() if among_others(row)])
 
-    def columns(self, start: int, end: int, width: int) -> list[Column]:
+    def columns(self, start: int, end: int, width: int) -> list[Cells]:
         """These rows as a rectangle: short ones are filled up, and long ones cut."""
         limits.check_shape(end - start, width)
         before, until = (bisect_left(self._indexes, index) for index in (start, end))
@@ -47,7 +47,7 @@ class Sheet:
             return usual
         others = zip_longest([None] * width, *(self[index] for index in odd))
         joined = [
-            pa.chunked_array(column.chunks + text_column(cells[1:]).chunks)
+            pa.chunked_array(column.chunks + text_cells(cells[1:]).chunks)
             for column, cells in zip(usual, others, strict=False)
         ]
         if odd[0] == end - len(odd):  # footnotes are in their place already

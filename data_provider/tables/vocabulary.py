@@ -46,35 +46,33 @@ _ZONES = {0: "z Z UTC GMT", 1: "BST CET MEZ", 2: "CEST MESZ EET", 3: "EEST", -4:
 _ZONES |= {-6: "CST MDT", -7: "MST PDT", -8: "PST"}
 ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
-# Names of the columns over which a time can be split.
+WEEK = _words("week wk woche kw semaine semana epiweek yearweek")
+QUARTER = _words("quarter qtr quartal trimestre kwartaal")
+HOUR = _words("hour hr hh he stunde heure hora ora uur")
+# The parts over which a time can be split: the least and the greatest of each, and the names of its column.
 PARTS = {
-    "year": _words("year yr yyyy yy jahr annee an ano anno jaar"),
-    "month": _words("month mon mo mnth mm monat mois mes mese maand"),
-    "day": _words("day dy dd da tag jour dia giorno dag"),
-    "yearday": _words("doy yday dayofyear"),
-    "quarter": _words("quarter qtr quartal trimestre kwartaal"),
-    "week": _words("week wk woche kw semaine semana epiweek yearweek"),
-    "hour": _words("hour hr hh he stunde heure hora ora uur"),
-    "minute": _words("minute min mn mi mm minuto"),
-    "second": _words("second sec ss sekunde"),
+    "year": (0, 2500, _words("year yr yyyy yy jahr annee an ano anno jaar")),
+    "month": (1, 12, _words("month mon mo mnth mm monat mois mes mese maand")),
+    "day": (1, 31, _words("day dy dd da tag jour dia giorno dag")),
+    "yearday": (1, 366, _words("doy yday dayofyear")),
+    "quarter": (1, 4, QUARTER),
+    "week": (0, 53, WEEK),
+    "hour": (0, 25, HOUR),
+    "minute": (0, 59, _words("minute min mn mi mm minuto")),
+    "second": (0, 60, _words("second sec ss sekunde")),
+    "clock": (0, 240_000, frozenset()),  # 24:00:00 as one number
 }
 NAME_FILLER = _words(
     "number num nbr no nr name ending end beginning start calendar fiscal iso epi mmwr utc gmt lst local "
     "settlement delivery trading decimal nth"
 )
 PERIOD = _words("period periode periodo perioden interval slot")
-CLOCK = _words("time zeit uhrzeit tijd start from von hhmm") | PERIOD | PARTS["hour"]
+CLOCK = _words("time zeit uhrzeit tijd start from von hhmm") | PERIOD | HOUR
+ANY_PART = CLOCK.union(*(names for *_, names in PARTS.values()))
 DATE = _words(
     "date datetime timestamp datum fecha zeitstempel zeitpunkt time zeit unix epoch ts dt yyyymmdd yyyymm"
 )
-TIME = (
-    DATE
-    | PERIOD
-    | {"ds"}
-    | PARTS["week"]
-    | PARTS["quarter"]
-    | _words("year jahr annee ano anno jaar month monat day tag")
-)
+TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year jahr annee ano anno jaar month monat day tag")
 COUNTER = _words("t step timestep index idx no nr row column unnamed rownames instant record")
 
 SERIES = _words("unique_id series_id item_id")

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Cells
+from ssmcast.data_provider.tables.cells import Table
 from ssmcast.data_provider.tables.header import Kind, kind_of
+from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sections import read_sheet
 from ssmcast.data_provider.tables.sheet import Row, Sheet
-from ssmcast.data_provider.tables.values.numbers import is_number
 from ssmcast.errors import InputError
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -37,7 +37,7 @@ def to_utf8(raw: bytes, reading: Reading) -> bytes:
         raise InputError(f"The file cannot be read as {encoding} ({error}). Name its --encoding.") from error
 
 
-def read_delimited(raw: bytes, reading: Reading) -> Cells:
+def read_delimited(raw: bytes, reading: Reading) -> Table:
     if not (lines := _outer_lines(raw)):
         raise InputError("The file is empty.")
     sep = reading.option(
@@ -46,7 +46,7 @@ def read_delimited(raw: bytes, reading: Reading) -> Cells:
     reading.conclude(sep="tab" if sep == "\t" else sep)
     mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
-        raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote([sep])}.")
+        raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote(sep)}.")
     quoted = rf'(?<![^{re.escape(mark)}])"[^"]*"'
     if mark == " " or any(f'{mark} "' in re.sub(quoted, "", line) for line in lines if ' "' in line):
         raw, mark = _without_padding(raw, mark), "\t"

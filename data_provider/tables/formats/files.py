@@ -10,7 +10,7 @@ from typing import IO
 from xopen import xopen
 
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Cells
+from ssmcast.data_provider.tables.cells import Table
 from ssmcast.data_provider.tables.formats.delimited import read_delimited, to_utf8
 from ssmcast.data_provider.tables.formats.frames import read_parquet, read_parquet_folder
 from ssmcast.data_provider.tables.formats.series_files import read_json_lines, read_tsf
@@ -22,7 +22,7 @@ _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _PIECE = 2**26
 
 
-def read_file(path: Path, reading: Reading) -> Cells:
+def read_file(path: Path, reading: Reading) -> Table:
     try:
         if (path := path.expanduser()).is_dir():
             return read_parquet_folder(path, reading)

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ssmcast.data_provider.clock import Clock
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Cells, Column, text_column
+from ssmcast.data_provider.tables.cells import Cells, Table, named, text_cells
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import InputError
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
-def read_parquet(raw: bytes, reading: Reading) -> Cells:
+def read_parquet(raw: bytes, reading: Reading) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with limits.unless_damaged():
@@ -80,7 +80,7 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
     return frame.set_axis(names, axis="columns")
 
 
-def read_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
+def read_frame(frame: pd.DataFrame, reading: Reading) -> Table:
     limits.check_shape(*frame.shape)
     reading.typed, reading.units = True, dict(frame.attrs.get("units", {}))
     if changes := frame.attrs.get("utc_offsets"):
@@ -90,7 +90,7 @@ def read_frame(frame: pd.DataFrame, reading: Reading) -> Cells:
     names = [" ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
     columns = [_to_arrow(column) for _, column in frame.items()]
     reading.typed_values = lambda name: _by_text(frame.iloc[:, names.index(name)]) if name in names else None
-    return Cells.named(names, columns, np.arange(1, len(frame) + 1), reading)
+    return named(names, columns, np.arange(1, len(frame) + 1), reading)
 
 
 def _by_text(column: pd.Series) -> pd.Series | None:
@@ -102,7 +102,7 @@ def _by_text(column: pd.Series) -> pd.Series | None:
     return values[~values.index.duplicated()]
 
 
-def _to_arrow(column: pd.Series) -> Column:
+def _to_arrow(column: pd.Series) -> Cells:
     if isinstance(column.dtype, pd.CategoricalDtype | pd.SparseDtype):
         column = column.astype(object).infer_objects()
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -111,7 +111,7 @@ def _to_arrow(column: pd.Series) -> Column:
         return pa.chunked_array(pa.array(column, from_pandas=True).cast(pa.string()))
     if column.dtype.kind in "iufM":
         return pa.chunked_array(pa.array(column))
-    return text_column(
+    return text_cells(
         None if blank else spell(cell) for cell, blank in zip(column, column.isna(), strict=True)
     )
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.frequency_names import parse_frequency
-from ssmcast.data_provider.tables.cells import Cells, text_column
+from ssmcast.data_provider.tables.cells import Column, Table, text_cells
 from ssmcast.data_provider.tables.formats.frames import read_frame
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.data_provider.tables.time.dates import NO_TIME, read_dates
@@ -23,7 +23,7 @@ Record = dict[str, Any]
 _PERIODS = {r"\d{4}": "YS", r"\d{4}Q\d": "QS", r"\d{4}-\d\d": "MS", r"[\d-]{10}/[\d-]{10}": "W"}
 
 
-def read_tsf(raw: bytes, reading: Reading) -> Cells:
+def read_tsf(raw: bytes, reading: Reading) -> Table:
     head, _, body = raw.decode().partition("@data")
     kinds = dict(re.findall(r"(?m)^@attribute +(\S+) +(\w+)", head))
     names = ["start" if kind == "date" else name for name, kind in kinds.items()]
@@ -37,7 +37,7 @@ def read_tsf(raw: bytes, reading: Reading) -> Cells:
     return _long_table(records, key, step.replace("minutely", "min").replace("_", " "), reading)
 
 
-def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Cells:
+def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Table:
     try:
         records = [dict(json.loads(line)) for line in raw.splitlines() if line.strip()]
         notes = [file for folder in path.resolve().parents[:2] if (file := folder / "metadata.json").exists()]
@@ -50,7 +50,7 @@ def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Cells:
     return _long_table(records, "item_id", step or next(spelled, ""), reading)
 
 
-def _long_table(records: list[Record], key: str, step: str, reading: Reading) -> Cells:
+def _long_table(records: list[Record], key: str, step: str, reading: Reading) -> Table:
     """A row for each step. A record's lists become columns of numbers, and the rest of it labels."""
     numbers = [_numbers(record, number) for number, record in enumerate(records, 1)]
     lengths = np.array([max(map(len, columns.values()), default=0) for columns in numbers], np.int64)
@@ -74,7 +74,8 @@ def _long_table(records: list[Record], key: str, step: str, reading: Reading) ->
 def _stamps(records: list[Record], series: Ints, steps: Ints, step: str, reading: Reading) -> np.ndarray:
     if not step:
         raise InputError("The file does not say how long a step is. Pass --freq, such as h, D or MS.")
-    starts = read_dates(text_column(str(record.get("start")) for record in records), "start", reading).ticks
+    texts = text_cells(str(record.get("start")) for record in records)
+    starts = read_dates(Column("start", texts, np.arange(len(records))), reading).ticks
     if (starts == NO_TIME).any():
         raise InputError(f"Series {starts.argmin() + 1:,} has no date as its start. Correct that line.")
     grid = parse_frequency(step)

@@ -9,7 +9,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Cells, text_column
+from ssmcast.data_provider.tables.cells import Table, text_cells
 from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.data_provider.tables.sections import read_sheet
@@ -17,7 +17,7 @@ from ssmcast.data_provider.tables.sheet import Sheet
 from ssmcast.errors import InputError
 
 
-def read_workbook(raw: bytes, reading: Reading) -> Cells:
+def read_workbook(raw: bytes, reading: Reading) -> Table:
     with limits.unless_damaged():
         if zipfile.is_zipfile(BytesIO(raw)):
             _check_size(zipfile.ZipFile(BytesIO(raw)))
@@ -27,7 +27,7 @@ def read_workbook(raw: bytes, reading: Reading) -> Cells:
         raise InputError(
             f"The workbook cannot be read ({error}). Save it again, without a password."
         ) from error
-    columns = [text_column(map(spell, cells)) for cells in zip(*rows, strict=True)]
+    columns = [text_cells(map(spell, cells)) for cells in zip(*rows, strict=True)]
     return read_sheet(Sheet(columns, {}), reading)
 
 

@@ -11,22 +11,12 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import (
-    Column,
-    Floats,
-    as_text,
-    distinct,
-    filled,
-    is_text,
-    sample,
-    text_column,
-)
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, distinct, text_cells
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.data_provider.tables.time.spellings import STAMP, Day, parse_clock, parse_day
+from ssmcast.data_provider.tables.time.spellings import NO_TIME, STAMP, Day, parse_clock, parse_day
 from ssmcast.errors import InputError
 
-NO_TIME = np.iinfo(np.int64).min
 _ORDERS = ("dmy", "mdy", "ymd")
 _CONVENTIONS = ("month", *_ORDERS, "season", "week")  # the likelier first
 # 08:00-09:00 is left to `read_clocks`, as it can be a range.
@@ -49,29 +39,33 @@ class Times:
         return replace(self, ticks=self.ticks[indices], offsets=offsets)
 
 
-def read_dates(column: Column, name: str, reading: Reading) -> Times:
-    if not pa.types.is_temporal(column.type):
+def read_dates(column: Column, reading: Reading) -> Times:
+    if not pa.types.is_temporal(column.cells.type):
         if form := reading.option("date_format", lambda earlier: "%" in earlier and _fits(column, earlier)):
-            return _with_format(as_text(column), form)
-        return _from_iso(column) or _from_text(as_text(column), name, reading)
-    stamps = pd.DatetimeIndex(column.to_pandas(date_as_object=False))
+            return _with_format(column.text, form)
+        return _from_iso(column) or _from_text(column, reading)
+    stamps, zone = pd.DatetimeIndex(column.cells.to_pandas(date_as_object=False)), column.cells.type.tz
     ticks = to_ticks(stamps.tz_localize(None))
-    if stamps.tz is None:
+    if zone is None:
         return Times(ticks)
-    if reading.clock and column.type.tz == "UTC":
+    if reading.clock and zone == "UTC":
         offsets = reading.clock.offsets(ticks) * (ticks != NO_TIME)
         return Times(ticks + offsets, offsets)
-    named = not re.match("UTC|[-+]", column.type.tz)
-    return Times(ticks, ticks - to_ticks(stamps), zone=column.type.tz if named else None)
+    return Times(ticks, ticks - to_ticks(stamps), zone=None if re.match("UTC|[-+]", zone) else zone)
 
 
 def whole_ticks(values: Floats) -> Ints:
     return np.where(np.abs(values) < 2e17, values, NO_TIME).astype(np.int64)
 
 
-def read_clocks(column: Column) -> Times:
+def month_start(years: Floats, months: Floats) -> Ints:
+    """The months count from 0."""
+    return whole_ticks((years - 1970) * 12 + months).view("M8[M]").astype("M8[us]").view(np.int64)
+
+
+def read_clocks(cells: Cells) -> Times:
     """Times of day; a blank one is midnight."""
-    codes, texts = distinct(column)
+    codes, texts = distinct(cells)
     clocks = [parse_clock(text) if text else (0, None) for text in texts]
     ticks = np.array([clock[0] if clock else NO_TIME for clock in clocks], np.int64)
     offsets = {text: clock[1] for text, clock in zip(texts, clocks, strict=True) if text and clock}
@@ -81,7 +75,7 @@ def read_clocks(column: Column) -> Times:
         return Times(ticks[codes])
     if bare := [text for text, offset in offsets.items() if offset is None]:
         raise InputError(
-            f"Some times have a time zone and some, like {quote(bare[:1])}, have none. Write them alike."
+            f"Some times have a time zone and some, like {quote(bare[0])}, have none. Write them alike."
         )
     return Times(ticks[codes], np.array([offsets.get(text, 0) for text in texts], np.int64)[codes])
 
@@ -92,14 +86,14 @@ def add(days: Ints, clocks: Ints) -> Ints:
 
 def _from_iso(column: Column) -> Times | None:
     """The fast path: Arrow parses ISO 8601."""
-    forms = [_ISO.fullmatch(cell) for cell in sample(column, 8)] if is_text(column) else []
+    cells, forms = column.cells, [_ISO.fullmatch(cell) for cell in column.sample]
     if not forms or not all(forms):
         return None
     zone = forms[0] and forms[0][1]
     try:
-        ticks = instants = column.cast(pa.timestamp("us", "UTC" if zone else None)).to_numpy().view(np.int64)
-        if zone and not (zone in ("Z", "+00:00") and pc.all(pc.ends_with(column, zone)).as_py()):
-            local = pc.ascii_rtrim(pc.ascii_rtrim(column, "0123456789:"), "+-Z")
+        ticks = instants = cells.cast(pa.timestamp("us", "UTC" if zone else None)).to_numpy().view(np.int64)
+        if zone and not (zone in ("Z", "+00:00") and pc.all(pc.ends_with(cells, zone)).as_py()):
+            local = pc.ascii_rtrim(pc.ascii_rtrim(cells, "0123456789:"), "+-Z")
             ticks = local.cast(pa.timestamp("us")).to_numpy().view(np.int64)
     except pa.ArrowInvalid:
         return None
@@ -107,16 +101,16 @@ def _from_iso(column: Column) -> Times | None:
 
 
 def _fits(column: Column, date_format: str) -> bool:
-    return bool(np.mean(_with_format(text_column(sample(column)), date_format).ticks == NO_TIME) < 0.5)
+    return bool(np.mean(_with_format(text_cells(column.sample), date_format).ticks == NO_TIME) < 0.5)
 
 
-def _with_format(text: Column, date_format: str) -> Times:
+def _with_format(text: Cells, date_format: str) -> Times:
     zoned = "%z" in date_format.lower()
     try:
         stamps = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=zoned)
     except (ValueError, re.error) as error:
         raise InputError(
-            f"--date-format {quote([date_format])} is not a format like %d/%m/%Y ({error})."
+            f"--date-format {quote(date_format)} is not a format like %d/%m/%Y ({error})."
         ) from error
     ticks = instants = to_ticks(stamps)
     if date_format.endswith("%z"):  # the local time is what stands before the offset
@@ -125,64 +119,52 @@ def _with_format(text: Column, date_format: str) -> Times:
     return Times(ticks, ticks - instants if zoned else None)
 
 
-def _from_text(text: Column, name: str, reading: Reading) -> Times:
+def _from_text(column: Column, reading: Reading) -> Times:
     """Days and times of day are parsed apart: a million stamps have few distinct ones of either."""
-    parts = pc.extract_regex(text, STAMP.pattern)
-    day, clock, year = (pc.struct_field(parts, field) for field in range(3))
-    codes, texts = distinct(pc.if_else(filled(day), pc.binary_join_element_wise(day, year, ""), text))
-    clocks = read_clocks(clock)
-    days = _finest([parse_day(text) for text in in_english([text or "" for text in texts])])
-    conventions = [key for key in _CONVENTIONS if any(day.meanings.get(key) is not None for day in days)]
+    day, clock, year = pc.extract_regex(column.text, STAMP.pattern).flatten()
+    codes, texts = distinct(pc.coalesce(pc.binary_join_element_wise(day, year, ""), column.text))
+    days, clocks = _finest(list(map(parse_day, in_english(texts)))), read_clocks(clock)
+    conventions = [key for key in _CONVENTIONS if any(key in day.meanings for day in days)] or [""]
     if (order := reading.options.date_order) and not set(conventions).isdisjoint(_ORDERS):
         conventions = [order]
-    options = {key: np.array([_meaning(day, key) for day in days], np.int64) for key in conventions or [""]}
+    options = {key: np.array([day.tick(key) for day in days], np.int64) for key in conventions}
     failures = {key: int(np.count_nonzero(ticks == NO_TIME)) for key, ticks in options.items()}
     # One mistyped date must not turn the whole column round, so near misses stay in the race.
-    rivals = {
-        key: add(ticks[codes], clocks.ticks)
-        for key, ticks in options.items()
-        if failures[key] <= min(failures.values()) + 2
-    }
-    example = next(
-        (text for text, day in zip(texts, days, strict=True) if len(set(day.meanings.values())) > 1), ""
-    )
-    chosen = _choose(rivals, failures, name, example, reading) if len(rivals) > 1 else next(iter(rivals))
+    near = [key for key in conventions if failures[key] <= min(failures.values()) + 2]
+    rivals = {key: add(options[key][codes], clocks.ticks) for key in near}
+    doubtful = (text for text, day in zip(texts, days, strict=True) if len(set(day.meanings.values())) > 1)
+    chosen = _choose(rivals, failures, column, next(doubtful, ""), reading) if near[1:] else near[0]
     if chosen in _ORDERS:
         reading.conclude(date_order=chosen)
-    _refuse_days_without_year(texts, options[chosen], name)
+    _refuse_days_without_year(texts, options[chosen], column)
     return Times(rivals[chosen], clocks.offsets)
-
-
-def _meaning(day: Day, convention: str) -> int:
-    tick = day.meanings.get("", day.meanings.get(convention))
-    return NO_TIME if tick is None else tick
 
 
 def _finest(days: list[Day]) -> list[Day]:
     """Statistics offices list years, quarters and months in one column: the longer periods are summaries."""
-    spans = [day.months for day in days if any(tick is not None for tick in day.meanings.values())]
+    spans = [day.months for day in days if day.meanings]
     usual = max(set(spans), key=spans.count, default=0)
     return [day if day.months <= usual else Day({}) for day in days]
 
 
 def _choose(
-    rivals: dict[str, Ints], failures: dict[str, int], name: str, example: str, reading: Reading
+    rivals: dict[str, Ints], failures: dict[str, int], column: Column, cell: str, reading: Reading
 ) -> str:
     """The convention that spaces the stamps most evenly; on a tie, the one that an earlier file suggests."""
     steps = {key: np.diff(np.sort(pd.unique(ticks[ticks != NO_TIME]))) for key, ticks in rivals.items()}
     costs = {key: _unevenness(steps[key]) + 6 * failures[key] for key in rivals}
     tied = [key for key in rivals if costs[key] <= min(costs.values()) + 0.5]
-    if "week" in tied and vocabulary.is_named(name, vocabulary.PARTS["week"]):
+    if "week" in tied and column.words & vocabulary.WEEK:
         return "week"
     if reading.frequency and len(steps[tied[0]]):
         expected = reading.frequency.duration
         tied = [key for key in tied if len(steps[key]) and 0.8 < steps[key].min() / expected < 1.2] or tied
     if (order := reading.option("date_order")) in tied:
         return order
-    dotted = re.search(r"\d\.\d+\.", example)  # nobody writes month.day.year
+    dotted = re.search(r"\d\.\d+\.", cell)  # nobody writes month.day.year
     if tied[:2] == ["dmy", "mdy"] and not dotted and not np.array_equal(rivals["dmy"], rivals["mdy"]):
         raise InputError(
-            f"Dates like {quote([example])} in column {quote([name])} can be day first or month first. "
+            f"Dates like {quote(cell)} in column {quote(column)} can be day first or month first. "
             "Say which: --date-order dmy or --date-order mdy."
         )
     return tied[0]
@@ -195,14 +177,14 @@ def _unevenness(steps: Ints) -> float:
     return float(departures[departures > 0.12].sum())  # months differ by up to a tenth
 
 
-def _refuse_days_without_year(texts: list[str | None], ticks: Ints, name: str) -> None:
+def _refuse_days_without_year(texts: list[str], ticks: Ints, column: Column) -> None:
     """Jan-01, Jan-02, ... Feb-01 are days, not the Januaries of many years."""
     ticks = ticks[ticks != NO_TIME]
-    if len(ticks) < 3 or not re.fullmatch(r"\D*\d\d?\D*", texts[len(texts) // 2] or ""):
+    if len(ticks) < 3 or not re.fullmatch(r"\D*\d\d?\D*", texts[len(texts) // 2]):
         return
     in_file = np.median(np.abs(np.diff(ticks)))
-    in_order = 0 if re.match(r"\d\d?\W", texts[0] or "") else np.median(np.diff(np.sort(ticks)))
+    in_order = 0 if re.match(r"\d\d?\W", texts[0]) else np.median(np.diff(np.sort(ticks)))
     if in_file > 11 * MONTH > in_order:
         raise InputError(
-            f"{quote(texts[:1])} in column {quote([name])} has no year. Add it, or pass --time none."
+            f"{quote(texts[0])} in column {quote(column)} has no year. Add it, or pass --time none."
         )

@@ -42,7 +42,7 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
         return texts
     for word in best:
         if len({each.get(word, "") for each in (best, *rivals)} - {""}) > 1:
-            raise InputError(f"{quote([word])} is not the same month in all languages. Write it as a number.")
+            raise InputError(f"{quote(word)} is not the same month in all languages. Write it as a number.")
     # A weekday comes first and can be spelled like a month: mar, 5 mar.
     translated = (_WORD.sub(lambda word: best.get(word[0], word[0]), fold(text)) for text in texts)
     return [re.sub(r"^march\b(?=.*[a-z]{3})", "", text).strip() for text in translated]

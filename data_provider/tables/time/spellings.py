@@ -25,14 +25,18 @@ _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k":
 _WEEK_WORDS = ("w", "wk", "week", "kw")
 KNOWN_WORDS = DATE_FILLER.union(MONTHS, _MONTHS_IN, _WEEK_WORDS)
 _EPOCH = date(1970, 1, 1).toordinal()
+NO_TIME = -(2**63)  # numpy's NaT
 CENTURY_PIVOT = 45  # 44 is 2044, 45 is 1945
 
 
 class Day(NamedTuple):
     """What a date's text can mean, as ticks by convention. The key '' means under any convention."""
 
-    meanings: dict[str, int | None]
+    meanings: dict[str, int]
     months: int = 0  # that a year, a quarter or a month spans
+
+    def tick(self, convention: str) -> int:
+        return self.meanings.get("", self.meanings.get(convention, NO_TIME))
 
 
 def day_part(text: str) -> str:
@@ -41,7 +45,7 @@ def day_part(text: str) -> str:
 
 
 def is_date(text: str) -> bool:
-    return len(text) <= 80 and any(tick is not None for tick in parse_day(day_part(text)).meanings.values())
+    return len(text) <= 80 and bool(parse_day(day_part(text)).meanings)
 
 
 def is_time_of_day(text: str) -> bool:
@@ -75,87 +79,72 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
 def parse_day(text: str) -> Day:
     start = _RANGE.split(FOOTNOTE.sub("", fold(text[:80])))[0]
     numbers = _DIGITS.findall(start)
-    words = [word for word in _WORDS.findall(start) if word not in DATE_FILLER]
+    word = " ".join(word for word in _WORDS.findall(start) if word not in DATE_FILLER)
     if not numbers or _NO_DATE.search(start):
         return Day({})
-    if not words or (words == ["t"] and len("".join(numbers)) > 8):
-        return _from_digits(numbers)
-    if len(words) == 1 and words[0] in MONTHS:
-        return _with_month_name(MONTHS[words[0]], numbers)
-    return _with_period_letter(words[0], numbers) if len(words) == 1 and len(numbers) == 2 else Day({})
+    if not word or (word == "t" and len("".join(numbers)) > 8):  # 2024-01-31T13
+        meanings, months = _digits_alone(*numbers)
+    else:
+        meanings, months = _with_word(word, *numbers) if len(numbers) < 3 else Day({})
+    return Day({convention: tick for convention, tick in meanings.items() if tick != NO_TIME}, months)
 
 
-def _from_digits(numbers: list[str]) -> Day:
-    first, *rest = numbers
-    if len(first) == 5 and not rest:  # 20241, a quarter
-        return _with_period_letter("q", [first[:4], first[4]])
-    if len(first) == 6 and not rest:  # 202401 or 240131
-        day = _tick(first[:2], int(first[2:4]), int(first[4:]))
-        return Day(_from_digits([first[:4], first[4:]]).meanings | {"ymd": day}, 1)
+def _digits_alone(first: str, *rest: str) -> Day:
     if len(first) in (7, 8) and not rest and first[-4:-2] in ("19", "20"):  # 31012024
-        return _three_numbers(first[:-6], first[-6:-4], first[-4:], "")
+        return _three_numbers(first[:-6], first[-6:-4], first[-4:])
     if len(first) >= 8:  # 20240131, perhaps with 1430 after it
         return _three_numbers(first[:4], first[4:6], first[6:8], first[8:] + "".join(rest))
-    if len(numbers) >= 3:
+    if len(rest) > 1:
         return _three_numbers(first, rest[0], rest[1], "".join(part.zfill(2) for part in rest[2:]))
-    if not rest:
-        return Day({"": _tick(first, 1, 1)}, 12) if len(first) == 4 else Day({})
-    year, part = (first, rest[0]) if len(first) == 4 else (rest[0], first)
-    if len(year) != 4 or len(part) > 4:
-        return Day({})
-    meanings = {"month": _tick(year, int(part), 1), "week": _week(year, int(part))} if len(part) <= 2 else {}
-    if int(part) in (int(first) + 1, (int(first) + 1) % 100):
-        meanings["season"] = _tick(year, 1, 1)  # 2019/20
-    return Day(meanings, 1)
+    if rest:
+        year, part = (first, *rest) if len(first) == 4 else (*rest, first)
+        season = _tick(year) if int(part) in (int(first) + 1, (int(first) + 1) % 100) else NO_TIME  # 2019/20
+        inside = {"month": _tick(year, int(part)), "week": _week(year, part)} if len(part) <= 2 else {}
+        return Day(inside | {"season": season} if len(year) == 4 else {}, 1)
+    if len(first) == 6:  # 202401 or 240131
+        day = _tick(first[:2], int(first[2:4]), int(first[4:]))
+        return Day(_digits_alone(first[:4], first[4:]).meanings | {"ymd": day}, 1)
+    if len(first) == 5:  # 20241, a quarter
+        return _with_word("q", first[:4], first[4])
+    return Day({"": _tick(first)} if len(first) == 4 else {}, 12)
 
 
-def _three_numbers(a: str, b: str, c: str, clock: str) -> Day:
+def _three_numbers(a: str, b: str, c: str, clock: str = "") -> Day:
     """`clock` is the digits that follow the date, such as 930 or 143000."""
     padded = clock.zfill(len(clock) + len(clock) % 2).ljust(6, "0")
     if len(b) > 2 or len(padded) > 6 or padded[:2] > "24" or padded[2] > "5" or padded[4] > "5":
         return Day({})
     since_midnight = int(padded[:2]) * HOUR + int(padded[2:4]) * MINUTE + int(padded[4:]) * SECOND
     orders = {"": (a, b, c)} if len(a) == 4 else {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}
-    meanings = {key: _tick(year, int(month), int(day)) for key, (year, month, day) in orders.items()}
-    return Day({key: tick + since_midnight for key, tick in meanings.items() if tick is not None})
+    return Day({key: _tick(y, int(m), int(d), since_midnight) for key, (y, m, d) in orders.items()})
 
 
-def _with_month_name(month: int, numbers: list[str]) -> Day:
-    if len(numbers) == 1:
-        return Day({"": _tick(numbers[0], month, 1)}, 1)
-    if len(numbers) != 2:
+def _with_word(word: str, first: str, second: str = "") -> Day:
+    """Jan 24, 31 Jan 24, 2024Q1, Q1 24, 2024M03, 2024-W05, H2 2024."""
+    part, year = sorted((first, second), key=len)
+    if month := MONTHS.get(word):
+        if not part or len(year) == 4:
+            return Day({"": _tick(year, month, int(part or 1))}, 0 if part else 1)
+        tick = _tick(second, month, int(first))
+        return Day({"dmy": tick, "mdy": tick, "ymd": _tick(first, month, int(second))})
+    if not 0 < len(part) < len(year) or (len(year) != 4 and word != "q"):
         return Day({})
-    day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
-    if len(year) == 4:
-        return Day({"": _tick(year, month, int(day))})
-    tick = _tick(year, month, int(day))
-    return Day({"dmy": tick, "mdy": tick, "ymd": _tick(day, month, int(year))})
+    if months := _MONTHS_IN.get(word):
+        return Day({"": _tick(year, (int(part) - 1) * months + 1)}, months)
+    return Day({"": _week(year, part)} if word in _WEEK_WORDS else {})
 
 
-def _with_period_letter(letter: str, numbers: list[str]) -> Day:
-    """2024Q1, Q1 24, 2024M03, 2024-W05, H2 2024."""
-    part, year = sorted(numbers, key=len)
-    if letter in _WEEK_WORDS and len(year) == 4:
-        return Day({"": _week(year, int(part))})
-    if letter not in _MONTHS_IN or len(part) == len(year) or (len(year) != 4 and letter != "q"):
-        return Day({})
-    months = _MONTHS_IN[letter]
-    return Day({"": _tick(year, (int(part) - 1) * months + 1, 1)}, months)
-
-
-def _tick(year: str, month: int, day: int) -> int | None:
-    number = int(year)
-    if len(year) == 2:
-        number += 2000 if number < CENTURY_PIVOT else 1900
+def _tick(year: str, month: int = 1, day: int = 1, since_midnight: int = 0) -> int:
+    number = int(year) + (0 if len(year) != 2 else 2000 if int(year) < CENTURY_PIVOT else 1900)
     try:
-        return (date(number, month, day).toordinal() - _EPOCH) * DAY if 1500 <= number <= 2500 else None
+        days = date(number, month, day).toordinal() - _EPOCH
     except (ValueError, OverflowError):
-        return None
+        return NO_TIME
+    return days * DAY + since_midnight if 1500 <= number <= 2500 else NO_TIME
 
 
-def _week(year: str, week: int) -> int | None:
-    new_year = _tick(year, 1, 1)
-    return None if new_year is None or week > 53 else week_start(new_year, week)
+def _week(year: str, week: str) -> int:
+    return NO_TIME if _tick(year) == NO_TIME or int(week) > 53 else week_start(_tick(year), int(week))
 
 
 def week_start(new_year: Any, week: int) -> Any:
