@@ -25,14 +25,10 @@ def turn_down(table: Table, candidates: list[Table], reading: Reading) -> Table 
         )
     if not timed:
         return None
-    others = [
-        column for column in without(table, chain(timed, *candidates)) if not column.words & vocabulary.KEY
-    ]
-    extras = [column for column in others if column.numeric and column.name not in (reading.options.id or ())]
-    left_out = f" Left out: {quote(extras)}." if extras else ""
-    reading.note(
-        f"Time runs across {count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'.{left_out}"
-    )
+    numeric = [column for column in without(table, chain(timed, *candidates)) if column.numeric]
+    extras = [c for c in numeric if not c.words & vocabulary.KEY and c.name not in (reading.options.id or ())]
+    span = f"{count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'"
+    reading.note(f"Time runs across {span}." + (f" Left out: {quote(extras)}." if extras else ""))
     reading.conclude(layout="across")
     return _melt(without(table, timed + extras), timed, label)
 
@@ -42,18 +38,15 @@ def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[s
     names = [column.name for column in table]
     dates = list(compress(table, map(is_date, in_english(names, search=not candidates))))
     # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
-    numbered = all(d.name.isdigit() for d in dates) and (
-        candidates or sum(map(str.isdigit, names)) > len(dates)
-    )
+    numerals = sum(map(str.isdigit, names))
+    numbered = all(column.name.isdigit() for column in dates) and (candidates or numerals > len(dates))
     if len(dates) >= least and not numbered:
         return "year" if all(len(column.name) == 4 for column in dates) else "date", dates
     yearly = candidates and len(names) > 6 and len("".join(candidates[0][0].sample[:1])) < 8
     english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
     months = list(compress(table, (text.lower().rstrip(".") in vocabulary.MONTHS for text in english)))
-    label, parts = (
-        ("month", months) if len(months) >= 6 else ("time", [c for c in table if is_time_of_day(c.name)])
-    )
-    return label, parts if candidates and len(parts) >= 6 else []
+    parts = months if len(months) >= 6 else list(compress(table, map(is_time_of_day, names)))
+    return "month" if parts is months else "time", parts if candidates and len(parts) >= 6 else []
 
 
 def _melt(kept: Table, timed: Table, label: str) -> Table:

@@ -50,11 +50,9 @@ class Column:
 
     @cached_property
     def numeric(self) -> bool:
-        return (
-            numerals.mostly_numbers(self.sample)
-            if self.is_text
-            else not pa.types.is_temporal(self.cells.type)
-        )
+        if self.is_text:
+            return numerals.mostly_numbers(self.sample)
+        return not pa.types.is_temporal(self.cells.type)
 
     @cached_property
     def plain(self) -> Floats | None:
@@ -97,16 +95,18 @@ def without(table: Table, columns: Iterable[Column]) -> Table:
 def chosen(table: Table, option: str, reading: Reading) -> Table | None:
     """The columns that --time or --id names, whatever the letter case; None if that is left open."""
     own = [column.name for column in table]
-
-    def places(names: Sequence[str]) -> list[int]:
-        loose = match_names([name.lower() for name in names], [name.lower() for name in own])
-        return [exact if exact >= 0 else loose[n] for n, exact in enumerate(match_names(names, own))]
-
-    if (names := reading.option(option, lambda earlier: -1 not in places(earlier))) is None:
+    if (names := reading.option(option, lambda earlier: -1 not in places_of(earlier, own))) is None:
         return None
-    if -1 in (found := places(list(dict.fromkeys(names)))):
-        raise unknown("column", names[found.index(-1)], own)
-    return [table[place] for place in dict.fromkeys(found)]
+    if -1 in (places := places_of(names, own)):
+        raise unknown("column", names[places.index(-1)], own)
+    return [table[place] for place in dict.fromkeys(places)]
+
+
+def places_of(names: Sequence[str], known: Sequence[str]) -> list[int]:
+    """As `match_names`, but a name that is not found may differ in case."""
+    exact = match_names(names, known)
+    loose = match_names(*([name.casefold() for name in part] for part in (names, known)))
+    return [one if one >= 0 or other in exact else other for one, other in zip(exact, loose, strict=True)]
 
 
 def text_cells(texts: Iterable[str | None]) -> Cells:

@@ -9,6 +9,7 @@ import pandas as pd
 from ssmcast.data_provider.frequency import Frequency, every
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import limits, matching
+from ssmcast.data_provider.tables.cells import places_of
 from ssmcast.data_provider.tables.ids import Keys, typed_values
 from ssmcast.data_provider.tables.merging import Merge, merged, row_name
 from ssmcast.data_provider.tables.observations import NoRowsError, Observations
@@ -120,7 +121,7 @@ class GrowingTable:
         return on_one_axis(replace(self.rows, numbers=dict(self.rows.numbers)), reading, ahead=ahead)
 
     def _as_spelled(self, names: list[str]) -> list[str]:
-        return [self.rows.names[place] for place in matching.places_of(names, self.rows.names) if place >= 0]
+        return [self.rows.names[place] for place in places_of(names, self.rows.names) if place >= 0]
 
     def _key_values(self, later: dict[str, pd.Series | None], keys: Keys) -> dict[str, pd.Series]:
         """Ids keep the type that the first part gave them, also those that came as text since."""

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Floats, text_cells
+from ssmcast.data_provider.tables.cells import Floats, places_of, text_cells
 from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.ids import natural_order
 from ssmcast.data_provider.tables.observations import Observations
@@ -94,15 +94,6 @@ def with_same_columns(
     numbers = {own: cells[own] for own in old.numbers}
     labels = {own: _as_labels(cells[own]) for own in old.labels}
     return old, replace(new, numbers=numbers, labels=labels, names=list(given))
-
-
-def places_of(names: Sequence[str], known: Sequence[str]) -> list[int]:
-    """As `match_names`, but a name that is not found may differ in case."""
-    exact = match_names(names, known)
-    loose = match_names(*([name.casefold() for name in part] for part in (names, known)))
-    return [
-        place if place >= 0 or other in exact else other for place, other in zip(exact, loose, strict=True)
-    ]
 
 
 def _as_labels(cells: Floats | pa.ChunkedArray) -> pa.ChunkedArray:

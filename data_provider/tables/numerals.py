@@ -23,16 +23,17 @@ _AFTER = re.compile(
     rf"(?P<unit>{CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m)??\)?"
     r"(?P<flag> [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional, estimated, ...
 )
+_MINUS = str.maketrans("\u2212\u2013", "--")
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|: ?[a-z]+")
 _YEAR = r"(?:1[89]|2[01])\d\d "
 _PERIOD = re.compile(rf"{_YEAR}(?!m[23]$)[a-zA-Z]+\d\d?")  # 2020 Q1 has no unit, as 2020 m3 has
-_FRACTION = r"(?:[{}]\d*)?(?:[eE][-+]?\d+)?$"
-# The digits under each decimal mark: bare, grouped in thousands, or in lakhs.
-STYLES = {
-    ".": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[,{_SPACES}]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}){_FRACTION.format('.')}",
-    ",": rf"^(?:\d*|[1-9]\d{{0,2}}(?:[.{_SPACES}]\d{{3}})+){_FRACTION.format(',')}",
+_GROUPED, _EXPONENT = r"[1-9]\d{0,2}(?:[%s]\d{3})+", r"(?:[eE][-+]?\d+)?"
+_LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"
+STYLES = {  # the digits under each decimal mark
+    ".": rf"^(?:\d*|{_GROUPED % f',{_SPACES}'}|{_LAKHS})(?:\.\d*)?{_EXPONENT}$",
+    ",": rf"^(?:\d*|{_GROUPED % f'.{_SPACES}'})(?:,\d*)?{_EXPONENT}$",
 }
 
 
@@ -49,10 +50,9 @@ def is_number(text: str) -> bool:
 def mostly_numbers(texts: list[str]) -> bool:
     """Each distinct text counts once, so that an unknown word for 'missing' cannot outvote the numbers."""
     texts = [text for text in set(texts) if not is_missing(text)]
-    months = (
-        all(re.match(rf"{_YEAR}[^\W\d]{{3}}", text) for text in texts) and len({t[5:] for t in texts}) > 1
-    )
-    return 2 * sum(map(is_number, texts)) >= len(texts) and not months  # as in 2020 Mai, 2020 Juni
+    if all(re.match(rf"{_YEAR}[^\W\d]{{3}}", text) for text in texts) and len({t[5:] for t in texts}) > 1:
+        return False  # 2020 Mai, 2020 Juni: a unit would stay the same
+    return 2 * sum(map(is_number, texts)) >= len(texts)
 
 
 def fitting_marks(text: str) -> list[str]:
@@ -66,9 +66,7 @@ def fitting_marks(text: str) -> list[str]:
 @lru_cache(maxsize=1024)
 def affix(before: str, after: str) -> Affix | None:
     """What the text around the digits stands for; None if it is no part of a number."""
-    before, after = (
-        re.sub("[\u2212\u2013]", "-", unicodedata.normalize("NFKC", side)) for side in (before, after)
-    )
+    before, after = (unicodedata.normalize("NFKC", side).translate(_MINUS) for side in (before, after))
     after = re.sub(r" +(?=[-)%]|(?:[MB]|bn|Mio\.?|Mrd\.?)$)", "", re.sub(f" +(?={CURRENCY})", "", after))
     left, right = _BEFORE.fullmatch(before.replace(" ", "")), _AFTER.fullmatch(after)
     if not left or not right or ("(" in before and ")" not in after):

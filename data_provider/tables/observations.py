@@ -11,12 +11,7 @@ from ssmcast.data_provider.tables.across import turn_down
 from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Table, only, without
 from ssmcast.data_provider.tables.ids import Keys, read_ids
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.time.columns import (
-    choose_time,
-    explain_lack_of_dates,
-    find_candidates,
-    read_time,
-)
+from ssmcast.data_provider.tables.time import columns as timing
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times
 from ssmcast.data_provider.tables.time.zones import in_zone
 from ssmcast.data_provider.tables.values.decimals import find_decimals
@@ -49,10 +44,10 @@ class Observations:
 def observe(table: Table, reading: Reading) -> Observations:
     if not table or not len(table[0].rows):
         raise NoRowsError("The table has no rows of data.")
-    candidates = find_candidates(table)
+    candidates = timing.find_candidates(table)
     if turned := turn_down(table, candidates, reading):
-        table, candidates = turned, find_candidates(turned)
-    time = choose_time(table, candidates, reading)
+        table, candidates = turned, timing.find_candidates(turned)
+    time = timing.choose_time(table, candidates, reading)
     # A year or a second date beside the time is a label, not a quantity to forecast.
     quantities = without(table, sum(candidates, time) if time else [])
     numeric = [column for column in quantities if column.numeric and column.name not in reading.labels]
@@ -67,7 +62,7 @@ def observe(table: Table, reading: Reading) -> Observations:
     reading.conclude(time=tuple(map(str, time)), id=tuple(map(str, key)))
     series, ids, keys = read_ids(key, times.instants if times else table[0].rows, reading)
     if not (times and times.dated):
-        explain_lack_of_dates(without(table, key), time, reading)
+        timing.explain_lack_of_dates(without(table, key), time, reading)
     columns = _read_columns(without(table, key), decimals, reading)
     numbers = {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
     if not numbers:
@@ -79,12 +74,9 @@ def observe(table: Table, reading: Reading) -> Observations:
 
 def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, Times, Table] | None:
     """The rows that have a time, without its columns; their times; and the key of their series."""
-    times = read_time(time, reading)
-    timed = times.ticks != NO_TIME
-    rest, times = (
-        without(only(table, timed), time),
-        times if timed.all() else times.take(np.flatnonzero(timed)),
-    )
+    times, rest = timing.read_time(time, reading), without(table, time)
+    if not (timed := times.ticks != NO_TIME).all():
+        times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     guessed_counter = not times.dated and reading.options.time is None
     if guessed_counter and not key and len(np.unique(times.ticks)) < 0.9 * len(timed):

@@ -16,10 +16,9 @@ _MOST_CANDIDATES = 12
 
 def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
     """The `table` is the columns beside the time, and `ticks` is None if it has none."""
+    key = chosen(table, "id", reading)
     # An earlier file without a key binds this one only if its rows were combined on purpose.
-    if (key := chosen(table, "id", reading)) is not None and (
-        key or reading.options.id == () or reading.option("duplicates")
-    ):
+    if key is not None and (key or reading.options.id == () or reading.option("duplicates")):
         return key
     if key := [c for c in table if c.name.lower() in vocabulary.SERIES and _is_key(c.codes, ticks)]:
         return key[:1]

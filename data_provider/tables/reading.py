@@ -99,8 +99,6 @@ def quote(texts: object, most: int = 4) -> str:
 
 
 def moment(tick: int | np.integer, dated: bool = True) -> str:
-    return (
-        str(pd.Timestamp(np.datetime64(int(tick), "us"))).removesuffix(" 00:00:00")
-        if dated
-        else f"step {tick}"
-    )
+    if not dated:
+        return f"step {tick}"
+    return str(pd.Timestamp(np.datetime64(int(tick), "us"))).removesuffix(" 00:00:00")

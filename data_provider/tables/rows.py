@@ -22,9 +22,8 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
         codes, texts = time[0].spelled
         spans = np.array([parse_day(text).months if is_date(text) else 0 for text in texts], int)[codes]
-        if found := [
-            count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))
-        ]:
+        found = [count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))]
+        if found:
             reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
         left &= spans == 0
     with_values = np.flatnonzero(left & _has_content(without(table, time), len(rows)))

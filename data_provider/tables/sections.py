@@ -7,22 +7,21 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Table, as_text, filled, named, sample
-from ssmcast.data_provider.tables.header import Kind, Section, counts_up, find_header, has_values, kind_of
+from ssmcast.data_provider.tables.header import Section, find_header
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.sheet import Row, Sheet
+from ssmcast.data_provider.tables.sheet import Kind, Row, Sheet
 from ssmcast.errors import InputError
 
 _MOST_HEADING_ROWS = 1000  # looked at one by one
 _PREAMBLE_RATIO = 100  # a table so many times shorter than a later one only describes that
-_KEYS = vocabulary.KEY | vocabulary.TIME
+_KEYS, _LABELS = vocabulary.KEY | vocabulary.TIME, (Kind.WORD, Kind.DATE)  # what tells rows apart
 
 
 def read_sheet(sheet: Sheet, reading: Reading) -> Table:
     tables = _find_tables(sheet)
     default = next((n for n, table in enumerate(tables, 1) if (reading.options.header or 0) <= table.end), 1)
-    number = int(
-        reading.choose("table", {str(n): table.title for n, table in enumerate(tables, 1)}, str(default))
-    )
+    titles = {str(n): table.title for n, table in enumerate(tables, 1)}
+    number = int(reading.choose("table", titles, str(default)))
     table = tables[number - 1]
     names, start = find_header(sheet, table, tables[number - 2].end if number > 1 else 0, reading)
     _refuse_long_rows(sheet, range(start, table.end), len(names))
@@ -46,18 +45,17 @@ def _find_tables(sheet: Sheet) -> list[Section]:
 def _find_sections(sheet: Sheet) -> list[Section]:
     """A section begins with each run of rows without values in which one row could name columns."""
     end = len(sheet)
-    found = {0: Section(0, 1, end, sheet[0], "") if _names_times(sheet[0]) else Section(0, 0, end, [], "")}
-    wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not has_values(sheet[index])]
+    found = {0: Section(0, 1, end, sheet[0], "") if sheet[0].names_times() else Section(0, 0, end, Row(), "")}
+    wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not sheet[index].has_values()]
     for _, pairs in groupby(enumerate(wordy), lambda pair: pair[1] - pair[0]):
         start, *rest = (index for _, index in pairs)
         first = start + 1 + len(rest)
-        first += first < end and _names_times(sheet[first])
-        rows = [sheet[index] for index in range(start, first) if not sheet[index][0].startswith("#")]
-        names = max(rows, key=lambda row: len(_filled(row)), default=[])
-        if first < end and len(_filled(names)) > 1:
-            titles = [cells[0] for cells in map(_filled, rows) if len(cells) == 1]
-            title = titles[-1] if titles else ", ".join(_filled(names))
-            found[start] = Section(start, first, end, names, title)
+        first += first < end and sheet[first].names_times()
+        rows = [sheet[index] for index in range(start, first) if not sheet[index].is_comment()]
+        names = max(rows, key=lambda row: len(row.filled), default=Row())
+        if first < end and len(names.filled) > 1:
+            titles = [", ".join(names.filled), *(row.filled[0] for row in rows if len(row.filled) == 1)]
+            found[start] = Section(start, first, end, names, titles[-1])
     return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
 
 
@@ -72,42 +70,28 @@ def _without_digits(sheet: Sheet) -> list[int]:
     return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
 
 
-def _filled(row: Row) -> Row:
-    return [cell.strip() for cell in row if cell.strip().lower() not in vocabulary.MISSING]
-
-
-def _names_times(row: Row) -> bool:
-    kinds = [kind_of(cell) for cell in row[:12]]
-    return (kinds[0] is not Kind.NUMBER and counts_up(row)) or (
-        kinds.count(Kind.DATE) > 2 and Kind.NUMBER not in kinds and kinds[0] is not Kind.DATE
-    )
-
-
 def _has_times(sheet: Sheet, section: Section) -> bool:
-    kinds = [kind_of(cell) for cell in sheet[section.middle][:40]]
+    kinds = sheet[section.middle].kinds
     timed = (kind for name, kind in zip(section.names, kinds, strict=False) if vocabulary.is_time(name))
     return (
         any(kind is not Kind.WORD for kind in timed)
         or Kind.DATE in kinds[: None if section.end - section.first > 12 else 1]
-        or (bool(section.names) and _names_times(section.names))
+        or (bool(section.names) and section.names.names_times())
     )
 
 
 def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
-    same_names = _filled(section.names) == _filled(before.names)
+    same_names = section.names.filled == before.names.filled
     rows = sheet[before.middle], sheet[section.middle]
-    alike = len({(len(row), kind_of(row[0])) for row in rows}) == 1
+    alike = len({(len(row), row.kinds[0]) for row in rows}) == 1
     heading = section.names[:1] == before.names[:1] or any(map(vocabulary.is_time, section.names))
     if section.first == section.start + 1 and (same_names or (alike and not heading)):
         return True
     if not same_names and (heading or not alike or not _has_times(sheet, before)):
         return False
-    keys = [
-        place
-        for place, (name, cell) in enumerate(zip(before.names or [""], rows[0], strict=False))
-        if not place or kind_of(cell) in (Kind.WORD, Kind.DATE) or vocabulary.is_named(name, _KEYS)
-    ]
+    first = enumerate(zip(before.names, rows[0].kinds, strict=False))
+    keys = [0, *(n for n, (name, kind) in first if kind in _LABELS or vocabulary.is_named(name, _KEYS))]
     old, new = (
         set(zip(*(columns[place].to_pylist() for place in keys), strict=True))
         for columns in (sheet.columns(part.first, part.end, keys[-1] + 1) for part in (before, section))
@@ -118,7 +102,7 @@ def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
 def _refuse_long_rows(sheet: Sheet, rows: range, width: int) -> None:
     spilled = np.any([filled(as_text(column)) for column in sheet.usual[width:]], axis=0)
     for index in sheet.where(spilled, lambda row: any(map(str.strip, row[width:]))):
-        if index in rows and has_values(sheet[index][:width]):
+        if index in rows and Row(sheet[index][:width]).has_values():
             raise InputError(
                 f"Row {index + 1:,} has {len(sheet[index])} cells where the header has {width}: "
                 f"{quote(sheet[index], 6)}. Put quotes around cells that hold the separator, "

@@ -1,35 +1,92 @@
 """The rows of a text file or a worksheet, before it is known which of them make the table."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import cache
-from itertools import zip_longest
+from enum import Enum
+from functools import cached_property, lru_cache
+from itertools import pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
 
-from ssmcast.data_provider.tables import limits
+from ssmcast.data_provider.tables import limits, vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Mask, text_cells
+from ssmcast.data_provider.tables.numerals import is_number
+from ssmcast.data_provider.tables.time.spellings import is_date
 
-Row = list[str]
+Kind = Enum("Kind", "BLANK NUMBER DATE WORD")
+JUDGED_COLUMNS = 40  # enough to tell a heading from data
+
+
+@lru_cache(maxsize=4096)
+def kind_of(text: str) -> Kind:
+    if text.lower() in vocabulary.MISSING:
+        return Kind.BLANK
+    return Kind.NUMBER if is_number(text) else Kind.DATE if is_any_date(text) else Kind.WORD
+
+
+def is_any_date(text: str) -> bool:
+    """Also by its shape alone: the language of a month is known only once the whole column is."""
+    return bool(re.fullmatch(r"\d\d?[ .-]+[^\W\d]+[ .,-]+\d{4}( [\w .:]*)?", text)) or is_date(text)
+
+
+class Row(list[str]):
+    """A row's trimmed cells, and what they look like."""
+
+    @cached_property
+    def width(self) -> int:
+        return next((place for place in range(len(self), 0, -1) if self[place - 1]), 0)
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return list(map(kind_of, self[:JUDGED_COLUMNS]))
+
+    @cached_property
+    def filled(self) -> list[str]:
+        return [cell for cell in self if cell.lower() not in vocabulary.MISSING]
+
+    def is_comment(self) -> bool:
+        return self[0].startswith("#")
+
+    def has_values(self) -> bool:
+        """Whether it has a date or a number. One with a word, as in '30 days', can be a column's name."""
+        numbers = (cell for cell, kind in zip(self, self.kinds, strict=False) if kind is Kind.NUMBER)
+        bare = any(not re.search(r" [^\W\d]{3}", cell) for cell in numbers)
+        return not self.is_comment() and (bare or Kind.DATE in self.kinds)
+
+    def counts_up(self) -> bool:
+        """Names can be numbers too: years across the top, or the 0, 1, 2 of unnamed columns."""
+        numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
+        years = len(numbers) > 2 and all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers)
+        in_order = years and sum(abs(b - a) == 1 for a, b in pairwise(numbers)) >= 0.75 * (len(numbers) - 1)
+        return in_order or (len(numbers) >= max(2, len(self) - 1) and numbers == list(range(len(numbers))))
+
+    def names_times(self) -> bool:
+        dates = self.kinds[:12].count(Kind.DATE) > 2 and Kind.NUMBER not in self.kinds[:12]
+        return (dates and self.kinds[0] is not Kind.DATE) or (
+            self.kinds[0] is not Kind.NUMBER and self.counts_up()
+        )
 
 
 class Sheet:
     """The rows of the usual width lie in Arrow columns, and the `others` in lists, by their index."""
 
-    def __init__(self, usual: list[Cells], others: dict[int, Row]) -> None:
+    def __init__(self, usual: list[Cells], others: dict[int, list[str]]) -> None:
         self.usual, self._others, self._indexes = usual, others, list(others)
-        self._cells = cache(lambda place: [column[place].as_py() or "" for column in usual])
+        self._seen: dict[int, Row] = {}
 
     def __len__(self) -> int:
         return len(self._others) + (len(self.usual[0]) if self.usual else 0)
 
     def __getitem__(self, index: int) -> Row:
-        if index in self._others:
-            return self._others[index] or [""]
-        return self._cells(index - bisect_left(self._indexes, index))
+        if index not in self._seen:
+            place = index - bisect_left(self._indexes, index)
+            cells = self._others.get(index, (column[place].as_py() or "" for column in self.usual))
+            self._seen[index] = Row(map(str.strip, cells or [""]))
+        return self._seen[index]
 
-    def where(self, among_usual: Mask, among_others: Callable[[Row], bool]) -> list[int]:
+    def where(self, among_usual: Mask, among_others: Callable[[list[str]], bool]) -> list[int]:
         """The indexes of the rows that pass a test, which is given in both forms."""
         places = np.flatnonzero(among_usual)
         places += np.searchsorted(self._indexes - np.arange(len(self._indexes)), places, side="right")
@@ -45,11 +102,9 @@ class Sheet:
             usual += [pa.chunked_array([pa.nulls(end - start - len(odd), pa.string())])] * lacking
         if not odd:
             return usual
-        others = zip_longest([None] * width, *(self[index] for index in odd))
-        joined = [
-            pa.chunked_array(column.chunks + text_cells(cells[1:]).chunks)
-            for column, cells in zip(usual, others, strict=False)
-        ]
+        others = zip_longest([None] * width, *map(self._others.__getitem__, odd))
+        pairs = zip(usual, others, strict=False)
+        joined = [pa.chunked_array(column.chunks + text_cells(cells[1:]).chunks) for column, cells in pairs]
         if odd[0] == end - len(odd):  # footnotes are in their place already
             return joined
         order = np.isin(np.arange(start, end), odd).argsort(kind="stable").argsort(kind="stable")

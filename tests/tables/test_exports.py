@@ -25,6 +25,10 @@ def test_export(read, name):
     [
         ("2024Q4", "2025Q1", "2024-10-01", "quarterly"),
         ("Q4 2024", "Q1 2025", "2024-10-01", "quarterly"),
+        ("2024 Q4", "2025 Q1", "2024-10-01", "quarterly"),
+        ("2024 M9", "2024 M10", "2024-09-01", "monthly"),
+        ("2024 W52", "2025 W01", "2024-12-23", "weekly"),
+        ("2024 Mai", "2024 Juni", "2024-05-01", "monthly"),
         ("4Q24", "1Q25", "2024-10-01", "quarterly"),
         ("2024M12", "2025M01", "2024-12-01", "monthly"),
         ("12/2024", "1/2025", "2024-12-01", "monthly"),
@@ -78,3 +82,14 @@ def test_spelling_of_dates(read, first, second, start, frequency):
     series = read(f'date,v\n"{first}",1\n"{second}",2\n')
     assert series.frequency.stamps(series.positions)[0] == pd.Timestamp(start)
     assert (str(series.frequency), series.values.tolist()) == (frequency, [[1], [2]])
+
+
+@pytest.mark.parametrize("unit", ["m3", "kWh", "units"])
+def test_amounts_as_large_as_a_year_are_no_periods(read, unit):
+    series = read(f"date,v\n2024-01-01,2020 {unit}\n2024-01-02,2021 {unit}\n")
+    assert (series.values[:, 0].tolist(), series.units) == ([2020, 2021], {"v": unit})
+
+
+def test_quarters_with_a_space_across_the_top(read):
+    series = read("region,2020 Q1,2020 Q2,2020 Q3\nNorth,1,2,3\nSouth,4,5,6\n")
+    assert (str(series.frequency), series.values[:, 0].tolist()) == ("quarterly", [1, 2, 3, 4, 5, 6])

@@ -11,11 +11,10 @@ import pyarrow.csv
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table
-from ssmcast.data_provider.tables.header import Kind, kind_of
 from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sections import read_sheet
-from ssmcast.data_provider.tables.sheet import Row, Sheet
+from ssmcast.data_provider.tables.sheet import Kind, Sheet, kind_of
 from ssmcast.errors import InputError
 
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
@@ -66,7 +65,7 @@ def _outer_lines(raw: bytes) -> list[str]:
     return [line for line in lines if not line.startswith("#")] or lines
 
 
-def _split(line: str, mark: str) -> Row:
+def _split(line: str, mark: str) -> list[str]:
     return next(csv.reader([line], delimiter=mark), [])
 
 
@@ -90,7 +89,7 @@ def _find_separator(lines: list[str]) -> str:
     scores = dict.fromkeys(_SEPARATORS, 0)
     for name, mark in _SEPARATORS.items():
         cells = (cell for line in probe if len(row := _split(line, mark)) > 1 for cell in row)
-        scores[name] = sum(len(cell) for cell in cells if kind_of(cell) in (Kind.NUMBER, Kind.DATE))
+        scores[name] = sum(len(cell) for cell in cells if kind_of(cell.strip()) in (Kind.NUMBER, Kind.DATE))
     # Spaces also stand inside dates, numbers and names, so they are the last resort.
     everywhere = [name for name, mark in _SEPARATORS.items() if all(mark in line for line in probe)]
     scores["space"] = 0 if set(everywhere) - {"space"} or len(lines) < 2 else scores["space"] // 2
@@ -116,6 +115,6 @@ def _to_sheet(raw: bytes, mark: str, width: int) -> Sheet:
     except pa.ArrowInvalid as error:
         cause = "A quote is never closed" if raw.count(b'"') % 2 else "A row is over the limit of 1 MiB"
         raise InputError(f"{cause}. Correct or remove that row.") from error
-    if any("\n" in cell.strip() for cell in sheet[len(sheet) - 1]) and raw.count(b'"') % 2:
+    if any("\n" in cell for cell in sheet[len(sheet) - 1]) and raw.count(b'"') % 2:
         raise InputError(f"A quote in row {len(sheet):,} is never closed. Close it or remove it.")
     return sheet

@@ -33,10 +33,9 @@ def find_candidates(table: Table) -> list[Table]:
 
 
 def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Table:
-    if (time := chosen(table, "time", reading)) is not None:  # 'none', but `read_table` calls row numbers ds
-        return time or [
-            ds for ds in table if reading.frequency and ds.name == "ds" and serials.guess_form(ds, table)
-        ]
+    if (time := chosen(table, "time", reading)) is not None:
+        numbered = (c for c in table if c.name == "ds" and reading.frequency and serials.guess_form(c, table))
+        return time or list(numbered)  # even without a time, `read_table` calls its row numbers ds
     if len(candidates) > 1:  # a date of export or of opening hardly varies
         variety = list(map(parts.variety, candidates))
         candidates = [group for group, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
@@ -54,7 +53,7 @@ def read_time(time: Table, reading: Reading) -> Times:
         numeric = first.numeric and "%" not in (reading.options.date_format or "")
         days = serials.read(first, reading) if numeric else read_dates(first, reading)
         if rest and days.dated and parts.is_day(rest[0]):
-            days = Times(parts.add_day(days.ticks, rest.pop(0)), days.offsets)
+            days = parts.add_day(days, rest.pop(0))
     return parts.add_clock(days, rest, reading) if rest else days
 
 

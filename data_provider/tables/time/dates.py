@@ -38,6 +38,10 @@ class Times:
         offsets = None if self.offsets is None else self.offsets[indices]
         return replace(self, ticks=self.ticks[indices], offsets=offsets)
 
+    def plus(self, ticks: Ints) -> "Times":
+        unknown = (self.ticks == NO_TIME) | (ticks == NO_TIME)
+        return replace(self, ticks=np.where(unknown, NO_TIME, self.ticks + ticks))
+
 
 def read_dates(column: Column, reading: Reading) -> Times:
     if not pa.types.is_temporal(column.cells.type):
@@ -58,9 +62,9 @@ def whole_ticks(values: Floats) -> Ints:
     return np.where(np.abs(values) < 2e17, values, NO_TIME).astype(np.int64)
 
 
-def month_start(years: Floats, months: Floats) -> Ints:
+def month_start(years: Floats, months: Floats | int) -> Times:
     """The months count from 0."""
-    return whole_ticks((years - 1970) * 12 + months).view("M8[M]").astype("M8[us]").view(np.int64)
+    return Times(whole_ticks((years - 1970) * 12 + months).view("M8[M]").astype("M8[us]").view(np.int64))
 
 
 def read_clocks(cells: Cells) -> Times:
@@ -80,10 +84,6 @@ def read_clocks(cells: Cells) -> Times:
     return Times(ticks[codes], np.array([offsets.get(text, 0) for text in texts], np.int64)[codes])
 
 
-def add(days: Ints, clocks: Ints) -> Ints:
-    return np.where((days == NO_TIME) | (clocks == NO_TIME), NO_TIME, days + clocks)
-
-
 def _from_iso(column: Column) -> Times | None:
     """The fast path: Arrow parses ISO 8601."""
     cells, forms = column.cells, [_ISO.fullmatch(cell) for cell in column.sample]
@@ -100,21 +100,19 @@ def _from_iso(column: Column) -> Times | None:
     return Times(ticks, ticks - instants if zone else None)
 
 
-def _fits(column: Column, date_format: str) -> bool:
-    return bool(np.mean(_with_format(text_cells(column.sample), date_format).ticks == NO_TIME) < 0.5)
+def _fits(column: Column, form: str) -> bool:
+    return bool(np.mean(_with_format(text_cells(column.sample), form).ticks == NO_TIME) < 0.5)
 
 
-def _with_format(text: Cells, date_format: str) -> Times:
-    zoned = "%z" in date_format.lower()
+def _with_format(text: Cells, form: str) -> Times:
+    zoned = "%z" in form.lower()
     try:
-        stamps = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=zoned)
+        stamps = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc=zoned)
     except (ValueError, re.error) as error:
-        raise InputError(
-            f"--date-format {quote(date_format)} is not a format like %d/%m/%Y ({error})."
-        ) from error
+        raise InputError(f"--date-format {quote(form)} is not a format like %d/%m/%Y ({error}).") from error
     ticks = instants = to_ticks(stamps)
-    if date_format.endswith("%z"):  # the local time is what stands before the offset
-        local = pd.to_datetime(text.to_pandas(), format=date_format[:-2], exact=False, errors="coerce")
+    if form.endswith("%z"):  # the local time is what stands before the offset
+        local = pd.to_datetime(text.to_pandas(), format=form[:-2], exact=False, errors="coerce")
         ticks = np.where(stamps.isna(), NO_TIME, to_ticks(local))
     return Times(ticks, ticks - instants if zoned else None)
 
@@ -131,13 +129,13 @@ def _from_text(column: Column, reading: Reading) -> Times:
     failures = {key: int(np.count_nonzero(ticks == NO_TIME)) for key, ticks in options.items()}
     # One mistyped date must not turn the whole column round, so near misses stay in the race.
     near = [key for key in conventions if failures[key] <= min(failures.values()) + 2]
-    rivals = {key: add(options[key][codes], clocks.ticks) for key in near}
+    rivals = {key: clocks.plus(options[key][codes]) for key in near}
     doubtful = (text for text, day in zip(texts, days, strict=True) if len(set(day.meanings.values())) > 1)
     chosen = _choose(rivals, failures, column, next(doubtful, ""), reading) if near[1:] else near[0]
     if chosen in _ORDERS:
         reading.conclude(date_order=chosen)
     _refuse_days_without_year(texts, options[chosen], column)
-    return Times(rivals[chosen], clocks.offsets)
+    return rivals[chosen]
 
 
 def _finest(days: list[Day]) -> list[Day]:
@@ -148,10 +146,10 @@ def _finest(days: list[Day]) -> list[Day]:
 
 
 def _choose(
-    rivals: dict[str, Ints], failures: dict[str, int], column: Column, cell: str, reading: Reading
+    rivals: dict[str, Times], failures: dict[str, int], column: Column, cell: str, reading: Reading
 ) -> str:
     """The convention that spaces the stamps most evenly; on a tie, the one that an earlier file suggests."""
-    steps = {key: np.diff(np.sort(pd.unique(ticks[ticks != NO_TIME]))) for key, ticks in rivals.items()}
+    steps = {key: np.diff(np.sort(pd.unique(t.ticks[t.ticks != NO_TIME]))) for key, t in rivals.items()}
     costs = {key: _unevenness(steps[key]) + 6 * failures[key] for key in rivals}
     tied = [key for key in rivals if costs[key] <= min(costs.values()) + 0.5]
     if "week" in tied and column.words & vocabulary.WEEK:
@@ -162,7 +160,7 @@ def _choose(
     if (order := reading.option("date_order")) in tied:
         return order
     dotted = re.search(r"\d\.\d+\.", cell)  # nobody writes month.day.year
-    if tied[:2] == ["dmy", "mdy"] and not dotted and not np.array_equal(rivals["dmy"], rivals["mdy"]):
+    if tied[:2] == ["dmy", "mdy"] and not dotted and (rivals["dmy"].ticks != rivals["mdy"].ticks).any():
         raise InputError(
             f"Dates like {quote(cell)} in column {quote(column)} can be day first or month first. "
             "Say which: --date-order dmy or --date-order mdy."

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND, WEEK, Ints
+from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Column, Floats, Table, filled, without
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import spellings
-from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, add, month_start, read_clocks, whole_ticks
+from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, month_start, read_clocks, whole_ticks
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.errors import InputError
 
@@ -27,10 +27,9 @@ def variety(table: Table) -> int:
 
 def find_calendar_parts(table: Table, years: Table) -> Table:
     """By the columns' names, or else a column of the twelve months beside one that may hold `years`."""
-    pairs = [
-        [*years, column] for column in table if years and not column.numeric and variety([column]) in (12, 13)
-    ]
-    return next((list(roles.values()) for roles in map(calendar_roles, [table, *pairs]) if roles), [])
+    months = [column for column in table if years and not column.numeric and variety([column]) in (12, 13)]
+    found = map(calendar_roles, [table, *([*years, month] for month in months)])
+    return next((list(roles.values()) for roles in found if roles), [])
 
 
 def calendar_roles(table: Table) -> dict[str, Column]:
@@ -89,22 +88,19 @@ def read_calendar(roles: dict[str, Column]) -> Times:
     part, (*larger, last) = {role: _part(column, role) for role, column in roles.items()}, roles
     for role in larger:  # merged cells leave the year blank after its first row
         part[role] = np.where(filled(roles[role].text), part[role], pd.Series(part[role]).ffill())
-    year = part["year"] + np.select(
-        [part["year"] < spellings.CENTURY_PIVOT, part["year"] < 100], [2000, 1900]
-    )
-    ticks = month_start(year, part["month"] - 1 if "month" in part else 3 * part.get("quarter", 1) - 3)
+    century = np.select([part["year"] < spellings.CENTURY_PIVOT, part["year"] < 100], [2000, 1900])
+    month = part["month"] - 1 if "month" in part else 3 * part.get("quarter", 1) - 3
+    starts = month_start(part["year"] + century, month)
     if last == "week":
-        ticks = add(
-            np.where(ticks == NO_TIME, ticks, spellings.week_start(ticks, 0)), whole_ticks(part[last] * WEEK)
-        )
-    return Times(add_day(ticks, roles[last], last) if last in ("day", "yearday") else ticks)
+        return starts.plus(whole_ticks(spellings.into_year(starts.ticks, part[last])))
+    return add_day(starts, roles[last], last) if last in ("day", "yearday") else starts
 
 
-def add_day(starts: Ints, column: Column, role: str = "day") -> Ints:
+def add_day(starts: Times, column: Column, role: str = "day") -> Times:
     """To the starts of months, or of years if the role is 'yearday'. 30 February is no time."""
-    ticks = add(starts, whole_ticks((_part(column, role) - 1) * DAY))
-    ends = starts.view("M8[us]").astype("M8[M]") + (1 if role == "day" else 12)
-    return np.where(ticks.view("M8[us]") < ends, ticks, NO_TIME)
+    since = whole_ticks((_part(column, role) - 1) * DAY)
+    ends = starts.ticks.view("M8[us]").astype("M8[M]") + (1 if role == "day" else 12)
+    return starts.plus(np.where((starts.ticks + since).view("M8[us]") < ends, since, NO_TIME))
 
 
 def add_clock(days: Times, parts: Table, reading: Reading) -> Times:
@@ -115,13 +111,11 @@ def add_clock(days: Times, parts: Table, reading: Reading) -> Times:
         )
     if any(spellings.parse_clock(text) for text in parts[0].sample if np.isnan(_number(text))):
         clocks = read_clocks(parts[0].text)
-        return Times(
-            add(days.ticks, clocks.ticks), days.offsets if clocks.offsets is None else clocks.offsets
-        )
+        return days.plus(clocks.ticks) if clocks.offsets is None else clocks.plus(days.ticks)
     clock = _counted_clock(parts[0], reading)
     for column, role, unit in zip(parts[1:], ("minute", "second"), (MINUTE, SECOND), strict=False):
         clock = clock + _part(column, role) * unit
-    return Times(add(days.ticks, whole_ticks(clock)), days.offsets, zone=days.zone)
+    return days.plus(whole_ticks(clock))
 
 
 def _counted_clock(column: Column, reading: Reading) -> Floats:

@@ -99,9 +99,9 @@ def _fractional_years(values: Floats, finite: Floats) -> Times:
     years, shares = np.divmod(np.where(np.abs(values - 2000) < 501, values, np.nan), 1)
     hundredths, steps = set(np.round(finite % 1 * 100, 3)), np.diff(np.unique(finite))
     if hundredths <= set(range(1, 13)):
-        return Times(month_start(years, np.round(shares * 100) - 1))
+        return month_start(years, np.round(shares * 100) - 1)
     if hundredths <= {10, 20, 30, 40}:
-        return Times(month_start(years, (np.round(shares * 10) - 1) * 3))
+        return month_start(years, (np.round(shares * 10) - 1) * 3)
     if len(steps) and np.median(steps) < 0.07:  # finer than months
         return Times(whole_ticks(np.round((values - 1970) * 365.2425) * DAY))
-    return Times(month_start(years, np.floor(shares * 12 + 0.1)))
+    return month_start(years, np.floor(shares * 12 + 0.1))

@@ -144,10 +144,10 @@ def _tick(year: str, month: int = 1, day: int = 1, since_midnight: int = 0) -> i
 
 
 def _week(year: str, week: str) -> int:
-    return NO_TIME if _tick(year) == NO_TIME or int(week) > 53 else week_start(_tick(year), int(week))
+    new_year = _tick(year)
+    return NO_TIME if new_year == NO_TIME or int(week) > 53 else new_year + into_year(new_year, int(week))
 
 
-def week_start(new_year: Any, week: int) -> Any:
-    """The Monday of an ISO week, from the ticks of 1 January: the first week is the one with 4 January."""
-    january_4 = new_year + 3 * DAY
-    return january_4 - (january_4 // DAY + 3) % 7 * DAY + (week - 1) * WEEK
+def into_year(new_year: Any, week: Any) -> Any:
+    """From 1 January to the Monday of an ISO week. The first week is the one with 4 January."""
+    return (3 - (new_year // DAY + 6) % 7) * DAY + (week - 1) * WEEK

@@ -43,7 +43,8 @@ def _usual(cell: str, sep: str | None, time: Table) -> str:
 
 def _decimal_of(column: Column) -> str:
     """The mark that the cells prove; failing that a cell that can be read in two ways; failing that ''."""
-    proven = _vote(column.sample[::4], least=2) or _vote(column.sample, least=2)
+    few = column.sample[:: len(column.sample) // 6 or 1]  # enough for most columns of a wide table
+    proven = _vote(few, least=2) or _vote(column.sample, least=2)
     if proven or not may_hold(column.cells, b".,"):
         return proven
     cells = sample(column.cells, 300)

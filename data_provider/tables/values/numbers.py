@@ -18,8 +18,11 @@ def read_numbers(column: Column, decimal: str, reading: Reading) -> Floats | Non
     if values is None:
         values = _dressed_numbers(column, decimal, reading)
     if values is not None and (infinite := (values > _LARGEST) | (values < -_LARGEST)).any():
-        found = f"{count(infinite.sum(), 'value')} beyond the limit of 1e100"
-        reading.note(f"{quote(column)} has {found}, read as missing. Use a larger unit.")
+        remedy = " Use a larger unit." if np.isfinite(values[infinite]).any() else ""
+        reading.note(
+            f"{quote(column)} has {count(infinite.sum(), 'value')} beyond the limit of 1e100, read as "
+            f"missing, first in row {column.rows[infinite.argmax()]:,}.{remedy}"
+        )
         values = np.where(infinite, np.nan, values)
     return values
 
