@@ -20,8 +20,8 @@ def sales(number: int, volume: float) -> np.ndarray:
     """With the days of the horizon. At a `volume` of 1, about two thirds are zero."""
     random, days = np.random.default_rng(number), len(DATES)
     wander = lfilter([random.uniform(0.01, 0.05)], [1, -0.995], random.normal(size=days))
-    year = random.exponential(0.12) * np.sin(2 * np.pi * (DATES.dayofyear / 365 + random.random()))
-    cycles = random.uniform(0.3, 1.5) * WEEK[DATES.dayofweek] + random.uniform(0, 0.2) * (DATES.day <= 10)
+    year = random.exponential(0.12) * np.sin(2 * np.pi * (DATES.day_of_year / 365 + random.random()))
+    cycles = random.uniform(0.3, 1.5) * WEEK[DATES.day_of_week] + random.uniform(0, 0.2) * (DATES.day <= 10)
     rate = volume * np.exp(random.normal(-0.45, 1.2) + wander + np.asarray(year) + cycles)
     rate[(DATES.month == 12) & (DATES.day == 25)] = 0
     rate[: random.integers(1600) * (random.random() < 0.6)] = 0

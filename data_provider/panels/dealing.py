@@ -1,7 +1,6 @@
 """Which series go into which shard."""
 
 from collections.abc import Sequence
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,8 @@ def deal(names: Sequence[str], rows: Ints, shards: int) -> Ints:
 
     So any shard is a fair sample of the panel, whatever the order of the file.
     """
-    chance = [crc32(name.encode(errors="replace")) for name in names]
-    order = np.lexsort((np.array(names), chance, -np.log2(rows).astype(int)))
+    chance = pd.util.hash_array(np.array(names, dtype=object))
+    order = np.lexsort((chance, -np.log2(rows).astype(int)))
     return order.argsort() % shards
 
 

@@ -1,7 +1,7 @@
 """A table as shards of whole series. Most tables are a single one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,11 +14,13 @@ from ssmcast.data_provider.panels import dealing
 from ssmcast.data_provider.panels.dealing import deal, named_rows, shard_count
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions, limits, read_series
-from ssmcast.data_provider.tables.formats.frames import PARQUET_SUFFIXES, as_pandas, from_arrow, parquet_files
+from ssmcast.data_provider.tables.formats.frames import PARQUET_SUFFIXES, as_pandas, parquet_files
 from ssmcast.data_provider.tables.read import naming
 
 EXCERPT_ROWS = 500_000  # show the id columns, even if the rows go day by day through 200,000 series
+FOLLOWED = 8  # ids: one might be sold in a single store
 Read = Callable[..., SeriesSet]
+Wanted = dict[str, list[Any]]  # the values that these columns may have
 
 
 @dataclass(frozen=True)
@@ -64,31 +66,43 @@ def read_panel(table: Any, options: ReadOptions, horizon: int, **how: Any) -> Pa
 
 
 def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Panel | None:
-    if not _is_long(len(frame)) or not (key := _key(frame.iloc[:EXCERPT_ROWS], read)):
+    if not _is_long(len(frame)):
         return None
-    columns = (frame.index.to_frame(index=False), frame.reset_index(drop=True))
-    keys = {str(name): part[name] for part in columns for name in part if str(name) in key}
-    if len(keys) < len(key):
+    index = [str(name) for name in frame.index.names]
+
+    def column(name: str) -> pd.Index:
+        if name in index:
+            return frame.index.get_level_values(index.index(name))
+        return pd.Index(frame.iloc[:, [*map(str, frame.columns)].index(name)])
+
+    def excerpt(wanted: Wanted) -> pd.DataFrame:
+        kept = np.ones(len(frame), dtype=bool)
+        for name, values in wanted.items():
+            kept &= column(name).isin(values)
+        return frame.iloc[np.flatnonzero(kept)[:EXCERPT_ROWS]]
+
+    if not (key := _key(excerpt, read, [*index, *map(str, frame.columns)])):
         return None
-    numbers, names = named_rows(pd.DataFrame(keys))
+    numbers, names = named_rows(pd.DataFrame({name: column(name) for name in key}))
     dealt = _dealt(names, np.bincount(numbers), horizon)
     of_rows = dealt.astype(np.min_scalar_type(dealt.max()))[numbers]
-    return _read_by_shards(lambda shard: frame.iloc[of_rows == shard], dealt, len(frame), read)
+    return _read_by_shards(lambda shard: frame.iloc[of_rows == shard], key, dealt, len(frame), read)
 
 
 def _of_parquet(path: Path, read: Read, horizon: int) -> Panel | None:
-    from ssmcast.data_provider.panels.parquet import Spilled, rows_by_series
+    from ssmcast.data_provider.panels.parquet import Spilled, first_rows, rows_by_series
 
     files = parquet_files(path)
     with limits.unless_damaged():
         total = files.count_rows()
-        excerpt = from_arrow(files.head(EXCERPT_ROWS, use_threads=False)) if _is_long(total) else None
-    if excerpt is None or not (key := _key(excerpt, read)) or not set(key) <= set(files.schema.names):
+    if not (
+        _is_long(total) and (key := _key(partial(first_rows, files, EXCERPT_ROWS), read, files.schema.names))
+    ):
         return None
     rows = rows_by_series(files, key)
     dealt = _dealt(list(rows), np.array(list(rows.values())), horizon)
     spilled = Spilled(files, key, dict(zip(rows, dealt.tolist(), strict=True)))
-    return _read_by_shards(spilled.frame, dealt, total, read)
+    return _read_by_shards(spilled.frame, key, dealt, total, read)
 
 
 def _is_long(rows: int) -> bool:
@@ -96,9 +110,17 @@ def _is_long(rows: int) -> bool:
     return round(rows / dealing.SHARD_CELLS) > 1
 
 
-def _key(excerpt: pd.DataFrame, read: Read) -> list[str]:
-    """It may lack a column that is constant in the excerpt. A shard still holds whole series then."""
-    return list(read(excerpt, repair=False).keys)
+def _key(excerpt: Callable[[Wanted], pd.DataFrame], read: Read, columns: list[str]) -> list[str]:
+    """The id columns. The first rows may all be of one store, so a few of their items are followed up."""
+    head = excerpt({})
+    key = list(read(head, repair=False).keys)
+    if not key or not set(key) <= set(columns):
+        return []
+    head = head.reset_index(allow_duplicates=True).rename(columns=str)
+    met = {name: head[name].dropna().unique().tolist() for name in key}
+    wanted = {name: values[: min(-(-len(values) // 2), FOLLOWED)] for name, values in met.items()}
+    key += read(excerpt(wanted), repair=False).keys
+    return [name for name in columns if name in key]
 
 
 def _dealt(names: list[str], rows: np.ndarray, horizon: int) -> np.ndarray:
@@ -106,8 +128,12 @@ def _dealt(names: list[str], rows: np.ndarray, horizon: int) -> np.ndarray:
     return deal(names, rows, shard_count(rows.sum(), len(names), horizon))
 
 
-def _read_by_shards(frame: Callable[[int], pd.DataFrame], dealt: np.ndarray, rows: int, read: Read) -> Panel:
+def _read_by_shards(
+    frame: Callable[[int], pd.DataFrame], key: list[str], dealt: np.ndarray, rows: int, read: Read
+) -> Panel:
     first = read(frame(0))
+    if not set(key) <= set(first.keys):  # by chance, fewer columns tell these series apart
+        first = read(frame(0), like=replace(first.reading, id=tuple(key)))
 
     def shard(number: int) -> SeriesSet:
         return read(frame(number), like=first.reading, frequency=first.frequency)

@@ -4,11 +4,14 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
+from operator import and_
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow.dataset import Dataset
+from pyarrow.dataset import Dataset, field, scalar
 
 from ssmcast.data_provider.panels.dealing import named_rows
 from ssmcast.data_provider.tables.formats.frames import from_arrow
@@ -16,6 +19,14 @@ from ssmcast.data_provider.tables.limits import unless_damaged
 from ssmcast.errors import InputError
 
 PIECE_ROWS = 2**20
+ONE_AT_A_TIME = {"use_threads": False, "batch_readahead": 0, "fragment_readahead": 0}  # or memory fills up
+
+
+def first_rows(files: Dataset, count: int, wanted: dict[str, list[Any]]) -> pd.DataFrame:
+    """Of those whose columns have one of the `wanted` values."""
+    tests = (field(name).isin(values) for name, values in wanted.items())
+    with unless_damaged():
+        return from_arrow(files.head(count, filter=reduce(and_, tests, scalar(True)), **ONE_AT_A_TIME))
 
 
 def rows_by_series(files: Dataset, key: list[str]) -> dict[str, int]:
@@ -72,7 +83,7 @@ def _pieces(files: Dataset, columns: list[str] | None = None) -> Iterator[pa.Tab
     """Of about PIECE_ROWS each, however small or large the files are."""
     batches: list[pa.RecordBatch] = []
     with unless_damaged():
-        for batch in files.to_batches(columns, use_threads=False, batch_readahead=0, fragment_readahead=0):
+        for batch in files.to_batches(columns, **ONE_AT_A_TIME):
             if sum(map(len, batches)) >= PIECE_ROWS and len(batch):
                 yield pa.Table.from_batches(batches).combine_chunks()
                 batches = []

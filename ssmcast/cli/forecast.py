@@ -27,6 +27,7 @@ OPTIONS = (
     "aim",
     "totals",
     "format",
+    "cluster",
     "seed",
     "device",
 )
@@ -35,7 +36,7 @@ OPTIONS = (
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     repeatable: dict[str, Any] = {"action": "append", "default": []}
-    add("file", metavar="FILE", help="CSV, TSV, Excel or Parquet")
+    add("file", metavar="FILE", help="CSV, TSV, Excel, Parquet, or a folder of Parquet files")
     add("--horizon", metavar="H", type=int, required=True, help="how many steps to forecast")
     add("--target", metavar="COL", **repeatable, help="a column to forecast; by default all")
     add("--future", metavar="COL", **repeatable, help="a column that is known ahead")
@@ -50,6 +51,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--model", metavar="NAME", default="auto", help="by default auto: a blend chosen by backtest")
     add("--model-dir", metavar="FOLDER", help="for a model file of your own: its folder")
     add("--out", metavar="DIR", help="the run folder; by default a new one in runs/")
+    add(
+        "--cluster", metavar="ADDRESS", help="a Dask scheduler, whose workers get the shards of a large panel"
+    )
     add("--seed", type=int, default=2021)
     add("--device", default="auto", help="auto, cpu, cuda or mps")
     add_answer_options(parser)
@@ -75,7 +79,8 @@ def run(args: Namespace) -> Answer:
 
     forecaster = Forecaster(args.horizon, **keywords(args))
     folder.Run.for_config(replace(forecaster.config, out=args.out)).require_writable()
-    run = forecaster.fit(args.file).save(args.out)
+    with forecaster.fitting(args.file):
+        run = forecaster.save(args.out)
     lines = forecast_summary(Results.of(forecaster.fitted))
     forecast, *others = filter(run.has, (file_name(name, forecaster.format) for name in folder.TABLES))
     for line in ("", *lines, "", f"Wrote {run.path / forecast}", f"Wrote {run.path / folder.REPORT}"):

@@ -80,6 +80,11 @@ class StepCorrelation:
             [(PRIOR @ MIXES).tolist()], [[0] * len(data.layout.targets)] * len(data.layout.ids or [None])
         )
 
+    def among_all_mixes(self) -> "StepCorrelation":
+        """With choices that mean the same in every shard of a panel."""
+        places = 1 + np.abs(np.array(self.mixes)[:, None] - MIXES).sum(axis=2).argmin(axis=1)
+        return StepCorrelation([self.mixes[0], *MIXES.tolist()], places[self.choices].tolist())
+
     def choices_for(self, outlook: Outlook, data: Dataset) -> Ints:
         slots = data.slots[outlook.series]
         return np.where(slots >= 0, np.array(self.choices)[slots, outlook.target], 0)

@@ -11,7 +11,6 @@ from ssmcast.forecast.outlook import Ints
 PER_HORIZON = 8  # forecasts from cutoffs that lie closer than this allows err much alike
 MOST_ROWS, MOST_VALUES = 6000, 150_000  # in a split, unless that leaves a series fewer than FEWEST
 FEWEST = 3
-SHOWN = 5  # the last horizons, which backtest.csv holds
 
 
 def held_out_splits(data: Dataset, horizon: int, min_history: int, in_step: bool) -> RollingSplits:
@@ -51,10 +50,10 @@ def spread_cutoffs(
     return Cutoffs(series, seen[series, place], data.lengths)
 
 
-def last_cutoffs(splits: RollingSplits, horizon: int, earliest: int) -> Cutoffs:
+def last_cutoffs(splits: RollingSplits, horizon: int, earliest: int, count: int) -> Cutoffs:
     """The last few horizons of the test rows, which do not overlap."""
     tested = (splits.test_end - splits.val_end)[:, None]
-    left = np.minimum(horizon, tested) * np.arange(SHOWN, 0, -1)
+    left = np.minimum(horizon, tested) * np.arange(count, 0, -1)
     seen = splits.test_end[:, None] - left
     series, place = np.nonzero((left > 0) & (left <= tested) & (seen >= earliest))
     return Cutoffs(series, seen[series, place], splits.test_end)

@@ -14,20 +14,20 @@ from ssmcast.config.presets import model_files, named_folders
 from ssmcast.config.presets import options as choices
 from ssmcast.config.schema import Config, Count, Horizon, Level, Seed
 from ssmcast.data_provider.sources import read_options
-from ssmcast.data_provider.tables import read_series
 from ssmcast.errors import InputError, unknown
-from ssmcast.exp.engine.devices import choose_device
-from ssmcast.exp.engine.isolation import isolated, usual_modes
+from ssmcast.exp.engine.isolation import usual_modes
 from ssmcast.exp.runs.folder import Run
-from ssmcast.forecast.fitting import Fit, fit
+from ssmcast.forecast.fitting import Fit
 from ssmcast.forecast.frames import Frame, FrameKind, Table
-from ssmcast.forecast.future import Future
 from ssmcast.forecast.members import AUTO
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.report import notebook
 from ssmcast.forecast.report.results import Forecasts
 from ssmcast.forecast.saving import save_run
+from ssmcast.forecast.shards.fitting import fitting, panel_of
+from ssmcast.forecast.shards.future import AnyFuture, future_of
+from ssmcast.forecast.shards.workers import Cluster
 from ssmcast.forecast.stream import Stream
 from ssmcast.forecast.table_files import Format
 from ssmcast.memory import FOR_A_TABLE, memory_errors
@@ -64,6 +64,7 @@ class Forecaster:
         aim: str = "median",
         totals: bool = False,
         format: str = "csv",
+        cluster: Cluster = None,
         seed: int = Config.seed,
         device: str = "auto",
         **reading: Any,
@@ -93,7 +94,7 @@ class Forecaster:
             aim=aim,
             totals=totals,
         )
-        self.format = _format(format)
+        self.format, self.cluster = _format(format), cluster
         self._kind = FrameKind()
         self.findings: list[str] = []  # about the table that was last fitted or forecast
         self._predictor: Predictor | None = None
@@ -125,14 +126,20 @@ class Forecaster:
         return forecaster
 
     def fit(self, table: Table) -> "Forecaster":
-        config, device = config_for(self.config, table), choose_device(self.config.device)
+        with self.fitting(table):
+            return self
+
+    @contextmanager
+    def fitting(self, table: Table) -> Iterator[None]:
+        """Fits. A large panel's finished shards are kept until the block ends, which may save the run."""
+        config = config_for(self.config, table)
+        reading, ahead = read_options(config.data.read), bool(config.data.future)
         with memory_errors(FOR_A_TABLE):
-            series = read_series(table, read_options(config.data.read), ahead=bool(config.data.future))
-            with isolated(device):
-                self._fit = fit(series, config, self.options, device)
-        self._kind = FrameKind.of(table)
-        self._predictor, self.findings = self._fit.selection.predictor, self._fit.findings
-        return self
+            panel = panel_of(table, reading, config.pred_len, self.options, ahead=ahead)
+            with fitting(panel, config, self.options, self.cluster) as fit:
+                self._fit, self._kind = fit, FrameKind.of(table)
+                self._predictor, self.findings = fit.selection.predictor, fit.findings
+                yield
 
     def predict(self, table: Table | None = None, *, level: Levels | None = None, **reading: Any) -> Frame:
         """The rows of forecast.csv, with the bands of any `level`."""
@@ -221,11 +228,11 @@ class Forecaster:
         with memory_errors(FOR_A_TABLE), usual_modes(fit.selection.predictor.fitted.device):
             return save_run(fit, path, _format(format or self.format))
 
-    def _returned(self, rows: pd.DataFrame, future: Future, table: Table | None = None) -> Frame:
+    def _returned(self, rows: pd.DataFrame, future: AnyFuture, table: Table | None = None) -> Frame:
         return (self._kind if table is None else FrameKind.of(table)).returned(rows, future.data.series)
 
     @contextmanager
-    def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[Future]:
+    def _future(self, table: Table | None, reading: dict[str, Any]) -> Iterator[AnyFuture]:
         options, predictor = read_options(reading), self.predictor
         if table is None and reading:
             raise InputError(f"{next(iter(reading))}= says how a table is read. Pass that table too.")
@@ -236,14 +243,13 @@ class Forecaster:
             if table is None:
                 yield self.fitted.selection.future
                 return
-            series = read_series(
-                table, options, like=layout.reading, frequency=layout.frequency, ahead=bool(layout.future)
-            )
-            future = predictor.predict(series)
-            self.findings = series.findings + future.findings
+            how = {"like": layout.reading, "frequency": layout.frequency, "ahead": bool(layout.future)}
+            panel = panel_of(table, options, self.config.pred_len, self.options, **how)
+            future = future_of(predictor, panel, self.config.levels)
+            yield future
+            self.findings = future.data.series.findings + future.findings
             for finding in self.findings:
                 logger.warning("%s", finding)
-            yield future
 
 
 def config_for(config: Config, table: Table) -> Config:

@@ -14,7 +14,9 @@ from ssmcast.forecast import paths, tables
 from ssmcast.forecast.correlation import StepCorrelation
 from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.effects.estimate import BASE
+from ssmcast.forecast.origins import Flags
 from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.stages import Stages
 
 Parts = list[tuple[Backtest, Intervals]]  # the rows of each model that took part, and their bands
 
@@ -33,6 +35,15 @@ class Future:
     @property
     def data(self) -> Dataset:
         return self.restorer.history.real
+
+    @property
+    def stages(self) -> Stages:
+        return self.restorer.stages
+
+    @property
+    def slow(self) -> Flags:
+        """`[series, targets]`: the slow movers."""
+        return self.restorer.history.slow
 
     def outlook(self, levels: Sequence[float]) -> Outlook:
         if (key := tuple(levels)) not in self._latest:
@@ -53,9 +64,8 @@ class Future:
         rows = Backtest.joined([rows for rows, _ in self.parts])
         parts = restorer.history.estimate.explain(restorer.without_effects(rows), *places(rows))
         parts = {name: values for name, values in parts.items() if name != BASE}
-        if counts := restorer.stages.counts:
-            unmodelled = counts.needs_no_model(self.data, self.data.lengths)[outlook.series, outlook.target]
-            parts = {name: np.where(unmodelled[:, None], 0, values) for name, values in parts.items()}
+        unmodelled = self.slow[outlook.series, outlook.target, None]
+        parts = {name: np.where(unmodelled, 0, values) for name, values in parts.items()}
         base = outlook.forecast - sum(parts.values())
         return tables.ahead(outlook, self.data, {"forecast": outlook.forecast, BASE: base} | parts)
 

@@ -19,6 +19,7 @@ from ssmcast.forecast.origins import Flags
 from ssmcast.pretrained import WeightsUnavailable
 
 AUTO = "auto"
+SHARING_SHARDS = 10  # share an effort's seconds. Beyond that the time grows with the panel, as all else does
 BACKTEST_SHARE = 0.05  # of an effort's seconds: a small table should not take as long as the largest may
 
 
@@ -59,11 +60,18 @@ def available(members: list[Config], layout: Layout, optional: bool) -> tuple[li
     return kept, notes
 
 
-def economised(members: list[Config], data: Dataset, wanting: Flags, options: Options) -> list[Config]:
+def seconds_for(options: Options, shards: int) -> float:
+    """What a costly member may take for one of a table's shards."""
+    return options.budget.seconds / min(shards, SHARING_SHARDS)
+
+
+def economised(
+    members: list[Config], data: Dataset, wanting: Flags, options: Options, shards: int
+) -> list[Config]:
     """Without gradient descent, where the effort does not pay for it."""
-    budget = options.budget
+    budget, seconds = options.budget, seconds_for(options, shards)
     pretrained = (one for one in members if traits_of(one.model_name).pretrained)
-    served = (granted(build_network(one, data.layout), data, wanting, budget.seconds) for one in pretrained)
+    served = (granted(build_network(one, data.layout), data, wanting, seconds) for one in pretrained)
     if budget.descends == "always" or (
         budget.descends == "alone" and not any(one[wanting].all() for one in served)
     ):

@@ -26,7 +26,7 @@ from ssmcast.forecast.effects import Memory
 from ssmcast.forecast.future import Future, Parts
 from ssmcast.forecast.origins import Flags, Origins, find_origins
 from ssmcast.forecast.outlook import Ints
-from ssmcast.forecast.stages import History, Stages, arranged, extended, stored_in
+from ssmcast.forecast.stages import POOLED, History, Stages, arranged, extended, stored_in, stored_with
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,19 @@ class Predictor:
     real_scaler: Scaler
 
     @classmethod
+    def of(cls, fitted: Fitted, stages: Stages, memory: Memory, real: Scaler) -> "Predictor":
+        return cls(stored_with(fitted, stages, memory, real), stages, memory, real)
+
+    @classmethod
     def load(cls, run: Run, device: str = "auto") -> "Predictor":
         fitted = Fitted.load(run, device)
         with run.reading(INTERVALS):
             return cls(fitted, *stored_in(fitted))
+
+    @property
+    def pooled(self) -> Memory:
+        """The part of the memory that belongs to no one series."""
+        return {name: values for name, values in self.memory.items() if name.startswith(POOLED)}
 
     def arrange(self, series: SeriesSet) -> Dataset:
         layout, horizon, options = self.fitted.layout, self.fitted.config.pred_len, self.stages.options
@@ -70,14 +79,15 @@ class Predictor:
         scaler = self.scaler(history, history.usual.lengths)
         unusual = history.screened.findings(history.with_effects) if history.screened else []
         findings = [*origins.notes, *history.estimate.findings, *unusual]
-        run_models = partial(self._run_models, history.usual, scaler, origins, carry)
+        run_models = partial(self._run_models, history, scaler, origins, carry)
         return Future(Restorer(history, self.stages, scaler), run_models, findings)
 
-    def _run_models(self, data: Dataset, scaler: Scaler, origins: Origins, carry: Carry | None) -> Parts:
+    def _run_models(self, history: History, scaler: Scaler, origins: Origins, carry: Carry | None) -> Parts:
+        data = history.usual
         config, lookback = self.fitted.config, self.lookback(data)
         timeline = Timeline(data, scaler, lookback, config.pred_len, config.embed, self.fitted.device)
         parts = []
-        for network, intervals, chosen in self._shares(data, origins):
+        for network, intervals, chosen in self._shares(data, origins, np.all(history.slow, axis=1)):
             cutoffs = Cutoffs(np.flatnonzero(chosen), data.lengths[chosen], data.lengths + 1)
             windows = Windows(timeline, cutoffs, lookback, config.pred_len, config.train.by_channel)
             rows = run_backtest(
@@ -102,10 +112,15 @@ class Predictor:
         scaler = replace(history.usual, lengths=known).adapt_scaler(self.fitted.scaler)
         return replace(scaler, signed=scaler.signed & (history.real.slots >= 0)[:, None])
 
-    def _shares(self, data: Dataset, origins: Origins) -> list[tuple[Network | Blend, Intervals, Flags]]:
-        """Which series each model forecasts, and with which bands."""
-        fitted, short = self.fitted, origins.too_short
-        shares = [(fitted.network, fitted.intervals, origins.by_model)]
+    def _shares(
+        self, data: Dataset, origins: Origins, slow: Flags
+    ) -> list[tuple[Network | Blend, Intervals, Flags]]:
+        """Which series each model forecasts, and with which bands. A `slow` one's forecast is replaced."""
+        fitted, short = self.fitted, origins.too_short & ~slow
+        shares = [(fitted.network, fitted.intervals, origins.by_model & ~slow)]
+        if (replaced := slow & (origins.by_model | origins.too_short)).any():
+            cheapest = build_network(fitted.config, fitted.layout, baselines().plain).to(fitted.device)
+            shares.append((cheapest, fitted.intervals, replaced))
         if stand_in := self._for_short_series():
             shares.append((stand_in, fitted.intervals, short))
         elif short.any():

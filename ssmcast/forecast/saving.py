@@ -26,9 +26,10 @@ def save_run(fit: Fit, path: str | Path | None, format: Format) -> Run:
         folder.UNUSUAL: results.ahead.unusual,
     }
     report = render_report(results)
+    meta = Meta.of(config, future.data, fitted.device, fit.findings)
     run = Run.for_config(config)
     with run.all_or_nothing():
-        run.write_json(folder.META, Meta.of(config, future.data, fitted.device, fit.findings))
+        run.write_json(folder.META, replace(meta, layout=fitted.layout))
         fitted.save(run)
         run.write(folder.HISTORY, selection.history.to_csv(index=False))
         for name, table in tables.items():

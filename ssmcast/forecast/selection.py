@@ -7,7 +7,7 @@ matter learn again with the newest rows taken in, and both backtests set the fin
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,20 +22,32 @@ from ssmcast.exp.engine.task import Task
 from ssmcast.exp.engine.trainer import history_table
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast.correlation import StepCorrelation
-from ssmcast.forecast.future import Future
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.predictor import Predictor
-from ssmcast.forecast.stages import Stages, stored_with
-from ssmcast.forecast.trial import Trial, Verdict, fit_members
+from ssmcast.forecast.stages import Stages
+from ssmcast.forecast.training import fit_members
+from ssmcast.forecast.trial import Trial, Verdict
+
+if TYPE_CHECKING:
+    from ssmcast.forecast.shards.future import AnyFuture
 
 logger = logging.getLogger(__name__)
 LEAST_WEIGHT = 0.05  # a candidate that no series gives this much is not fitted again
 
 
 @dataclass(frozen=True)
+class Sample:
+    """What the first shard of a large panel teaches the others."""
+
+    tried: Predictor
+    final: Predictor
+
+
+@dataclass(frozen=True)
 class Selection:
     predictor: Predictor
-    future: Future  # of the table that was fitted
+    tried: Predictor  # the one of the backtest, which has seen no test row
+    future: "AnyFuture"  # of the table that was fitted
     verdict: Verdict
     metrics: dict[str, Any]  # as in metrics.json
     history: pd.DataFrame  # as in history.csv
@@ -43,44 +55,57 @@ class Selection:
 
 
 def select(
-    base: Config, members: list[Config], options: Options, data: Dataset, device: torch.device
+    base: Config,
+    members: list[Config],
+    options: Options,
+    data: Dataset,
+    device: torch.device,
+    shards: int = 1,
+    sample: Sample | None = None,
 ) -> Selection:
-    logger.info("Backtesting %s.", ", ".join(member.model_name for member in members))
-    trial = Trial(base, members, options, data, device)
-    verdict = trial.verdict()
+    """The data may be one of several `shards`. A later one takes what is shared from the `sample`."""
+    loudness, like = logging.DEBUG if sample else logging.INFO, sample.final if sample else None
+    logger.log(loudness, "Backtesting %s.", ", ".join(member.model_name for member in members))
+    trial = Trial(base, members, options, data, device, shards, sample.tried if sample else None)
+    verdict = trial.verdict(tried := trial.predictor())
 
-    weights = _final_weights(trial, list(trial.networks))
-    largest = weights.amax(dim=(0, 2))
-    kept = [
-        member
-        for member, network, weight in zip(members, trial.networks.values(), largest, strict=True)
-        if weight >= LEAST_WEIGHT or network.traits.pretrained  # which shapes the bands at any weight
-    ]
-    names = [member.model_name for member in kept]
-    if len(kept) < len(members):
+    names = list((like or tried).fitted.network.members)
+    weights = _final_weights(trial, names)
+    if not like and (names := _earning(trial, weights)) != list(trial.networks):
         weights = _final_weights(trial, names)
+    kept = [member for member in members if member.model_name in names]
     held_out = trial.blended(names, weights)
-    intervals = trial.calibrated(held_out)
+    intervals = trial.calibrated(held_out, like)
     correlation = StepCorrelation.fit(*trial.sample_of(held_out, intervals), data)
+    correlation = correlation.among_all_mixes() if shards > 1 else correlation
 
-    logger.info("Fitting %s to the newest rows.", ", ".join(names))
+    logger.log(loudness, "Fitting %s to the newest rows.", ", ".join(names))
     horizon, layout = base.pred_len, data.layout
-    stages = replace(Stages.choose(options, data, data.lengths, horizon), correlation=correlation)
-    history = stages.prepare(data, data.lengths, horizon)
+    stages = like.stages if like else Stages.choose(options, data, data.lengths, horizon)
+    stages = replace(stages, correlation=correlation)
+    history = stages.prepare(data, data.lengths, horizon, like.pooled if like else None)
     real, memory = data.fit_scaler(data.lengths), history.estimate.memory
     scaler = replace(history.usual.fit_scaler(data.lengths), signed=real.signed)
     task = Task(base.of_blend(kept), history.usual, device, replace(trial.splits, final=True), scaler)
-    networks, epochs = fit_members(task)
+    networks, epochs = fit_members(task, like)
     blend = Blend(networks, weights.to(device))
     rescale = (trial.task.scaler.std / scaler.std)[:, layout.target_columns]
     intervals.movement *= torch.tensor(np.append(rescale, 1)).float()
 
     fitted = Fitted(task.config, layout, scaler, blend, intervals, device, data.ends)
-    predictor = Predictor(stored_with(fitted, stages, memory, real), stages, memory, real)
+    predictor = Predictor.of(fitted, stages, memory, real)
     future = predictor.from_the_end(history, predictor.origins(data))
     metrics = verdict.metrics | {"weights": blend.mean_weights()}
     notes = [*stages.effects.findings, *trial.notes, *_unused_future(blend, stages, list(layout.future))]
-    return Selection(predictor, future, verdict, metrics, history_table(epochs), notes)
+    return Selection(predictor, tried, future, verdict, metrics, history_table(epochs), notes)
+
+
+def _earning(trial: Trial, weights: Tensor) -> list[str]:
+    """The candidates that are worth fitting again. A pretrained one shapes the bands at any weight."""
+    largest = zip(trial.networks.items(), weights.amax(dim=(0, 2)), strict=True)
+    return [
+        name for (name, network), weight in largest if weight >= LEAST_WEIGHT or network.traits.pretrained
+    ]
 
 
 def _final_weights(trial: Trial, names: list[str]) -> Tensor:

@@ -14,6 +14,7 @@ from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast.correlation import StepCorrelation
 from ssmcast.forecast.counts import Counts
+from ssmcast.forecast.demand import Flags
 from ssmcast.forecast.effects import Effects, Estimate, Memory, choose_effects
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.outlook import Ints
@@ -53,9 +54,14 @@ class Stages:
     ) -> "History":
         """No row after the first `known` of a series changes how an earlier one is seen."""
         estimate = self.effects.estimate(data, known, horizon, memory)
-        # Slow movers are forecast from their real values, so nothing is unusual in them.
-        slow = self.counts.needs_no_model(data, known) if self.counts else None
-        return History(data, estimate, screen(estimate.rest, known, slow, carry) if self.screens else None)
+        slow = self.slow(data, known)
+        screened = screen(estimate.rest, known, slow, carry) if self.screens else None
+        return History(data, estimate, screened, slow)
+
+    def slow(self, data: Dataset, seen: Ints) -> Flags:
+        """`[series, targets]`: the slow movers, which need no model."""
+        shape = len(seen), len(data.layout.targets)
+        return self.counts.needs_no_model(data, seen) if self.counts else np.zeros(shape, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class History:
     real: Dataset
     estimate: Estimate
     screened: Screened | None
+    slow: Flags  # [series, targets]: forecast from their real values alone, so nothing is unusual in them
 
     @property
     def usual(self) -> Dataset:

@@ -12,6 +12,13 @@ from ssmcast.exp.engine.intervals import band
 from ssmcast.forecast.distribution import quantile
 from ssmcast.forecast.outlook import Ints, Outlook
 
+HORIZONS_IN_VIEW, SEASONS_IN_VIEW, STEPS_IN_VIEW = 4, 3, 48  # enough to judge by, and to leave it room
+
+
+def steps_in_view(horizon: int, season: int) -> int:
+    """Of the history that is shown beside a forecast."""
+    return max(HORIZONS_IN_VIEW * horizon, SEASONS_IN_VIEW * season, STEPS_IN_VIEW)
+
 
 def bands(outlook: Outlook, levels: Sequence[float]) -> dict[str, Floats]:
     return {

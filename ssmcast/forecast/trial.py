@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ssmcast.config.schema import Config
-from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.scaling import Floats
 from ssmcast.data_provider.splits import Cutoffs
@@ -18,23 +17,26 @@ from ssmcast.exp.engine.backtest import Backtest, run_backtest
 from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.calibration import calibrate
 from ssmcast.exp.engine.intervals import Intervals
-from ssmcast.exp.engine.network import Network, build_network
+from ssmcast.exp.engine.network import Network
 from ssmcast.exp.engine.stacking import Prior, blended, stacking_weights
 from ssmcast.exp.engine.task import Task
-from ssmcast.exp.engine.trainer import Epoch, Trainer
+from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast import tables
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
 from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge, came_true
-from ssmcast.forecast.members import affordable_windows, granted
+from ssmcast.forecast.members import affordable_windows, granted, seconds_for
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.origins import Flags
 from ssmcast.forecast.outlook import Outlook
+from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.stages import Stages
+from ssmcast.forecast.training import fit_members
 
 BATCH_SIZE = 512
 PULL, SERIES_WINDOWS = 0.2, 50  # a user's table holds out far fewer windows than a benchmark does
 AFTER_EFFECTS = 3  # effects leave little season: a pretrained model then does better, a baseline worse
+SHOWN = 5  # the last horizons, which backtest.csv holds; of a large panel only one
 CORRELATED_VALUES = 100_000  # more would not change how the steps' errors seem to go together
 
 
@@ -50,31 +52,39 @@ class Trial:
     """Holds each member's forecasts from the same cutoffs, of the history without effects and odd values."""
 
     def __init__(
-        self, base: Config, members: list[Config], options: Options, data: Dataset, device: torch.device
+        self,
+        base: Config,
+        members: list[Config],
+        options: Options,
+        data: Dataset,
+        device: torch.device,
+        shards: int = 1,
+        sample: Predictor | None = None,
     ) -> None:
-        self.config, self.data, horizon = base.of_blend(members), data, base.pred_len
+        """The data may be one of several `shards`. A later one takes what is shared from the `sample`."""
+        self.config, self.data, self.sample, horizon = base.of_blend(members), data, sample, base.pred_len
         self.splits = splits = held_out_splits(data, horizon, base.min_history, options.totals)
         self.reach = int((splits.test_end - splits.val_end).max())
         self.notes: list[str] = []
-        stages = Stages.choose(options, data, splits.val_end, horizon)
-        history = stages.prepare(data, splits.train_end, horizon)
+        stages = sample.stages if sample else Stages.choose(options, data, splits.val_end, horizon)
+        history = stages.prepare(data, splits.train_end, horizon, sample.pooled if sample else None)
         self.task = Task(self.config, history.usual, device, splits)
         self.task.require_observations()
         self.real_scaler = data.fit_scaler(splits.train_end)
         self.restorer = Restorer(history, stages, replace(self.task.scaler, signed=self.real_scaler.signed))
-        self.networks = fit_members(self.task)[0]
+        self.networks = fit_members(self.task, sample)[0]
 
-        self.shown = last_cutoffs(splits, horizon, base.min_history)
+        self.shown = last_cutoffs(splits, horizon, base.min_history, SHOWN if shards == 1 else 1)
         spans = ((splits.train_end, splits.val_end), (splits.val_end, splits.test_end))
-        most = affordable_windows(self.networks.values(), data, options.budget.seconds)
+        seconds = seconds_for(options, shards)
+        most = affordable_windows(self.networks.values(), data, seconds)
         spread = (
             spread_cutoffs(*span, data, horizon, base.min_history, options.totals, most) for span in spans
         )
         cutoffs = Cutoffs.joined([*spread, self.shown])
-        self.modelled = np.ones((len(data.lengths), len(data.layout.targets)), dtype=bool)
-        if stages.counts and not (slow := stages.counts.needs_no_model(data, splits.val_end)).all():
-            self.modelled = ~slow
-        self.rows = self._backtests(cutoffs, options.budget.seconds)
+        slow = stages.slow(data, splits.val_end)
+        self.modelled = ~slow | slow.all()
+        self.rows = self._backtests(cutoffs, seconds)
         self.untested = [
             f"The backtest reached only {self.reach} of the {horizon} steps. The rest are untested."
         ] * (self.reach < horizon)
@@ -90,8 +100,8 @@ class Trial:
     def blended(self, names: list[str], weights: Tensor) -> Backtest:
         return blended([self.rows[name] for name in names], weights)
 
-    def calibrated(self, rows: Backtest) -> Intervals:
-        return calibrate(self._of_modelled(rows), self.data.layout)
+    def calibrated(self, rows: Backtest, like: Predictor | None) -> Intervals:
+        return calibrate(self._of_modelled(rows), self.data.layout, like.fitted.intervals if like else None)
 
     def sample_of(self, rows: Backtest, intervals: Intervals) -> tuple[Outlook, Floats]:
         """Some of these forecasts in full, and what came true."""
@@ -99,12 +109,23 @@ class Trial:
         rows = rows.select(torch.from_numpy(np.random.default_rng(0).permutation(len(rows.ids))[:count]))
         return self.restorer.outlook([(rows, intervals)], ()), came_true(self.data, rows)
 
-    def verdict(self) -> Verdict:
-        """Of a blend and bands that have seen no test row."""
-        names, levels = list(self.networks), self.config.levels
-        rows = self.blended(names, self.weights(names, only_validation=True))
+    def predictor(self) -> Predictor:
+        """With a blend and bands that have seen no test row."""
+        weights = self.weights(list(self.networks), only_validation=True)
+        intervals = self.calibrated(self._validation(self.blended(list(self.networks), weights)), self.sample)
+        task, blend = self.task, Blend(self.networks, weights.to(self.task.device))
+        fitted = Fitted(self.config, self.data.layout, task.scaler, blend, intervals, task.device)
+        return Predictor.of(
+            fitted, self.restorer.stages, self.restorer.history.estimate.memory, self.real_scaler
+        )
+
+    def verdict(self, tried: Predictor) -> Verdict:
+        """On its own `predictor`."""
+        blend = tried.fitted.network
+        assert isinstance(blend, Blend)
+        rows, levels = self.blended(list(self.networks), blend.model.weights.cpu()), self.config.levels
         val, in_test = self._validation(rows), self._in_test(rows)
-        intervals, test = self.calibrated(val), rows.select(in_test)
+        intervals, test = tried.fitted.intervals, rows.select(in_test)
         judge, outlook = (
             self._judge(test),
             self.restorer.outlook([(test, intervals)], [*levels, *DECILE_LEVELS]),
@@ -168,19 +189,6 @@ class Trial:
             rows = replace(rows, observed=rows.observed & ~made_up)
         kept = torch.from_numpy(self.modelled)[rows.series, rows.target]
         return rows.select(kept) if kept.any() else rows
-
-
-def fit_members(task: Task) -> tuple[dict[str, Network], list[Epoch]]:
-    """One after another, so that only one's windows and optimiser are alive at a time."""
-    networks, epochs = {}, []
-    for member in task.config.members:
-        name, network = member.model_name, None
-        if traits_of(name, member.model_dirs).trained:
-            trainer = Trainer(task.of_member(member))
-            network = trainer.fit()
-            epochs += [replace(epoch, model=name) for epoch in trainer.history]
-        networks[name] = network or build_network(member, task.data.layout).to(task.device)
-    return networks, epochs
 
 
 def _backtest_of_some(network: Network, windows: Windows, given: Flags) -> Backtest:

@@ -52,6 +52,7 @@ class Replay:
         with isolated(self.device):
             self.fitted = fit(series, self.config, self.options, self.device)
         self.frequency = self.frequency or series.frequency
+        assert isinstance(self.fitted.selection.future, Future)
         return self.fitted.selection.future
 
     def _predict(self, fitted: Fit, cutoff: int) -> Future:

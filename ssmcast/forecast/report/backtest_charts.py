@@ -12,8 +12,9 @@ from ssmcast.forecast.backtesting.record import Record
 from ssmcast.forecast.distribution import quantile
 from ssmcast.forecast.outlook import Ints
 from ssmcast.forecast.report import figures
-from ssmcast.forecast.report.charts import DOTTED_STEPS, has_lone_values, placed, shown_times, steps_in_view
+from ssmcast.forecast.report.charts import DOTTED_STEPS, has_lone_values, placed, shown_times
 from ssmcast.forecast.report.figures import Chart, Line, Style
+from ssmcast.forecast.tables import steps_in_view
 
 MOST_CUTOFFS, MOST_MARKS = 60, 16  # the latest that a chart shows, and marks with a line
 

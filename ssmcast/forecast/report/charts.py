@@ -16,8 +16,8 @@ from ssmcast.forecast.report import figures
 from ssmcast.forecast.report.amounts import error_unit
 from ssmcast.forecast.report.figures import Chart, Line, Style
 from ssmcast.forecast.report.results import Forecasts
+from ssmcast.forecast.tables import steps_in_view
 
-HORIZONS_IN_VIEW, SEASONS_IN_VIEW, STEPS_IN_VIEW = 4, 3, 48  # enough to judge by, and to leave it room
 DOTTED_STEPS = 20  # a forecast this short shows each value
 NAMED_STEPS = 6  # between so few dates, a time axis would put ticks of hours
 
@@ -153,11 +153,6 @@ class Charts:
             stamps = self.frequency.stamps(steps).append(stamps) if len(steps) else stamps
             self._axes[start, end] = steps, *shown_times(stamps)
         return self._axes[start, end]
-
-
-def steps_in_view(horizon: int, season: int) -> int:
-    """Of the history."""
-    return max(HORIZONS_IN_VIEW * horizon, SEASONS_IN_VIEW * season, STEPS_IN_VIEW)
 
 
 def shown_times(stamps: pd.Index) -> tuple[list[Any], Style]:

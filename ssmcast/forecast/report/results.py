@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.forecast.fitting import Fit
-from ssmcast.forecast.future import Future
 from ssmcast.forecast.origins import Flags
+from ssmcast.forecast.shards.future import AnyFuture
 from ssmcast.forecast.stages import Stages
 from ssmcast.forecast.totals import ALL
 from ssmcast.forecast.trial import Verdict
@@ -52,10 +51,11 @@ class Subjects(ABC):
     @cached_property
     def slow(self) -> Flags:
         """Which of `series` are slow movers. They get their mean, whose MAE exceeds a useless zero's."""
-        if not (counts := self.stages.counts):
-            return np.zeros(len(self.series), dtype=bool)
         targets = pd.Index(self.data.layout.targets).get_indexer(self.series["target"])
-        return counts.needs_no_model(self.data, self.data.lengths)[self.series["place"], targets]
+        return self._slow_targets()[self.series["place"], targets]
+
+    def _slow_targets(self) -> Flags:
+        return self.stages.slow(self.data, self.data.lengths)
 
     @property
     def naming(self) -> list[str]:
@@ -79,7 +79,7 @@ class Subjects(ABC):
 class Forecasts(Subjects):
     """A table's future. `forecast` and `effects` have a block of `pred_len` rows for each of `series`."""
 
-    future: Future
+    future: AnyFuture
 
     @property
     def data(self) -> Dataset:
@@ -87,7 +87,10 @@ class Forecasts(Subjects):
 
     @property
     def stages(self) -> Stages:
-        return self.future.restorer.stages
+        return self.future.stages
+
+    def _slow_targets(self) -> Flags:
+        return self.future.slow
 
     @property
     def named(self) -> pd.DataFrame:
