@@ -1,7 +1,5 @@
 """The Mamba block as a function of its weights: as one CPU kernel, or in torch around any other scan."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -12,8 +10,9 @@ from ssmcast.errors import InputError
 from ssmcast.ops.cpu import mamba as kernels
 from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
-from ssmcast.ops.dense import rms_norm
+from ssmcast.ops.dense import linear, rms_norm
 from ssmcast.ops.fused import Tensors
+from ssmcast.ops.mamba_shortcuts import Shortcut, shortcut_for, single_step
 from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
 
@@ -32,7 +31,7 @@ def mamba_block(
     _check(x, weights, state)
     packed = None if state is None else torch.cat([state[1].mT, state[0]], dim=1)
     inputs = x, packed, *weights
-    if backend in ("auto", "numba") and _FUSED.takes(*inputs):
+    if backend in ("auto", "numba") and not _shortcut(inputs, options, backend) and _FUSED.takes(*inputs):
         y, packed = _FUSED(inputs, options)
     else:
         y, packed = _plain(inputs, options, backend)
@@ -45,30 +44,50 @@ def mamba_block(
 def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") -> Tensors:
     x, packed, w = inputs[0], inputs[1], MambaWeights(*inputs[2:])
     (b, l, _), (inner, n) = x.shape, w.A_log.shape
-    on_triton = choose_backend(backend, *inputs) == "triton" and x.numel() > 0
-    convolve, scan = _triton_stages() if on_triton else (_convolve, partial(_gated_scan, backend=backend))
     if options.centred:
         x = F.layer_norm(x, x.shape[-1:], w.norm_weight, w.norm_bias, options.eps)
     elif w.norm_weight is not None:
         x = rms_norm(x, w.norm_weight, options.eps)
-    x, z = F.linear(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
-    past = x.new_zeros(b, w.taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
+    shortcut = _shortcut(inputs, options, backend)
+    project = linear if shortcut is single_step else F.linear
+    x, z = project(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
+    taps = w.taps[..., -l:] if shortcut else w.taps  # the others would meet only zeros
+    past = x.new_zeros(b, taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
     window = torch.cat([past, x], dim=1)
-    (u,) = convolve((window, w.taps, w.conv_bias))
-    low_rank, B, C = F.linear(u, w.x_proj).split([w.dt_proj.shape[1], n, n], dim=-1)
-    step, h = F.linear(low_rank, w.dt_proj, w.dt_bias), None if packed is None else packed[:, :n]
-    y, h = scan((u, step, -w.A_log.exp(), B, C, w.D, h, z), options.gate)
-    y = F.linear(y, w.out_proj, w.out_bias)
+    u = convolve(window, taps, w.conv_bias, backend)
+    if shortcut:
+        y = apply_gate(shortcut(u, w), z, options.gate)
+    else:
+        low_rank, B, C = F.linear(u, w.x_proj).split([w.dt_proj.shape[1], n, n], dim=-1)
+        step, start = F.linear(low_rank, w.dt_proj, w.dt_bias), None if packed is None else packed[:, :n]
+        y, h = _gated_scan((u, step, -w.A_log.exp(), B, C, w.D, start, z), options.gate, backend)
+    y = project(y, w.out_proj, w.out_bias)
     final = torch.cat([h, window[:, l:]], dim=1) if options.return_state else None
     return y if w.norm_weight is None else inputs[0] + y, final
 
 
-def _convolve(inputs: Tensors) -> Tensors:
-    return [convolve_window(*inputs)]
+def _shortcut(inputs: Tensors, options: MambaOptions, backend: str) -> Shortcut | None:
+    """A faster way than the kernels' for these shapes. None of them keeps a state."""
+    x, packed, w = inputs[0], inputs[1], MambaWeights(*inputs[2:])
+    shortcut = shortcut_for(x, w) if packed is None and not options.return_state else None
+    return shortcut if shortcut and choose_backend(backend, *inputs) in ("numba", "triton") else None
+
+
+def convolve(window: Tensor, taps: Tensor, bias: Tensor, backend: str) -> Tensor:
+    """`convolve_window`, as one kernel where there is one."""
+    if _on_triton(backend, window[:, taps.shape[2] - 1 :], taps, bias):
+        from ssmcast.ops.gpu.convolution import CONVOLUTION
+
+        return CONVOLUTION((window, taps, bias))[0]
+    return convolve_window(window, taps, bias)
 
 
 def _gated_scan(inputs: Tensors, gate: str, backend: str) -> Tensors:
     """Here a state is `[b,n,inner]`."""
+    if _on_triton(backend, *inputs):
+        from ssmcast.ops.gpu.scan import SCAN
+
+        return SCAN(inputs, gate)
     u, step, A, B, C, D, h, z = inputs
     h = None if h is None else h.mT
     y, h = selective_scan(
@@ -77,11 +96,8 @@ def _gated_scan(inputs: Tensors, gate: str, backend: str) -> Tensors:
     return apply_gate(y, z, gate), h.mT
 
 
-def _triton_stages() -> tuple[Callable[..., Tensors], Callable[..., Tensors]]:
-    from ssmcast.ops.gpu.convolution import CONVOLUTION
-    from ssmcast.ops.gpu.scan import SCAN
-
-    return CONVOLUTION, SCAN
+def _on_triton(backend: str, x: Tensor, *others: Tensor | None) -> bool:
+    return choose_backend(backend, x, *others) == "triton" and x.numel() > 0
 
 
 def _check(x: Tensor, weights: MambaWeights, state: MambaState | None) -> None:

@@ -28,11 +28,11 @@ def parallel_scan(
     drive = (delta * u)[..., None] * B[:, :, None]
     if state is not None:
         drive = torch.cat([drive[:, :1] + decay[:, :1] * state[:, None], drive[:, 1:]], dim=1)
-    h = _solve_recurrence(decay, drive)
+    h = solve_recurrence(decay, drive)
     return (h * C[:, :, None]).sum(-1) + D * u, h[:, -1].clone()
 
 
-def _solve_recurrence(decay: Tensor, drive: Tensor) -> Tensor:
+def solve_recurrence(decay: Tensor, drive: Tensor) -> Tensor:
     """h_t = decay_t * h_{t-1} + drive_t along axis 1, by merging neighbouring steps and recursing.
 
     Decays are only ever multiplied: dividing by their product is wrong as soon as it underflows.
@@ -41,11 +41,11 @@ def _solve_recurrence(decay: Tensor, drive: Tensor) -> Tensor:
     if l == 1:
         return drive
     if l % 2:
-        h = _solve_recurrence(decay[:, :-1], drive[:, :-1])
+        h = solve_recurrence(decay[:, :-1], drive[:, :-1])
         return torch.cat([h, decay[:, -1:] * h[:, -1:] + drive[:, -1:]], dim=1)
     decay_even, decay_odd = decay.unflatten(1, (l // 2, 2)).unbind(2)
     drive_even, drive_odd = drive.unflatten(1, (l // 2, 2)).unbind(2)
-    odd = _solve_recurrence(decay_odd * decay_even, decay_odd * drive_even + drive_odd)
+    odd = solve_recurrence(decay_odd * decay_even, decay_odd * drive_even + drive_odd)
     before_even = torch.cat([torch.zeros_like(odd[:, :1]), odd[:, :-1]], dim=1) if l > 2 else 0.0
     return torch.stack([decay_even * before_even + drive_even, odd], dim=2).flatten(1, 2)
 

@@ -9,6 +9,7 @@ from safetensors.torch import load, save
 from ssmcast import InputError
 from ssmcast.layers import Fast
 from ssmcast.layers.Mamba import MambaBlock, MambaState, ResidualBlock
+from ssmcast.ops.mamba_shortcuts import shortcut_for
 
 
 def results(block, x, state, backend):
@@ -137,3 +138,27 @@ def test_says_what_is_wrong():
         block(torch.zeros(2, 1, 4), initial_state=block(torch.zeros(3, 1, 4), return_state=True)[1])
     with pytest.raises(InputError, match="d_state must be at least 1, not 0"):
         MambaBlock(4, d_state=0)
+
+
+@pytest.mark.parametrize(
+    ("b", "l", "d", "inner", "n", "way"),
+    [
+        (40, 1, 9, 20, 128, "single_step"),
+        (259, 9, 1, 1, 48, "side_by_side"),
+        (70, 90, 3, 2, 128, "side_by_side"),
+    ],
+)
+def test_shortcuts_for_single_steps_and_narrow_blocks_agree_with_the_loop(b, l, d, inner, n, way):
+    torch.manual_seed(0)
+    block = ResidualBlock(MambaBlock(d, n, 3, inner=inner, rank=2, bias=True), Fast.RMSNorm(d, 1.0))
+    block.mixer.D.data.normal_()
+    x = torch.randn(b, l, d, requires_grad=True)
+    assert shortcut_for(x, block.mixer._weights(None)).__name__ == way
+
+    def both_ways(backend):
+        block.mixer.backend = backend
+        y = block(x)
+        return y - x, *torch.autograd.grad((y - x).square().sum(), [x, *block.parameters()])
+
+    for found, exact in zip(both_ways("auto"), both_ways("loop"), strict=True):
+        assert (found - exact).abs().max() <= 1e-4 * exact.abs().max()
