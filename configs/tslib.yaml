@@ -38,3 +38,4 @@ model:
   alpha: 0.1
   top_p: 0.5
   pos: 1
+  auxiliary_weight: 1.0 # not TSLib's: the weight of a loss that `forward` returns beside its forecast

@@ -104,7 +104,8 @@ def single(trainer: Training) -> Trainer:
 def unread_keys(trainer: Training) -> list[str]:
     """A model may read a key as late as in `forward`, so this is known only once it has trained."""
     trainers = trainer.trainers.values() if isinstance(trainer, BlendTrainer) else [trainer]
-    keys = (key for one in trainers for key in unread(one.task.config.model, one.network.configs))
+    pairs = ((one.task.config, one.network.configs) for one in trainers)
+    keys = (key for config, configs in pairs for key in unread(config.model, configs, config.model_dirs))
     return list(dict.fromkeys(keys))
 
 

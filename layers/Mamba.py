@@ -1,7 +1,7 @@
 """The Mamba block (Gu and Dao 2023). Parameter names are those of TSLib and mamba-ssm."""
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +10,22 @@ from torch.nn import functional as F
 from ssmcast.errors import InputError, unknown
 from ssmcast.layers.Fast import LayerNorm, RMSNorm
 from ssmcast.ops.mamba import MambaOptions, MambaState, MambaWeights, mamba_block
+
+
+def require_sizes(**sizes: int) -> None:
+    for name, size in sizes.items():
+        if size < 1:
+            raise InputError(f"The Mamba block's {name} must be at least 1, not {size}.")
+
+
+def step_bias(count: int, step_range: tuple[float, float], floor: float = 0.0) -> nn.Parameter:
+    """Its softplus is log-uniform in the range, but no less than the floor."""
+    steps = torch.empty(count).uniform_(*map(math.log, step_range)).exp().clamp(min=floor)
+    return nn.Parameter(steps.expm1().log())
+
+
+def bias_or_zeros(conv: nn.Conv1d) -> Tensor:
+    return conv.weight.new_zeros(conv.out_channels) if conv.bias is None else conv.bias
 
 
 class MambaBlock(nn.Module):
@@ -29,6 +45,7 @@ class MambaBlock(nn.Module):
         inner: int | None = None,
         rank: int | None = None,
         bias: bool = False,
+        conv_bias: bool = True,
         gate: str = "multiply",
         step_range: tuple[float, float] | None = None,
         backend: str = "auto",
@@ -38,20 +55,17 @@ class MambaBlock(nn.Module):
             raise unknown("gate", gate, ("multiply", "add"))
         inner = 2 * d_model if inner is None else inner
         rank = math.ceil(d_model / 16) if rank is None else rank
-        for name, size in {"d_state": d_state, "d_conv": d_conv, "inner": inner, "rank": rank}.items():
-            if size < 1:
-                raise InputError(f"The Mamba block's {name} must be at least 1, not {size}.")
+        require_sizes(d_state=d_state, d_conv=d_conv, inner=inner, rank=rank)
         self.gate, self.backend = gate, backend
         self.in_proj = nn.Linear(d_model, 2 * inner, bias=bias)
-        self.conv1d = nn.Conv1d(inner, inner, d_conv, groups=inner)
+        self.conv1d = nn.Conv1d(inner, inner, d_conv, groups=inner, padding=d_conv - 1, bias=conv_bias)
         self.x_proj = nn.Linear(inner, rank + 2 * d_state, bias=False)
         self.dt_proj = nn.Linear(rank, inner)
         self.A_log = nn.Parameter(torch.arange(1.0, d_state + 1).log().repeat(inner, 1))
         self.D = nn.Parameter(torch.ones(inner))
         self.out_proj = nn.Linear(inner, d_model, bias=bias)
         if step_range is not None:
-            steps = torch.empty(inner).uniform_(*map(math.log, step_range)).exp()
-            self.dt_proj.bias = nn.Parameter(steps.expm1().log())  # the inverse of softplus
+            self.dt_proj.bias = step_bias(inner, step_range)
 
     def forward(
         self,
@@ -76,7 +90,7 @@ class MambaBlock(nn.Module):
             in_proj=first.weight,
             in_bias=first.bias,
             taps=conv.weight,
-            conv_bias=cast(Tensor, conv.bias),
+            conv_bias=bias_or_zeros(conv),
             x_proj=self.x_proj.weight,
             dt_proj=step.weight,
             dt_bias=step.bias,

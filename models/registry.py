@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt
 from torch import nn
 
 from ssmcast.config.presets import OUR_MODELS, model_files, model_preset, options
+from ssmcast.config.run_script import COMPUTED
 from ssmcast.config.schema import Config, Count, Share
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import InputError
@@ -72,6 +73,8 @@ def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) 
         _require_valid_keys(name, configs)
         return import_module(f"ssmcast.models.{name}").Model(configs)
     kind = _from_file(name, folders, unwatched(configs).pop("format_1_imports", False))
+    for key in [key for key, value in unwatched(configs).items() if value == COMPUTED]:
+        delattr(configs, key)  # so that a model that needs it says so
     try:
         return kind(configs)
     except (InputError, MemoryError):

@@ -13,7 +13,7 @@ from typing import Any
 Code = dict[str, str]  # a hash for each file, by its path from the checkout's root
 
 PACKAGE = Path(__file__).parent
-MODEL_PARTS = ("ssmcast.models", "ssmcast.layers", "ssmcast.ops")
+MODEL_PARTS = ("ssmcast.models", "ssmcast.layers", "ssmcast.mamba_ssm", "ssmcast.ops")
 # Kernels are checked against the plain forms in ssmcast/ops, so they change nothing but rounding.
 KERNELS = ("ssmcast.ops.cpu", "ssmcast.ops.gpu", "ssmcast.ops.kernels")
 

@@ -1,10 +1,11 @@
 """Finds the keys that were set, but that a model never reads."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Self
 
-from ssmcast.config.presets import model_preset, options, preset
+from ssmcast.config.presets import OUR_MODELS, file_defaults, model_files, model_preset, options
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import listed
 
@@ -39,12 +40,15 @@ def unwatched(configs: ModelConfig) -> dict[str, Any]:
     return object.__getattribute__(configs, "__dict__")
 
 
-def unread(keys: dict[str, Any], configs: ModelConfig) -> list[str]:
+def unread(keys: dict[str, Any], configs: ModelConfig, folders: Sequence[Path] = ()) -> list[str]:
     """Of a config's `model` keys, those that differ from their defaults or have none, and were not read."""
     name = keys["name"]
     if "__dict__" in configs._read:  # vars(configs) reads them all
         return []
-    defaults = (model_preset(name) if name in options("model") else preset("tslib"))["model"] | {"name": name}
+    if name in options("model"):
+        defaults = model_preset(name)["model"]
+    else:
+        defaults = file_defaults(model_files(folders).get(name, OUR_MODELS / name)) | {"name": name}
     changed = [key for key, value in keys.items() if key not in defaults or defaults[key] != value]
     return [f"model.{key}" for key in sorted(changed) if key not in configs._read]
 

@@ -1,6 +1,7 @@
 """A model behind one calling convention: a Batch in, the Prediction of its targets out."""
 
 import inspect
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,24 @@ from ssmcast.config.traits import traits_of
 from ssmcast.contract import EXTRA_INPUTS, QUANTILES, Batch, Hooks, ModelConfig, Prediction
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError
+from ssmcast.exp.engine.calling import as_prediction, inputs_of
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.model_keys import WatchedConfig
 from ssmcast.models.registry import create_model, is_built_in
 
+logger = logging.getLogger(__name__)
+
 
 class Network(nn.Module):
+    told_weight = False
+
     def __init__(self, name: str, configs: ModelConfig, folders: Sequence[Path] = ()) -> None:
         super().__init__()
         self.name, self.configs = name, configs
         self.model = create_model(name, configs, folders)
         self.traits = traits_of(name, folders)
         self.lookback = self.hooks.lookback or configs.seq_len
+        self.inputs = inputs_of(self.model.forward, name)
         parameters = inspect.signature(self.model.forward).parameters
         self.extra_inputs = [key for key in EXTRA_INPUTS if key in parameters]
 
@@ -53,14 +60,25 @@ class Network(nn.Module):
             x_mark_enc, x_mark_dec = batch.marks[:, start:-horizon], batch.marks[:, -horizon - label_len :]
         extras = {key: getattr(batch, key) for key in self.extra_inputs}
         extras.update({key: extras[key][:, start:] for key in ("observed", "future") if key in extras})
-        output = self.model(x, x_mark_enc, x_dec, x_mark_dec, **extras)
-        output = output if isinstance(output, Prediction) else Prediction(output)
+        inputs = x, x_mark_enc, x_dec, x_mark_dec
+        returned = self.model(*(inputs[index] for index in self.inputs), **extras)
+        output = as_prediction(returned, self._auxiliary_weight)
         quantiles = output.quantiles
         return Prediction(
             self._targets(output.point, batch),
             None if quantiles is None else self._targets(quantiles, batch, len(QUANTILES)),
             output.auxiliary_loss,
         )
+
+    def _auxiliary_weight(self) -> float:
+        """Published loops each have their own, so the user is told once which one counts here."""
+        weight = getattr(self.configs, "auxiliary_weight", 1.0)
+        if not self.told_weight:
+            logger.info(
+                "%s returns a loss, which is added times model.auxiliary_weight=%s.", self.name, weight
+            )
+            self.told_weight = True
+        return weight
 
     def _targets(self, output: Any, batch: Batch, *further: int) -> Tensor:
         size, _, channels = batch.x.shape
@@ -74,6 +92,16 @@ class Network(nn.Module):
                 f"{', quantiles' * len(further)}]). Mend the model, or choose settings that it supports."
             )
         return output[:, -horizon:, -targets:].float()
+
+
+def _run_flags(config: Config) -> dict[str, Any]:
+    """What a model file may read of its script's `args`, beside its own keys."""
+    device, train = choose_device("cpu" if config.device == "cpu" else "auto"), config.train
+    fixed: dict[str, Any] = {"features": config.features, "data": config.data.name, "device": device}
+    fixed |= {"batch_size": train.batch_size, "use_amp": False}
+    others = {"model": config.model_name, "learning_rate": train.lr, "train_epochs": train.epochs}
+    others |= {"use_gpu": device.type == "cuda", "gpu": device.index or 0, "use_multi_gpu": False}
+    return {key: config.model.get(key, value) for key, value in others.items()} | fixed
 
 
 def build_network(config: Config, layout: Layout, baseline: str | None = None) -> Network:
@@ -97,9 +125,8 @@ def build_network(config: Config, layout: Layout, baseline: str | None = None) -
         "fine_tuned": config.train.epochs > 0,
     }
     if not is_built_in(name):  # TSLib's files forecast every input, and read more of its flags
-        flags = {"features": config.features, "batch_size": config.train.batch_size, "data": config.data.name}
-        device = choose_device("cpu" if config.device == "cpu" else "auto")
-        from_data |= flags | {"c_out": from_data["enc_in"], "use_amp": False, "device": device}
+        from_data |= _run_flags(config) | {"c_out": from_data["enc_in"]}
+        from_data |= {key: config.model[key] for key in ("season", "cycles") if key in config.model}
         from_data["freq"] = from_data["freq"].replace("q", "m")  # one mark too, under a letter that TSLib has
         from_data["format_1_imports"] = config.format_1_imports
     return Network(name, WatchedConfig(**({} if baseline else config.model) | from_data), config.model_dirs)

@@ -15,6 +15,10 @@ SCHEDULES: dict[str, Schedule] = {
     "type2": lambda epoch, done, train: _type2_rate(epoch, train.lr) / (train.lr or 1),
     "type3": lambda epoch, done, train: 0.9 ** max(epoch - 4, 0),
     "epoch_cosine": lambda epoch, done, train: (1 + math.cos(math.pi * (epoch - 1) / train.epochs)) / 2,
+    # PatchTST's `--lradj TST`: the cosine begins where the warm-up ends.
+    "one_cycle": lambda epoch, done, train: (
+        (1 + math.cos(math.pi * max(done - train.warmup, 0) / (1 - train.warmup))) / 2
+    ),
 }
 
 

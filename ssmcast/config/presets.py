@@ -7,9 +7,11 @@ from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-from ssmcast.errors import InputError, unknown
+from ssmcast.config.run_script import RunScript, read_run_script
+from ssmcast.errors import InputError, listed, unknown
 
 GROUPS = ("model", "task", "data", "experiment")
+MODEL_FOLDERS = ("models", "model")  # of a checkout
 OUR_MODELS = Path(str(files("ssmcast.models"))).resolve()
 
 
@@ -37,7 +39,18 @@ def model_preset(name: str, folders: Sequence[Path] = ()) -> Any:
     own = _read(beside) if beside.is_file() else {}
     if not isinstance(own, dict) or not isinstance(own.get("model", {}), dict):
         raise InputError(f"{beside} must list the model's keys under `model:`.")
-    return own | {"model": {"name": name} | preset("tslib")["model"] | own.get("model", {}) | {"name": name}}
+    keys = file_defaults(found[name]) | own.get("model", {})
+    return own | {"model": {"name": name} | keys | {"name": name}}
+
+
+def file_defaults(file: Path) -> dict[str, Any]:
+    """The keys of a model file: TSLib's, and the flags of its checkout's run script."""
+    return preset("tslib")["model"] | run_script_of(file).model_keys
+
+
+def run_script_of(file: Path) -> RunScript:
+    in_checkout = file.parent.name in MODEL_FOLDERS and file.parent != OUR_MODELS
+    return read_run_script(file.parent.parent) if in_checkout else RunScript()
 
 
 def named_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
@@ -48,7 +61,14 @@ def named_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
     folder = Path(os.path.expanduser(named))  # noqa: PTH111  (Path's methods raise for some odd names)
     if not os.path.isdir(folder):  # noqa: PTH112
         raise InputError(f"There is no folder {named}. Name the one that holds the model's file.")
-    return ((folder / "models" if (folder / "models").is_dir() else folder).resolve(),)
+    places = [folder / "models" if (folder / "models").is_dir() else folder]
+    places += [folder / "model"] * (folder / "model").is_dir()
+    if not model_files(places):  # a repository that keeps its checkout one level down
+        places = [one for name in MODEL_FOLDERS for one in folder.glob(f"[!.]*/{name}/")] or places
+        if len({place.parent for place in places}) > 1:
+            choices = listed(sorted(map(str, places)))
+            raise InputError(f"{named} holds several folders of models: {choices}. Name one of them.")
+    return tuple(place.resolve() for place in places)
 
 
 def new_run_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:

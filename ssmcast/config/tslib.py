@@ -10,30 +10,16 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ssmcast.config.compose import assignment, compose
-from ssmcast.config.presets import model_preset, new_run_folders, options, preset
+from ssmcast.config.presets import model_files, model_preset, new_run_folders, options, preset, run_script_of
+from ssmcast.config.run_script import COMPUTED, RunScript
 from ssmcast.config.schema import Config
 from ssmcast.config.traits import traits_of
+from ssmcast.config.tslib_flags import AUGMENTATIONS, DEFAULTS, IGNORED_VALUES, SEED_FLAGS
 from ssmcast.data_provider.frequency_names import parse_frequency
-from ssmcast.errors import InputError, unknown
+from ssmcast.errors import InputError, listed, unknown
 from ssmcast.model_keys import never_read
 
 # fmt: off
-DEFAULTS: dict[str, Any] = {
-    "task_name": "long_term_forecast", "is_training": 1, "itr": 1, "model_id": "test", "des": "test",
-    "model": None, "model_dir": None, "checkpoints": "./checkpoints/", "inverse": False, "seed": 2021,
-    "data": None, "root_path": "./data/ETT/", "data_path": "ETTh1.csv", "seasonal_patterns": "Monthly",
-    "features": "M", "target": "OT", "freq": "h", "embed": "timeF",
-    "seq_len": 96, "label_len": 48, "pred_len": 96,
-    "train_epochs": 10, "batch_size": 32, "patience": 3, "learning_rate": 1e-4, "lradj": "type1",
-    "loss": "MSE", "use_amp": False, "use_dtw": False, "augmentation_ratio": 0,
-    "gpu": 0, "use_gpu": False, "no_use_gpu": False, "use_multi_gpu": False,
-}
-# Without effect on a forecasting score. The channel counts come from the data.
-IGNORED_VALUES = "enc_in dec_in c_out num_workers gpu_type devices extra_tag mask_rate anomaly_ratio"
-AUGMENTATIONS = (  # inert while their ratio is 0
-    "jitter scaling permutation randompermutation magwarp timewarp windowslice windowwarp rotation spawner "
-    "dtwwarp shapedtwwarp wdba discdtw discsdtw"
-)
 # The number of series, and over how many horizons at their end TSLib draws training windows.
 M4 = {
     "Yearly": (23000, 1.5), "Quarterly": (24000, 1.5), "Monthly": (48000, 1.5),
@@ -45,6 +31,9 @@ TRAIN_KEYS = {
 # fmt: on
 SCHEDULES = {"type1": "halving", "type2": "type2", "type3": "type3", "cosine": "epoch_cosine"}
 MATRICES = {"PEMS": "PEMS04", "Solar": "Solar"}  # iTransformer's loaders, and a preset with each's protocol
+SCHEDULES |= {"constant": "constant", "TST": "one_cycle"}  # of PatchTST and its forks
+ONE_CYCLE_RISE = 0.3  # PatchTST's default for --pct_start
+LOSS_NAMES = {"l1": "mae", "l2": "mse"}
 CHOICES: dict[str, Collection[str]] = {
     "task_name": ("long_term_forecast", "short_term_forecast", "zero_shot_forecast"),
     "data": ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "custom", "m4", *MATRICES),
@@ -78,11 +67,12 @@ class _Parser(ArgumentParser):
 
 def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
     """`key=value` arguments among the flags have the last word."""
-    flags, given, overrides = _parse(arguments)
+    flags, given, overrides, script = _parse(arguments)
     _require_supported(flags)
     keys = _data_keys(flags) | _model_keys(flags, given) | _machine_keys(flags, cuda)
     if flags.task_name == "zero_shot_forecast":  # there is no checkpoint to look for
         keys, flags.is_training, flags.itr = keys | _zero_shot_keys(flags), 1, 1
+    keys |= _loss_keys(flags, script)
     config = compose([*(assignment(key, value) for key, value in keys.items()), *overrides])
     if flags.data == "m4":
         config = _with_m4_folder(config, Path(flags.root_path))
@@ -93,7 +83,7 @@ def translate(arguments: Sequence[str], cuda: bool = False) -> Script:
             raise InputError("--model_id and --des become a folder's name. Keep them short, without slashes.")
         seed, folder = (config.seed + repetition) % 2**32, Path(flags.checkpoints) / setting
         runs[setting] = replace(config, seed=seed, runs=str(folder))
-    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags, given, config))
+    return Script(runs, bool(flags.is_training), flags.inverse, _notes(flags, given, config, script))
 
 
 def description_of(config: Config) -> str | None:
@@ -102,27 +92,43 @@ def description_of(config: Config) -> str | None:
     return found[1] if found and found[1] != DEFAULTS["des"] else None
 
 
-def _parse(arguments: Sequence[str]) -> tuple[Namespace, set[str], list[str]]:
-    """All flags, the names of those that were given, and the arguments that are overrides."""
+def _parse(arguments: Sequence[str]) -> tuple[Namespace, set[str], list[str], RunScript]:
+    """All flags, the names of those given, the overrides, and the run script of the model's checkout."""
     first = _Parser(add_help=False, allow_abbrev=False)
     first.add_argument("--model", required=True)
     first.add_argument(*MODEL_DIR)
     chosen = first.parse_known_args(arguments)[0]
-    own, tslibs = (
-        model_preset(chosen.model, new_run_folders(chosen.model_dir))["model"],
-        preset("tslib")["model"],
-    )
+    folders = new_run_folders(chosen.model_dir)
+    own, tslibs = model_preset(chosen.model, folders)["model"], preset("tslib")["model"]
+    is_file = chosen.model not in options("model")
+    script = run_script_of(model_files(folders)[chosen.model]) if is_file else RunScript()
     defaults = own | tslibs if chosen.model in TSLIBS_MAMBAS else tslibs | own
     defaults |= dict.fromkeys(IGNORED_VALUES.split()) | dict.fromkeys(AUGMENTATIONS.split(), False) | DEFAULTS
     del defaults["name"]
-    parser = _Parser(add_help=False, argument_default=SUPPRESS)
+    parser = _Parser(add_help=False, argument_default=SUPPRESS, conflict_handler="resolve")
     for name, default in defaults.items():
         spellings = MODEL_DIR if name == "model_dir" else [f"--{name}"]
         parser.add_argument(*spellings, **_parsing(default))
+    for flag in script.flags:
+        parser.add_argument(*flag.spellings, **flag.parsing)
     given, rest = parser.parse_known_args(arguments)
-    for flag in (argument for argument in rest if argument.startswith("-")):
-        raise unknown("flag", flag.partition("=")[0], (f"--{name}" for name in defaults))
-    return Namespace(**defaults | vars(given)), set(vars(given)), rest
+    for word in (argument for argument in rest if argument.startswith("-")):
+        raise unknown("flag", word.partition("=")[0], (f"--{name}" for name in defaults))
+    flags = Namespace(**defaults | _run_defaults(script) | vars(given) | {"model_dir": chosen.model_dir})
+    flags.seed = _seed(vars(given), script)
+    flags.no_use_gpu = flags.no_use_gpu or not getattr(given, "use_gpu", True)
+    return flags, set(vars(given)), rest, script
+
+
+def _run_defaults(script: RunScript) -> dict[str, Any]:
+    return {name: value for name in DEFAULTS if (value := script.defaults.get(name)) not in (None, COMPUTED)}
+
+
+def _seed(given: dict[str, Any], script: RunScript) -> Any:
+    """A flag that is given, else a seed that the script fixes, else a flag's default."""
+    defaults = [value for name in SEED_FLAGS if isinstance(value := script.defaults.get(name), int)]
+    seeds = [*map(given.get, SEED_FLAGS), script.seed, *defaults, DEFAULTS["seed"]]
+    return next(seed for seed in seeds if seed is not None)
 
 
 def _parsing(default: Any) -> dict[str, Any]:
@@ -209,9 +215,14 @@ def _model_keys(flags: Namespace, given: set[str]) -> dict[str, Any]:
     wanted |= {flag: f"train.{key}" for flag, key in TRAIN_KEYS.items()} | {"embed": "embed"}
     if flags.model in TSLIBS_MAMBAS and "d_state" not in given:
         wanted["d_ff"] = wanted.pop("d_state")
+    if flags.model not in options("model"):  # whose preset has the defaults already
+        wanted = {flag: key for flag, key in wanted.items() if flag in given or flag in DEFAULTS}
     keys = {key: getattr(flags, flag) for flag, key in wanted.items() if from_tslib or flag in given}
     if from_tslib or "lradj" in given:
         keys["train.schedule"] = SCHEDULES[flags.lradj]
+    if flags.lradj == "TST":
+        keys["train.warmup"] = getattr(flags, "pct_start", ONE_CYCLE_RISE)
+        keys.pop("model.pct_start", None)
     if flags.data == "m4" and (from_tslib or "loss" in given):
         keys["train.loss"] = flags.loss.lower()
     if flags.data == "m4" and from_tslib:
@@ -227,6 +238,15 @@ def _zero_shot_keys(flags: Namespace) -> dict[str, Any]:
     keys = {key: value for key, value in keys.items() if key.removeprefix("model.") in own}
     together = {"train.by_channel": False} if "past" in traits.reads else {}
     return keys | together | {"task": flags.task_name, "train.epochs": 0}
+
+
+def _loss_keys(flags: Namespace, script: RunScript) -> dict[str, Any]:
+    """A checkout's loop trains and stops early by one loss."""
+    loss = flags.loss.lower() if script.loss == "flag" else script.loss
+    if flags.data == "m4" or loss is None or loss in ("mse", "own"):
+        return {}
+    loss = LOSS_NAMES.get(loss, loss)
+    return {"train.loss": loss} | ({"train.monitor": loss} if loss == "mae" else {})
 
 
 def _m4_training(flags: Namespace) -> dict[str, Any]:
@@ -254,16 +274,22 @@ def _dropped_flags(flags: Namespace, given: set[str]) -> list[str]:
     return [f"--{flag}" for flag in sorted(dropped)]
 
 
-def _notes(flags: Namespace, given: set[str], config: Config) -> list[str]:
+def _notes(flags: Namespace, given: set[str], config: Config, script: RunScript) -> list[str]:
     notes = []
     if not (config.data.path or config.data.root):
         notes.append(
             f"{flags.root_path} does not have the data, so the published {config.data.name} is used."
         )
-    if flags.data != "m4" and flags.loss != "MSE":
+    if flags.data != "m4" and script.loss == "own":
+        notes.append(
+            f"The checkout's loop has a loss of its own, but train.loss={config.train.loss} is used."
+        )
+    elif flags.data != "m4" and script.loss != "flag" and flags.loss.lower() not in ("mse", script.loss):
         notes.append("As in TSLib, --loss counts only for M4. To change the loss here, add train.loss=mae.")
     if config.protocol.zero_shot and flags.model in options("model") and "context" not in config.model:
         notes.append(f"{flags.model} reads as far back as it needs, whatever --seq_len is.")
+    if computed := [f"--{name}" for name in DEFAULTS.keys() - given if script.defaults.get(name) == COMPUTED]:
+        notes.append(f"The checkout computes its default for {listed(sorted(computed))}, so TSLib's is used.")
     if dropped := _dropped_flags(flags, given):
         notes.append(never_read(flags.model, dropped))
     if flags.use_multi_gpu:

@@ -83,7 +83,7 @@ def test_each_epoch_has_tslibs_learning_rate(lradj, rates):
         ("--use_dtw", "--use_dtw"),
         ("--task_name imputation", "--task_name imputation"),
         ("--data UEA", "--data UEA"),
-        ("--lradj TST", "--lradj TST"),
+        ("--lradj plateau", "--lradj plateau"),
         ("--lerning_rate 1", "Did you mean '--learning_rate'"),
         ("--seq_len many", "--seq_len"),
         ("--model_id ../up", "--model_id"),

@@ -1,0 +1,1 @@
+"""What mamba-ssm writes in Triton. Here the name is only an import path."""
