@@ -357,9 +357,9 @@ def troubled(freq, seed):
     """Outliers, shifts, shocks, outages and gaps anywhere, and a peak that comes again a month later."""
     values, rng = ordinary(freq, count=24, seed=seed)[1], np.random.default_rng(seed)
     rows = values.shape[1]
-    for lane in rng.integers(len(values), size=50):
+    for lane in rng.integers(len(values), size=40):
         start, (length, factor) = (
-            rng.integers(rows),
+            rows - int(rows ** rng.random()),  # most are recent
             [(1, 6), (rows, 1.7), (5, 2), (9, 0), (3, np.nan)][rng.integers(5)],
         )
         values[lane, start : start + length] *= factor
@@ -370,8 +370,8 @@ def troubled(freq, seed):
 @pytest.mark.parametrize("freq", ["D", "h", "MS", None])
 def test_a_carry_changes_no_result_as_rows_come_and_are_revised(freq):
     values, carry, rng = troubled(freq, seed=1), {}, np.random.default_rng(0)
-    for rows in np.unique(rng.integers(0.7 * values.shape[1], values.shape[1], 14)):
-        values[rng.integers(len(values)), rng.integers(rows)] *= 3
+    for rows in values.shape[1] - rng.choice([0, 1, 1, 1, 2, 3], 12).cumsum()[::-1]:
+        values[rng.integers(len(values)), rng.integers(rows)] *= rng.choice([1, 3])
         data = dataset(values[:, :rows], freq)
         carried, fresh = screen(data, data.lengths, carry=carry), screen(data, data.lengths)
         np.testing.assert_allclose(carried.usual.raw, fresh.usual.raw, rtol=1e-9)

@@ -42,7 +42,8 @@ def idle_periods(data: Dataset, ignore: Sequence[tuple[str, str]]) -> list[str]:
 def from_launch(data: Dataset) -> Dataset:
     """Blanks the zeros before each series' launch."""
     raw = data.raw
-    for lanes in Lanes.batches(data, data.lengths):
+    first = raw[data.bounds[:-1], data.layout.target_columns]
+    for lanes in Lanes.batches(data, data.lengths, spared=np.abs(first) > 0):
         raw = lanes.written(raw, np.where(_before_launch(lanes.values), np.nan, lanes.values))
     return replace(data, raw=raw)
 

@@ -1,101 +1,154 @@
-"""What an earlier sweep found in the rows that a lane still begins with, so that they are not judged again.
+"""What an earlier sweep left of a lane, which holds for as long as the lane begins with the same rows.
 
-Suspects are cheap to find and costly to judge. So they are always found anew, and an earlier verdict stands
-if it would meet the same values and the same earlier events.
+A suspect that was dismissed is not judged again. And a lane is not swept at all while it is calm: its events
+are over, no new row surprises, and none falls where an event could turn out to recur.
 """
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from ssmcast.contract import State
-from ssmcast.forecast.unusual.arrays import Flags, Ints
+from ssmcast.data_provider.dataset import Dataset
+from ssmcast.forecast.unusual.arrays import Columns, Flags, Floats, Ints
+from ssmcast.forecast.unusual.lanes import file_columns
 from ssmcast.forecast.unusual.ledger import Ledger
+from ssmcast.forecast.unusual.opening import OPENING
 from ssmcast.forecast.unusual.records import RECORD, as_usual
-from ssmcast.forecast.unusual.suspects import Suspects
+from ssmcast.forecast.unusual.rhythm import Rhythm
+from ssmcast.forecast.unusual.suspects import STRETCHES, Suspects, Watch, errors_of
 
-YOUNG = 3  # cycles: within so many, a verdict may still change by what the next cycle shows
+# A state holds:
+#   seen      the lane's rows, their checksum, and until how many rows it may count as calm; 0 for a young lane
+#   watch     the periods and limits of its Watch
+# and if it has an event or an outage:
+#   decisive  those suspects, and the opening outlier, as keys
+#   records   its records, as bytes
+#   usual     its usual values from the first event to the end of the last, which is `free`, and its `level` then
 
 
-def rows_judged(state: State) -> int:
-    return int(state["seen"][0]) if state else 0
+@dataclass(frozen=True)
+class Recall(Columns):
+    """The states of some lanes, held against the data as it is now."""
 
+    numbers: Ints
+    states: np.ndarray  # of State
+    judged: Ints  # the rows that each lane had then
+    until: Ints  # as in the state; 0 if those rows have changed
+    seen: Ints  # [lanes, 2]: its rows now, and their checksum
 
-class Recall:
-    """Takes a ledger in which no suspect has been judged yet, and a state for each of its lanes."""
+    @classmethod
+    def of(cls, data: Dataset, numbers: Ints, states: Sequence[State]) -> "Recall":
+        firsts, found = data.series.positions[data.bounds[:-1]], []
+        for number, state in zip(numbers.tolist(), states, strict=True):
+            judged, checksum, until = state["seen"].tolist() if state else (0, 0, 0)
+            values = np.ascontiguousarray(data.raw[_cells(data, number)])
+            before = zlib.crc32(values[:judged].data, int(firsts[number // len(data.layout.targets)]))
+            after = zlib.crc32(values[judged:].data, before)
+            found.append((judged, until * (before == checksum), len(values), after))
+        table = np.array(found, np.int64).reshape(-1, 4)
+        return cls(numbers, np.fromiter(states, object), table[:, 0], table[:, 1], table[:, 2:])
 
-    def __init__(self, ledger: Ledger, suspects: Suspects, states: Sequence[State]) -> None:
-        self.ledger, self.suspects, self.states = ledger, suspects, states
-        self.keys = (suspects.row << 32) + (suspects.onset << 1) + suspects.outage
-        self.edges = np.searchsorted(suspects.lane, np.arange(len(states) + 1))
-        self.seen = np.zeros((len(states), 2), np.int64)  # of each lane: its rows, and their checksum
-        self.unjudged = np.ones(len(self.keys), bool)
-        self._settled = np.zeros(len(states), bool)
-        self._opening = len(ledger.records)  # the parts of the records that are there before any event
-        for lane in np.flatnonzero(self._unchanged()).tolist():
-            self._recall(lane)
+    def calm(self, data: Dataset, rhythm: Rhythm) -> Flags:
+        calm = self.seen[:, 0].clip(1) <= self.until
+        if calm.any():
+            calm[calm] = self[calm]._unsurprised(data, rhythm)
+        return calm
 
-    def renew(self, events: Flags) -> None:
-        """After the sweep, which found `events` among the suspects."""
-        ledger, decisive = self.ledger, events | self.suspects.outage
-        records = np.concatenate([np.zeros(0, RECORD), *ledger.records[self._opening :]])
+    def reinstate(self, data: Dataset, usual: Floats) -> np.ndarray:
+        """For calm lanes: takes their events out of `usual`, and returns their records."""
+        found = [np.zeros(0, RECORD)]
+        for number, state, seen in zip(self.numbers.tolist(), self.states, self.seen, strict=True):
+            state["seen"] = torch.from_numpy(np.append(seen, int(state["seen"][2])))
+            if "records" in state:
+                values, free, cleaned = (
+                    usual[_cells(data, number)],
+                    int(state["free"]),
+                    state["usual"].numpy(),
+                )
+                values[free - len(cleaned) : free] = cleaned
+                values[free:] = as_usual(values[free:], state["level"].numpy())
+                found.append(state["records"].numpy().view(RECORD).copy())
+                found[-1]["lane"] = number
+        return np.concatenate(found)
+
+    def unjudged(self, suspects: Suspects, opening: np.ndarray) -> Flags:
+        """The new suspects, and the events, which are taken out again in their turn."""
+        unjudged = np.ones(len(suspects.lane), bool)
+        keys, edges = _keys(suspects), np.searchsorted(suspects.lane, np.arange(len(self.states) + 1))
+        for lane in np.flatnonzero(self.until):
+            state, own = self.states[lane], slice(edges[lane], edges[lane + 1])
+            decisive = state["decisive"].tolist() if "decisive" in state else []
+            again = suspects.outage[own] | np.isin(keys[own], decisive)
+            # Else an event has since recurred, or an outage has shown, and later verdicts may change with it.
+            if _decisive(keys[own][again], opening, lane).tolist() == decisive:
+                unjudged[own] = again | (suspects.row[own] >= self.judged[lane])
+        return unjudged
+
+    def renew(self, ledger: Ledger, suspects: Suspects, events: Flags, watch: Watch) -> None:
+        """After a sweep, which found `events` among the suspects."""
+        suspects, opening = suspects[events | suspects.outage], ledger.records[0]
+        keys, until = _keys(suspects), _calm_until(ledger, suspects, watch)
+        records = np.concatenate(ledger.records)
         records = records[np.argsort(records["lane"], kind="stable")]
-        edges = np.searchsorted(records["lane"], np.arange(len(self.states) + 1))
-        eventful = np.bincount(self.suspects.lane[decisive], minlength=len(self.states)) > 0
+        lanes = np.arange(len(self.states) + 1)
+        edges, record_edges = (
+            np.searchsorted(sorted_, lanes) for sorted_ in (suspects.lane, records["lane"])
+        )
+        seen, watched = np.c_[self.seen, until], np.stack([watch.period, watch.limit], axis=1)
         for lane, state in enumerate(self.states):
-            arrays = {"seen": self.seen[lane]}
-            if not self._settled[lane]:
-                state.clear()
-            if eventful[lane] and not self._settled[lane]:
-                own, free = self._of(lane), ledger.free[lane]
+            arrays = {"seen": seen[lane], "watch": watched[lane]}
+            own, free = records[record_edges[lane] : record_edges[lane + 1]], ledger.free[lane]
+            if len(own) or edges[lane] < edges[lane + 1]:
                 arrays |= {
-                    "decisive": self.keys[own][decisive[own]],
-                    "records": records[edges[lane] : edges[lane + 1]].view(np.uint8),
+                    "decisive": _decisive(keys[edges[lane] : edges[lane + 1]], opening, lane),
+                    "records": own.view(np.uint8),
+                    "usual": ledger.usual[lane, own["onset"].min(initial=free) : free],
                     "free": np.array(free),
                     "level": ledger.level[lane],
-                    "usual": ledger.usual[lane, self.suspects.onset[own][decisive[own]].min() : free],
                 }
+            state.clear()
             state.update({name: torch.from_numpy(values.copy()) for name, values in arrays.items()})
 
-    def _of(self, lane: int) -> slice:
-        return slice(self.edges[lane], self.edges[lane + 1])
+    def _unsurprised(self, data: Dataset, rhythm: Rhythm) -> Flags:
+        """Whether no new row is a suspect. A zero may be one, and so may any row near a blank."""
+        series, target = np.divmod(self.numbers[:, None], len(data.layout.targets))
+        reach = int((self.seen[:, 0] - self.judged).max()) + 2 * STRETCHES[-1]
+        rows, start = self.seen[:, :1] + np.arange(-reach, 0), data.bounds[series]
+        new, watch = rows >= self.judged[:, None], np.array([state["watch"].numpy() for state in self.states])
+        stirred = data.series.values[start + rows, file_columns(data)[target]] == 0
+        for period in rhythm.periods:
+            # Errors read only the same rows of the last three cycles. Side by side, they make a short cycle.
+            back = np.hstack([rows - cycles * period for cycles in (3, 2, 1, 0)])
+            values = data.raw[start + back, len(data.layout.past) + target]
+            for stretch, errors in enumerate(errors_of(values, reach if period > 1 else 1)):
+                counts, limit = watch[:, 0, stretch, None] == period, watch[:, 1, stretch, None]
+                stirred |= counts & ~(np.abs(errors[:, -reach:]) <= limit)
+        return ~(stirred & new).any(axis=1)
 
-    def _unchanged(self) -> Flags:
-        """The lanes that begin with the same rows at the same time, with the same opening outlier."""
-        lanes, opening = self.ledger.lanes, self.ledger.records[0]
-        marks = np.zeros((len(self.states), 3))
-        marks[:, 0], marks[opening["lane"], 1:] = lanes.first, np.c_[opening["row"], opening["expected"]]
-        earlier: Ints = np.array([state["seen"].tolist() if state else (0, 0) for state in self.states])
-        same = np.zeros(len(marks), bool)
-        for lane, (rows, checksum) in enumerate(earlier.tolist()):
-            values = lanes.values[lane, : lanes.known[lane]]
-            before = zlib.crc32(values[:rows].data, zlib.crc32(marks[lane].data))
-            same[lane], self.seen[lane] = (
-                before == checksum,
-                (len(values), zlib.crc32(values[rows:].data, before)),
-            )
-        return same & (earlier[:, 0] > YOUNG * self.ledger.rhythm.periods[-1])
 
-    def _recall(self, lane: int) -> None:
-        """Dismisses again what was dismissed. If all events are over and none can be new, that is all."""
-        state, own = self.states[lane], self._of(lane)
-        rows, decisive = rows_judged(state), state["decisive"].tolist() if "decisive" in state else []
-        keys, outage = self.keys[own], self.suspects.outage[own]
-        again = outage | np.isin(keys, decisive) if decisive else outage
-        if keys[again].tolist() != decisive:  # an event has since recurred, or an outage has shown
-            return
-        new = self.suspects.row[own] >= rows
-        self._settled[lane] = bool(decisive) and not new.any() and state["free"] < rows
-        self.unjudged[own] = new if self._settled[lane] else new | again
-        if self._settled[lane]:
-            self._reinstate(lane, state)
+def _calm_until(ledger: Ledger, decisive: Suspects, watch: Watch) -> Ints:
+    lanes, opening, until = ledger.lanes, ledger.records[0], watch.until.copy()
+    lane, row = np.append(decisive.lane, opening["lane"]), np.append(decisive.row, opening["row"])
+    repeats = row[:, None] + ledger.rhythm.repeats(lanes.first[lane] + row)
+    which, place = np.nonzero(repeats >= lanes.known[lane, None])
+    np.minimum.at(until, lane[which], repeats[which, place])
+    until[ledger.free >= lanes.known] = 1  # an event goes on
+    # Until a window has passed, the first rows are still being judged by those after them.
+    return until * (lanes.known - np.isnan(lanes.values).argmin(axis=1) > 2 * OPENING + ledger.rhythm.window)
 
-    def _reinstate(self, lane: int, state: State) -> None:
-        ledger, free, usual = self.ledger, int(state["free"]), state["usual"].numpy()
-        ledger.usual[lane, free - len(usual) : free] = usual
-        ledger.usual[lane, free:] = as_usual(ledger.lanes.values[lane, free:], state["level"].numpy())
-        records = state["records"].numpy().view(RECORD).copy()
-        records["lane"] = lane
-        ledger.records.append(records)
+
+def _cells(data: Dataset, lane: int) -> tuple[slice, int]:
+    series, target = divmod(lane, len(data.layout.targets))
+    return slice(start := data.bounds[series], start + data.lengths[series]), len(data.layout.past) + target
+
+
+def _keys(suspects: Suspects) -> Ints:
+    return (suspects.row << 32) + (suspects.onset << 1) + suspects.outage
+
+
+def _decisive(keys: Ints, opening: np.ndarray, lane: int | np.integer) -> Ints:
+    return np.append(opening["row"][opening["lane"] == lane], keys)

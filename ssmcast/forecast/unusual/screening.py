@@ -11,7 +11,7 @@ from ssmcast.exp.engine.inference import Carry, states_of
 from ssmcast.forecast.unusual import listing
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints
 from ssmcast.forecast.unusual.lanes import Lanes
-from ssmcast.forecast.unusual.recall import rows_judged
+from ssmcast.forecast.unusual.recall import Recall
 from ssmcast.forecast.unusual.records import RECORD, at_level, new_records
 from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.sweep import sweep
@@ -101,11 +101,16 @@ def screen(
     """
     rhythm, usual, found = Rhythm.of(data.layout), data.raw, [np.zeros(0, RECORD)]
     known = np.zeros_like(data.lengths) if known is None else np.asarray(known)
-    told = np.zeros(len(known) * len(data.layout.targets), np.int64)
-    for lanes in Lanes.batches(data, known, spared):
-        states = None if carry is None else states_of(carry, PART, data, lanes.numbers.tolist())
-        told[lanes.numbers] = list(map(rows_judged, states)) if states else 0
-        ledger = sweep(lanes, rhythm, states)
+    shape = len(known), len(data.layout.targets)
+    done = np.zeros(shape, bool).ravel() if spared is None else spared.flatten()
+    told, recall = np.zeros(len(done), np.int64), None
+    if carry is not None:
+        numbers = np.flatnonzero(~done)
+        recall = Recall.of(data, numbers, states_of(carry, PART, data, numbers.tolist()))
+        told[numbers], done[numbers] = recall.judged, recall.calm(data, rhythm)
+        found.append(recall[done[numbers]].reinstate(data, usual := usual.copy()))
+    for lanes in Lanes.batches(data, known, done.reshape(shape)):
+        ledger = sweep(lanes, rhythm, recall and recall[np.searchsorted(recall.numbers, lanes.numbers)])
         usual, records = lanes.written(usual, ledger.usual), np.concatenate(ledger.records)
         records["lane"] = lanes.numbers[records["lane"]]
         found.append(records)

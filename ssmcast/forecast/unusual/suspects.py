@@ -48,9 +48,18 @@ class Suspects(Columns):
         return self.row - self.onset + 1
 
 
-def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
+@dataclass(frozen=True)
+class Watch(Columns):
+    """What makes a suspect of a lane's next rows."""
+
+    until: Ints  # [lanes]: the rows for which it holds, to the end of the block
+    period: Ints  # [lanes, stretches]: whose errors count
+    limit: Floats  # [lanes, stretches]
+
+
+def find_suspects(lanes: Lanes, rhythm: Rhythm) -> tuple[Suspects, Watch]:
     """Rows, stretches and runs of zeros that surprise, but for those that recur."""
-    found, surprises = [], _surprises(lanes.values, rhythm)
+    found, (surprises, watch) = [], _surprises(lanes.values, lanes.known, rhythm)
     for (surprise, large), length in zip(surprises, STRETCHES, strict=True):
         lane, row = np.nonzero(large)
         if length > 1:
@@ -66,7 +75,7 @@ def find_suspects(lanes: Lanes, rhythm: Rhythm) -> Suspects:
         new = ~recurs(run.astype(np.float64), lane, row, lanes, rhythm, beyond=rest)
         found.append(np.array([lane, row - run[lane, row] + 1, row, np.ones_like(row)])[:, new])
     lane, onset, row, outage = np.hstack(found)
-    return Suspects(lane, onset, row, outage > 0)[np.lexsort((-onset, row, lane))]
+    return Suspects(lane, onset, row, outage > 0)[np.lexsort((-onset, row, lane))], watch
 
 
 def stretch_means(values: Floats) -> list[Floats]:
@@ -93,27 +102,29 @@ def recurs(
     return np.asarray((visible & alike).any(axis=1))
 
 
-def _surprises(values: Floats, rhythm: Rhythm) -> list[tuple[Floats, Flags]]:
+def _surprises(values: Floats, known: Ints, rhythm: Rhythm) -> tuple[list[tuple[Floats, Flags]], Watch]:
     """For each stretch: the errors of whichever period has lately done best, and the large ones."""
     edges, full_widths = _blocks(values.shape[1], rhythm.window // BLOCKS)
     widths = np.diff(edges, append=values.shape[1])
     best: list[tuple[Floats, Floats]] = []
+    periods = np.full((len(STRETCHES), len(values), len(edges)), rhythm.periods[0])
     for period in rhythm.periods:
-        errors = [(error, _usual_size(error, edges)) for error in _errors(values, period)]
-        for (surprise, size), (error, usual) in zip(best, errors, strict=False):
+        errors = [(error, _usual_size(error, edges)) for error in errors_of(values, period)]
+        for (surprise, size), (error, usual), chosen in zip(best, errors, periods, strict=False):
             better = usual < size
             np.copyto(surprise, error, where=better.repeat(widths, axis=1) & ~np.isnan(error))
-            np.copyto(size, usual, where=better)
+            size[better], chosen[better] = usual[better], period
         best = best or errors
-    found, (kinds, kind) = [], np.unique(full_widths, return_inverse=True)
-    for (error, size), rows in zip(best, STRETCHES, strict=True):
+    found, limits, (kinds, kind) = [], np.empty(periods.shape), np.unique(full_widths, return_inverse=True)
+    for (error, size), rows, limit in zip(best, STRETCHES, limits, strict=True):
         deviations = np.array([_normal_size(width, rows) for width in kinds])[kind]
-        limit = size * np.maximum(SUSPICIOUS / deviations, MARGIN)
+        limit[:] = size * np.maximum(SUSPICIOUS / deviations, MARGIN)
         found.append((error, np.abs(error) > limit.repeat(widths, axis=1)))
-    return found
+    lane, last = np.arange(len(values)), np.searchsorted(edges, known) - 1
+    return found, Watch((edges + full_widths)[last], periods[:, lane, last].T, limits[:, lane, last].T)
 
 
-def _errors(values: Floats, period: int) -> list[Floats]:
+def errors_of(values: Floats, period: int) -> list[Floats]:
     """Of each row, and of the stretches that it ends, against the same phase and the level before."""
     change = values - median_of_three(values, period) if period > 1 else values
     errors = [

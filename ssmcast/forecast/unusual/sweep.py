@@ -3,12 +3,10 @@
 A suspect is judged on a window from which earlier events are already gone.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ssmcast.contract import State
 from ssmcast.forecast.unusual.arrays import Flags, Floats, Ints, gathered, median, spans
 from ssmcast.forecast.unusual.baseline import fit_baseline
 from ssmcast.forecast.unusual.lanes import Lanes
@@ -22,16 +20,16 @@ from ssmcast.forecast.unusual.verdict import judge
 CELLS = 8192  # of the windows in one round: enough to spread numpy's overhead, few to judge again
 
 
-def sweep(lanes: Lanes, rhythm: Rhythm, states: Sequence[State] | None = None) -> Ledger:
-    """With the lanes' `states`, all rows must be known. They save work, and are renewed."""
-    suspects = find_suspects(lanes, rhythm)
-    ledger = Ledger(lanes, rhythm, suspects[suspects.outage], opening_outliers(lanes, rhythm))
-    if states is None:
+def sweep(lanes: Lanes, rhythm: Rhythm, recall: Recall | None = None) -> Ledger:
+    """With a `recall` of these lanes, all rows must be known."""
+    (suspects, watch), opening = find_suspects(lanes, rhythm), opening_outliers(lanes, rhythm)
+    ledger = Ledger(lanes, rhythm, suspects[suspects.outage], opening)
+    if recall is None:
         _judge_in_turn(suspects, ledger)
     else:
-        recall, events = Recall(ledger, suspects, states), np.zeros(len(suspects.lane), bool)
-        events[recall.unjudged] = _judge_in_turn(suspects[recall.unjudged], ledger)
-        recall.renew(events)
+        unjudged, events = recall.unjudged(suspects, opening), np.zeros(len(suspects.lane), bool)
+        events[unjudged] = _judge_in_turn(suspects[unjudged], ledger)
+        recall.renew(ledger, suspects, events, watch)
     return ledger
 
 
