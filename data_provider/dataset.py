@@ -68,8 +68,10 @@ class Dataset:
 
     def adapt_scaler(self, stored: Scaler) -> Scaler:
         """A run's scaler for the series that it knows; new series are scaled by their own rows."""
-        own, slots = self.fit_scaler(self.lengths), self.slots
-        known = slots[:, None] >= 0
+        slots, known = self.slots, self.slots[:, None] >= 0
+        if known.all():
+            return Scaler(*(kept[slots] for kept in vars(stored).values()))
+        own = self.fit_scaler(self.lengths)
         return Scaler(
             *(
                 np.where(known, kept[slots], new)
