@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 FAR = 20  # standard deviations
+STEADY_BITS = 6  # that are kept of a number of rows, which then lacks at most a 32nd
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ def left_its_scale(mean: Any, std: Any, trained_mean: Any, trained_std: Any) -> 
     """Whether a column is far from its scale in training, as after a change of units. Arrays or tensors."""
     moved = abs(mean - trained_mean) > FAR * trained_std
     return moved | (std > FAR * trained_std) | (std < trained_std / FAR**2)
+
+
+def steady(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Nearly so many rows, and the same number as a few more come: an update's state lasts while it stays."""
+    dropped = (np.frexp(rows)[1] - STEADY_BITS).clip(0)
+    return rows >> dropped << dropped
 
 
 def per_row(per_series: np.ndarray, bounds: NDArray[np.int64]) -> np.ndarray:

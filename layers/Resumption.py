@@ -17,10 +17,6 @@ from ssmcast.layers.Rollout import Rollout, like_lengths
 # jumps so many times in a context's length. The steps that are read are then within a sixteenth of it.
 JUMPS = 8
 UNSETTLED = 3  # the latest steps, which are the likeliest to be revised: the state is kept from before them
-# In deviations. Each new row moves the effects a little, and with them all that the models see of the past.
-DRIFT = 0.004
-OPENING = 8  # so few values have no steady deviation, and the least change swings their normalised ones
-SPARE_STEPS = 8192  # a third of a second: a table that can be read anew in that time suffers no drift
 BATCH_VALUES = 2**16  # that are normalised at once, which the caches hold
 
 
@@ -29,7 +25,6 @@ def resumed(
 ) -> Tensor:
     """`[series,h,q]`, from the arguments of the hook `forecast_on`."""
     windows = [_window(rollout, values.cpu(), end) for values, end in zip(series, ends, strict=True)]
-    drift = DRIFT if sum(map(len, windows)) > SPARE_STEPS else 0
     inputs, units, order = [], [], []
     for batch in like_lengths(list(map(len, windows)), BATCH_VALUES):
         lengths = [len(windows[index]) for index in batch]
@@ -41,7 +36,7 @@ def resumed(
         order += batch
     states = [states[index] for index in order]
     for steps, state in zip(inputs, states, strict=True):
-        if not _leads_to(steps, state, rollout.cycle, drift):
+        if not _leads_to(steps, state, rollout.cycle):
             at_rest = rollout.stack.at_rest(1)[:, 0].cpu()
             state.update(cycle=torch.tensor(float(rollout.cycle)), inputs=steps[:0], layers=at_rest)
 
@@ -59,14 +54,14 @@ def _window(rollout: Rollout, values: Tensor, end: int) -> Tensor:
     return rollout.trimmed(values, torch.tensor([length]), start)[0]
 
 
-def _leads_to(inputs: Tensor, state: State, cycle: float, drift: float) -> bool:
-    """Whether the first of these inputs, but not all, leave that state."""
+def _leads_to(inputs: Tensor, state: State, cycle: float) -> bool:
+    """Whether the first of these inputs, but not all, leave that state.
+
+    Nearly equal ones will not do: in bfloat16 the least change grows to a hundredth of a deviation.
+    """
     if not state or state["cycle"] != cycle or len(read := state["inputs"]) >= len(inputs):
         return False
-    inputs = inputs[: len(read)]
-    return torch.equal(inputs, read) or (
-        len(read) > OPENING and bool((inputs - read)[OPENING:].abs().max() < drift)
-    )
+    return torch.equal(inputs[: len(read)], read)
 
 
 def _settle(rollout: Rollout, inputs: Sequence[Tensor], states: Sequence[State]) -> None:

@@ -8,7 +8,7 @@ import torch
 
 from ssmcast.config.traits import baselines
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.scaling import Scaler
+from ssmcast.data_provider.scaling import Scaler, steady
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.splits import Cutoffs
 from ssmcast.data_provider.timeline import Timeline
@@ -76,7 +76,7 @@ class Predictor:
 
     def from_the_end(self, history: History, origins: Origins, carry: Carry | None = None) -> Future:
         """Each series' forecast from its own last observation."""
-        scaler = self.scaler(history, history.usual.lengths)
+        scaler = self.scaler(history, steady(history.usual.lengths))
         unusual = history.screened.findings(history.with_effects) if history.screened else []
         findings = [*origins.notes, *history.estimate.findings, *unusual]
         run_models = partial(self._run_models, history, scaler, origins, carry)

@@ -7,7 +7,7 @@ import pytest
 
 import ssmcast
 from ssmcast import Forecaster, InputError
-from ssmcast.layers import Resumption
+from ssmcast.layers.S5Stack import S5Stack
 
 HORIZON, FITTED = 7, 260
 
@@ -60,9 +60,8 @@ def fast():
     return fitted(effort="fast")
 
 
-@pytest.mark.parametrize(("run", "spare"), [("every_stage", 8192), ("every_stage", 0), ("fast", 8192)])
-def test_nightly_rows_give_the_forecast_of_the_whole_table(run, spare, request, tmp_path, monkeypatch):
-    monkeypatch.setattr(Resumption, "SPARE_STEPS", spare)
+@pytest.mark.parametrize("run", ["every_stage", "fast"])
+def test_nightly_rows_give_the_forecast_of_the_whole_table(run, request, tmp_path):
     forecaster, table = request.getfixturevalue(run), shops()
     stream = forecaster.stream(as_of(table, FITTED))
     for days in range(FITTED + 1, FITTED + 12, 2):
@@ -77,6 +76,22 @@ def test_nightly_rows_give_the_forecast_of_the_whole_table(run, spare, request, 
     assert "S/4" in set(found["unique_id"])
     pd.testing.assert_frame_equal(stream.update(as_of(table, days, first=days - 3)), found, check_exact=True)
     assert (stream.intake.taken, stream.findings, len(stream.outside)) == (0, [], 0)
+
+
+def test_with_effects_most_nights_read_only_the_latest_steps(every_stage, monkeypatch):
+    table, steps, advance = shops(), [], S5Stack.advance
+
+    def counting(stack, inputs, *rest):
+        steps[-1] += inputs[..., 0].numel()
+        return advance(stack, inputs, *rest)
+
+    stream = every_stage.stream(as_of(table, FITTED + 20))
+    monkeypatch.setattr(S5Stack, "advance", counting)
+    for days in range(FITTED + 21, FITTED + 24):
+        steps.append(0)
+        stream.update(as_of(table, days, first=days - 1))
+    assert every_stage.predictor.stages.effects
+    assert np.median(steps) < FITTED  # fewer than one series has
 
 
 def test_a_surprise_is_reported_once(every_stage):

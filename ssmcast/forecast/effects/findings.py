@@ -49,7 +49,7 @@ def about_the_choice(layout: Layout, design: Design, priors: Priors, groupings: 
 
 def about_the_horizon(learnt: Learnt) -> list[str]:
     """Names the drivers that take values in the horizon which no earlier row has shown."""
-    table, data = learnt.table, learnt.table.data
+    table, data = learnt.known, learnt.table.data
     notes: list[str] = []
     if not data.layout.future:
         return notes

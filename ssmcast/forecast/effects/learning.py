@@ -11,7 +11,7 @@ import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.scaling import Floats
+from ssmcast.data_provider.scaling import Floats, steady
 from ssmcast.forecast.effects import fitting
 from ssmcast.forecast.effects.design import Batch, Design, Rows, Table
 from ssmcast.forecast.effects.fitting import Priors, per_column
@@ -22,6 +22,10 @@ from ssmcast.forecast.effects.terms import DATES, FEASTS, MONTH, TREND, WEEK, Si
 
 Memory = dict[str, np.ndarray]
 OF_WHOLE_DAYS = {DATES, FEASTS, MONTH}  # effects that do not depend on the profile having been taken out
+# New rows teach in lots of this share of the training's. In between, the past without its effects stays as it
+# is, so that an update can go on from its state. So few more rows would hardly move a coefficient.
+LOT_SHARE = 1 / 32
+LOT = "shared_lot"  # in the memory: the steps in a lot
 
 
 def input_scales(data: Dataset, rows: Ints) -> Floats:
@@ -40,11 +44,14 @@ class Learnt:
         recalls = "noise" in self._earlier  # a shard of a large panel gets only what its sample pooled
         slots = data.slots if recalls else np.full(len(rows), -1)
         self._slot = np.where(slots[:, None] < 0, -1, slots[:, None] * targets + np.arange(targets)).ravel()
-        inputs = input_scales(data, rows)
+        inputs = input_scales(data, steady(rows) if recalls else rows)
         if memory and recalls:
             self._slot[memory["noise"][self._slot] == 0] = -1  # it was constant, and may have come to life
             inputs[slots >= 0] = memory["inputs"][slots[slots >= 0]]
-        self.table = Table(data, rows, horizon, design, inputs)
+        self.known = Table(data, rows, horizon, design, inputs)
+        self._lot = self._earlier.get(LOT, np.array([max(int(LOT_SHARE * rows.max()), 1)]))
+        rows = self._in_whole_lots(data, rows) if recalls and LOT in self._earlier else rows
+        self.table = replace(self.known, rows=rows)
         self.units = np.arange(len(self._slot))
         self._rows, self._batch = lru_cache(1)(self._new_rows), lru_cache(1)(self._new_batch)
 
@@ -54,7 +61,7 @@ class Learnt:
         self._fading = fitting.forgetting(self.table, self._until - before)
         self.scales = self._fit_scales()
         self._without_effects = self._recalled("without_effects", np.full(len(self.units), np.nan))
-        self._arrays: Memory = {"without_effects": self._without_effects}
+        self._arrays: Memory = {"without_effects": self._without_effects, LOT: self._lot}
         self.shared = self._fit_shared()
         self.own = self._fit_own() if priors.own else np.zeros((len(self.units), 0))
 
@@ -82,6 +89,13 @@ class Learnt:
         # A slow mover's effects were measured against its mean, which holds them. A constant has none.
         factor = (np.where(scales.sparse, 1 / usual, 1) * (scales.noise > 0)).astype(np.float32)
         return {name: value * factor[:, None] for name, value in values.items()}
+
+    def _in_whole_lots(self, data: Dataset, rows: Ints) -> Ints:
+        """The rows that teach. Lots end together in all series. A new series teaches only itself."""
+        first, slots = data.series.positions[data.bounds[:-1]], self._slot.reshape(len(rows), -1)
+        until = np.maximum((first + rows) // self._lot * self._lot, self._earlier["until"][slots[:, 0]])
+        in_step = (slots >= 0).all(axis=1) & (until - first >= self._lot)
+        return np.where(in_step, rows.clip(max=until - first), steady(rows))
 
     def _new_rows(self, units: tuple[int, ...]) -> Rows:
         return Rows(self.table, np.array(units))

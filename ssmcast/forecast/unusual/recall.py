@@ -22,12 +22,12 @@ from ssmcast.forecast.unusual.rhythm import Rhythm
 from ssmcast.forecast.unusual.suspects import STRETCHES, Suspects, Watch, errors_of
 
 # A state holds:
-#   seen      the lane's rows, their checksum, and until how many rows it may count as calm; 0 for a young lane
+#   seen      the lane's rows, their checksum, and up to how many rows it may be calm; 0 for a young lane
 #   watch     the periods and limits of its Watch
 # and if it has an event or an outage:
 #   decisive  those suspects, and the opening outlier, as keys
 #   records   its records, as bytes
-#   usual     its usual values from the first event to the end of the last, which is `free`, and its `level` then
+#   usual     its usual values from the first event to `free`, the end of the last, and its `level` then
 
 
 @dataclass(frozen=True)
