@@ -12,6 +12,8 @@ from ssmcast.errors import InputError
 Ints = NDArray[np.int64]
 Shares = tuple[float, float, float]
 SPLIT_NAMES = ("train", "validation", "test")
+# A row need be a target in no more windows than this, unless all windows together hold only so many targets.
+USES_OF_A_ROW, AFFORDABLE_TARGETS = 128, 6_000_000
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,12 @@ class RollingSplits(Splits):
         train = replace(train, first=np.minimum(train.first, lookback))
         if self.final:
             train = Span(train.first, self.test_end, self.test_end, skip=(self.train_end, self.val_end))
-        return train, val, test
+        return _thinned(train, horizon), _thinned(val, horizon), test
+
+
+def _thinned(span: Span, horizon: int) -> Span:
+    """With a long horizon, neighbouring windows share nearly all their targets, and each costs them anew."""
+    return replace(span, at_most=max(USES_OF_A_ROW * int(span.counts.sum()), AFFORDABLE_TARGETS) // horizon)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ssmcast.contract import WindowSource
 
-BATCH_ROWS = 1024
+BATCH_ROWS, BATCH_VALUES = 1024, 2**21  # very long windows come in fewer rows
 COVERAGE = 16
 
 
@@ -40,8 +40,9 @@ def as_rows(x: Tensor, observed: Tensor, position: Tensor, ids: Tensor, future: 
 
 def examples(windows: WindowSource, at_most: int) -> Iterator[Examples]:
     """About `at_most` rows, spread over a split."""
-    targets, _ = sample_size(windows)
-    for batch in windows.batches(-(-BATCH_ROWS // targets), -(-at_most // targets)):
+    targets, steps = sample_size(windows)
+    size = min(BATCH_ROWS, max(BATCH_VALUES // steps, 1))
+    for batch in windows.batches(-(-size // targets), -(-at_most // targets)):
         rows = as_rows(batch.x, batch.observed, batch.position, batch.ids, batch.future)
         yield Examples(rows, _by_channel(batch.y), _by_channel(batch.y_observed))
 

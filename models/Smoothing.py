@@ -23,6 +23,7 @@ PATHS = 4 + len(
 SHARPNESS = 6.0
 PRIOR_WINDOWS = 10  # a series' own errors count as much as everyone's once it has this many windows
 FITTED_VALUES, FITTED_PER_SERIES = 200_000, 500
+BATCH_ROWS, BATCH_VALUES = 256, 2**15  # each value has 30 candidates at a time, which the caches should hold
 
 
 class Model(nn.Module):
@@ -66,7 +67,8 @@ class Model(nn.Module):
         rows = min(FITTED_VALUES // self.pred_len, FITTED_PER_SERIES * self.n_ids)
         samples = min(len(train), max(rows // self.c_out, 1))
         totals = torch.zeros_like(self.weights)
-        for batch in train.batches(max(256 // self.c_out, 1), samples):
+        size = min(BATCH_ROWS, BATCH_VALUES // self.pred_len)
+        for batch in train.batches(max(size // self.c_out, 1), samples):
             y, observed = (self._rows(part)[:, None] for part in (batch.y, batch.y_observed))
             groups = self._candidates(batch.x, batch.observed, batch.zero)
             errors = torch.cat([((group - y).abs() * observed).sum(dim=2) for group in groups], dim=1)

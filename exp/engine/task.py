@@ -76,7 +76,7 @@ class Task:
         span = self.splits.spans(self.config.lookback, horizon or self.config.pred_len)[split]
         if split == TRAIN:
             return span.latest(self.config.train.recent)
-        return replace(span, at_most=self.config.eval_windows)
+        return replace(span, at_most=self.config.eval_windows or span.at_most)
 
     def windows(self, split: int, model: Model | None = None, horizon: int | None = None) -> Windows:
         """A split's windows, with as much history as `model` reads, or by default enough for any model here.

@@ -10,6 +10,7 @@ from ssmcast.forecast.outlook import Ints
 
 PER_HORIZON = 8  # forecasts from cutoffs that lie closer than this allows err much alike
 MOST_ROWS, MOST_VALUES = 6000, 150_000  # in a split, unless that leaves a series fewer than FEWEST
+MOST_OF_ONE = 36_000  # values of one series in a split: a causal model pays for each as for a row read
 FEWEST = 3
 
 
@@ -40,7 +41,8 @@ def spread_cutoffs(
     """Between these rows of each series: the first, and one at random from each equal stretch after it."""
     lengths = (stops - starts).clip(0)[:, None]
     channels = max(int(np.count_nonzero(lengths)), 1) * len(data.layout.targets)
-    affordable = max(int(min(most_rows, MOST_ROWS, MOST_VALUES // horizon)) // channels, FEWEST)
+    affordable = int(min(most_rows, MOST_ROWS, MOST_VALUES // horizon)) // channels
+    affordable = max(min(affordable, MOST_OF_ONE // horizon), FEWEST)
     each = np.minimum(np.minimum(lengths, affordable), PER_HORIZON * -(-lengths // horizon))
     number = np.arange(each.max())
     jitter = np.random.default_rng(0).random((1 if in_step else len(starts), len(number))) * (number > 0)

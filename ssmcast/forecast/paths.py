@@ -19,7 +19,7 @@ _TAIL = np.array([0.0005, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 
 PROBABILITIES = np.r_[_TAIL, 0.5, 1 - _TAIL[::-1]]
 SUM_PATHS = (200, 2000)  # stratified, so the most reach the outermost quantile; a long horizon gets fewer
 FEW_VALUES = 45  # with more, the doubt about the level is under a fortieth of the variance
-SUM_DRAWS = 10_000_000  # paths times steps: about a second
+SUM_DRAWS = 3_000_000  # paths times steps: a third of a second, and some 150 MB
 
 
 def on_grid(outlook: Outlook, rows: Ints | slice = slice(None)) -> Floats:

@@ -18,7 +18,8 @@ from ssmcast.validation import parse
 MIN_ROWS = 12
 SHORTEST_WINDOW, USUAL_HISTORY, SHORTEST_HISTORY = 12, 24, 128  # steps
 MAX_RIDGE_WEIGHTS = 1_000_000
-VALIDATED_VALUES = 200_000
+VALIDATED_VALUES, BATCH_VALUES = 200_000, 2**16  # targets: the longer the horizon, the fewer the windows
+FEWEST_WINDOWS = 8
 EPOCHS, PASSES, MIN_STEPS, MAX_STEPS = 6, 12, 60, 900
 LEAST_RATE = 1e-3  # TSLib's 1e-4 would learn little in so few steps
 
@@ -55,7 +56,10 @@ def member_configs(base: Config, names: list[str], data: Dataset) -> list[Config
             train = _budgeted(train, windows * len(layout.targets) if train.by_channel else windows)
         keys = preset["model"] | traits.forecast_keys | (base.model if name == base.model_name else {})
         judged = replace(
-            train, monitor="mae", val_samples=int(np.clip(VALIDATED_VALUES // horizon, 64, 4096))
+            train,
+            monitor="mae",
+            val_samples=int(np.clip(VALIDATED_VALUES // horizon, FEWEST_WINDOWS, 4096)),
+            batch_size=min(train.batch_size, max(BATCH_VALUES // horizon, FEWEST_WINDOWS)),
         )
         members.append(
             replace(base, model=keys, train=judged, seq_len=_lookback(traits, layout, horizon, rows))
@@ -74,7 +78,7 @@ def _lookback(traits: Traits, layout: Layout, horizon: int, rows: int) -> int:
     if traits.context == "history":
         several_cycles, one_long_cycle = 5 * longest_cycle(times_seen=6), longest_cycle(times_seen=1) * 3 // 2
         wanted = max(4 * horizon, 12 * layout.season, several_cycles, one_long_cycle, SHORTEST_HISTORY)
-        return min(wanted, 2 * rows, 8 * LONGEST_CYCLE)
+        return min(wanted, 2 * rows, max(8 * LONGEST_CYCLE, 4 * horizon))
     wanted = max(2 * horizon, 2 * layout.season, longest_cycle(times_seen=5), SHORTEST_WINDOW)
     wanted *= 2 if traits.context == "wide_window" else 1
     solvable = min(2 * LONGEST_CYCLE, max(MAX_RIDGE_WEIGHTS // horizon, USUAL_HISTORY))

@@ -149,6 +149,8 @@ class Trial:
         weight = stages.options.budget.members.get(name, 1.0)
         if stages.effects and not traits.trained:
             weight *= AFTER_EFFECTS if traits.pretrained else 1 / AFTER_EFFECTS
+        if traits.pretrained:  # beyond the steps that it reads, it goes flat and misses the trend
+            weight *= min(self.networks[name].lookback / self.config.pred_len, 1) ** 2
         return weight
 
     def _backtests(self, cutoffs: Cutoffs, seconds: float) -> dict[str, Backtest]:
