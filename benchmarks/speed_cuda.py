@@ -30,7 +30,7 @@ def _trainer_steps(model: str, device: torch.device) -> Contenders:
 
 def _step(device: torch.device, *overrides: str) -> Callable[[], None]:
     trainer, _ = prepare(compose(overrides), device)
-    gradients = gradients_for(trainer.network.train(), trainer.train, trainer.settings)
+    gradients = gradients_for(trainer.network.train(), trainer.train, trainer.settings, trainer.loss)
     samples = trainer.train.spread(trainer.settings.batch_size)
 
     def step() -> None:

@@ -1,5 +1,6 @@
 """Finds a model by name: ours have a preset in configs/model/, and any other is a file in a given folder."""
 
+import os
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,7 @@ from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from pydantic import NonNegativeInt
@@ -17,7 +19,7 @@ from ssmcast.config.run_script import COMPUTED
 from ssmcast.config.schema import Config, Count, Share
 from ssmcast.contract import ModelConfig
 from ssmcast.errors import InputError
-from ssmcast.model_code import Code, hashes, imported_by, our_source
+from ssmcast.model_code import OF_THE_LOSS, Code, hashes, imported_by, our_source
 from ssmcast.model_import import Checkout
 from ssmcast.model_keys import unwatched
 from ssmcast.validation import parse
@@ -49,9 +51,12 @@ def holding_code() -> Iterator[None]:
         _held.reset(token)
 
 
-def code_of(config: Config) -> Code:
-    """What its model, or each member of its blend, imports. No model file is run for this."""
+def code_of(config: Config, with_loss: bool = True) -> Code:
+    """What its model, or each member of its blend, imports, and a loss of the user's own. Nothing is run."""
     code: Code = {}
+    for one in config.members or [config]:
+        if with_loss and one.train.has_own_loss:
+            code |= {OF_THE_LOSS + name: digest for name, digest in _loss_checkout(one).code.items()}
     for name in (one.model_name for one in config.members or [config]):
         if is_built_in(name):
             module = import_module(f"ssmcast.models.{name}")  # now, lest it be edited before it is used
@@ -59,6 +64,33 @@ def code_of(config: Config) -> Code:
         else:
             code |= _checkout(name, config.model_dirs).code
     return code
+
+
+def loss_module(config: Config) -> ModuleType:
+    try:
+        return _loss_checkout(config).model()
+    except (ImportError, SyntaxError) as error:
+        raise ModelFileError(f"train.loss={config.train.loss} cannot be imported: {error}.") from error
+
+
+def _loss_file(loss: str, folders: Sequence[Path]) -> Path:
+    """For `losses.huber` it is losses.py, and for `utils.losses.huber` utils/losses.py."""
+    *parts, _ = names = loss.split(".")
+    around = [one.parent for one in folders if one.name in ("models", "model")]
+    if not all(name.isidentifier() for name in names):
+        raise ModelFileError(f"train.loss={loss:.80} is no name of a loss. One of your own is FILE.FUNCTION.")
+    found = (root.joinpath(*parts).with_suffix(".py") for root in (*folders, *around))
+    if file := next(filter(os.path.isfile, found), None):
+        return file
+    raise ModelFileError(
+        f"train.loss={loss:.80} needs {'/'.join(parts):.80}.py. No code is loaded unasked: if you trust the "
+        "file, name its folder with model_dir=FOLDER, or after a command with --model-dir FOLDER."
+    )
+
+
+def _loss_checkout(config: Config) -> Checkout:
+    file = _loss_file(config.train.loss, config.model_dirs)
+    return _checkout(file.stem, (file.parent, *config.model_dirs))
 
 
 def files_of(config: Config) -> list[Path]:

@@ -12,6 +12,7 @@ from typing import Any
 
 Code = dict[str, str]  # a hash for each file, by its path from the checkout's root
 
+OF_THE_LOSS = "loss:"  # stands before the files of a loss of the user's own
 PACKAGE = Path(__file__).parent
 MODEL_PARTS = ("ssmcast.models", "ssmcast.layers", "ssmcast.mamba_ssm", "ssmcast.ops")
 # Kernels are checked against the plain forms in ssmcast/ops, so they change nothing but rounding.
@@ -84,6 +85,11 @@ def our_source(module: str) -> Source | None:
 
 def hashes(sources: dict[str, Source]) -> Code:
     return dict(sorted(pair for source in sources.values() for pair in source.code.items()))
+
+
+def model_and_loss(code: Code) -> tuple[Code, Code]:
+    of_the_loss = {name: digest for name, digest in code.items() if name.startswith(OF_THE_LOSS)}
+    return {name: digest for name, digest in code.items() if name not in of_the_loss}, of_the_loss
 
 
 def version(code: Code) -> str:

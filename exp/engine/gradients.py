@@ -7,15 +7,15 @@ from ssmcast.config.schema import TrainConfig
 from ssmcast.data_provider.windows import Windows
 from ssmcast.exp.engine.cuda_graph import RecordedStep
 from ssmcast.exp.engine.distributed import own_share, summed_over_processes, world_size
-from ssmcast.exp.engine.losses import LOSSES
+from ssmcast.exp.engine.losses import Loss
 from ssmcast.exp.engine.network import Network
 
 
 class Gradients:
     """Called with the samples of a batch, it leaves their gradients on the network and returns the loss."""
 
-    def __init__(self, network: Network, windows: Windows, train: TrainConfig) -> None:
-        self.windows, self.train = windows, train
+    def __init__(self, network: Network, windows: Windows, train: TrainConfig, loss: Loss) -> None:
+        self.windows, self.train, self.loss = windows, train, loss
         self.network: nn.Module = network
         if world_size() > 1:
             self.network = nn.parallel.DistributedDataParallel(network, find_unused_parameters=True)
@@ -31,7 +31,7 @@ class Gradients:
         bf16 = self.train.precision == "bf16"
         with torch.autocast(samples.device.type, torch.bfloat16, enabled=bf16, cache_enabled=False):
             forecast = self.network(batch)
-        loss = LOSSES[self.train.loss](forecast, batch)
+        loss = self.loss(forecast, batch)
         if (
             world_size() > 1
         ):  # each loss is a mean over observed values, and DDP takes the mean of the processes
@@ -44,8 +44,8 @@ class Gradients:
 class GraphedGradients(Gradients):
     """Records a full batch's kernels once, gathering included, and then launches them as one."""
 
-    def __init__(self, network: Network, windows: Windows, train: TrainConfig) -> None:
-        super().__init__(network, windows, train)
+    def __init__(self, network: Network, windows: Windows, train: TrainConfig, loss: Loss) -> None:
+        super().__init__(network, windows, train, loss)
         samples = torch.zeros(train.batch_size, dtype=torch.int64, device=windows.timeline.device)
         self.step = RecordedStep(self.accumulate, network, samples)
 
@@ -53,7 +53,7 @@ class GraphedGradients(Gradients):
         return self.step(samples)
 
 
-def gradients_for(network: Network, windows: Windows, train: TrainConfig) -> Gradients:
+def gradients_for(network: Network, windows: Windows, train: TrainConfig, loss: Loss) -> Gradients:
     allowed = train.cuda_graphs and network.hooks.capturable and world_size() == 1
     graphed = allowed and windows.timeline.device.type == "cuda"
-    return (GraphedGradients if graphed else Gradients)(network, windows, train)
+    return (GraphedGradients if graphed else Gradients)(network, windows, train, loss)

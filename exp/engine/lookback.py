@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import torch
 
-from ssmcast.config.schema import Config
+from ssmcast.config.schema import PINBALL, Config
 from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.exp.engine.task import Task, protocol_splits
+from ssmcast.exp.engine.network import build_network
+from ssmcast.exp.engine.task import VAL, Task, protocol_splits
 from ssmcast.exp.engine.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -24,10 +25,25 @@ def candidates(config: Config, data: Dataset) -> list[int]:
 
 
 def settled(config: Config, data: Dataset, device: torch.device) -> Config:
-    """With a number for every `seq_len`. A blend's is the longest of its members'."""
+    """With a number for every `seq_len`, and a quantile head where the loss needs one.
+
+    A blend's look-back is the longest of its members'.
+    """
     if members := [settled(member, data, device) for member in config.members]:
         return config.of_blend(members)
+    if config.train.loss == PINBALL and not _gives_quantiles(config, data, device):
+        config = replace(config, train=replace(config.train, quantile_head=True))
     return replace(config, seq_len=_choose(config, data, device)) if config.seq_len == "auto" else config
+
+
+@torch.no_grad()
+def _gives_quantiles(config: Config, data: Dataset, device: torch.device) -> bool:
+    if traits_of(config.model_name, config.model_dirs).pretrained and not config.train.epochs:
+        return True  # nothing could train a head
+    lookback = candidates(config, data)[0] if config.seq_len == "auto" else config.seq_len
+    task = Task(replace(config, seq_len=lookback), data, device)
+    network = build_network(task.config, data.layout).to(device).eval()
+    return network(next(task.windows(VAL, network).batches(1, 1))).quantiles is not None
 
 
 def _choose(config: Config, data: Dataset, device: torch.device) -> int:

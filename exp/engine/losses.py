@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from ssmcast.config.schema import PINBALL
 from ssmcast.contract import QUANTILES, Batch, Prediction
 from ssmcast.errors import InputError
 
@@ -70,20 +71,30 @@ def m4_error(forecast: Tensor, truth: Truth) -> Tensor:
     return symmetric_percentage_error(forecast, truth) / 8 + scaled_error(forecast, truth)
 
 
-def pinball_error(prediction: Prediction, truth: Truth) -> Tensor:
-    """Twice the mean quantile loss, which for the median alone would be the absolute error."""
+def quantile_error(quantiles: Tensor, truth: Truth) -> Tensor:
+    """Twice the mean pinball loss: the deciles' estimate of the CRPS, and for a point its absolute error."""
+    errors = truth.y[..., None] - quantiles
+    levels = torch.linspace(QUANTILES[0], QUANTILES[-1], len(QUANTILES), device=errors.device)
+    return 2 * (levels * errors - errors.clamp(max=0)).mean(dim=-1)
+
+
+def quantiles_of(prediction: Prediction, loss: str) -> Tensor:
     if prediction.quantiles is None:
-        raise InputError("train.loss=pinball needs a model that returns quantiles. Choose another loss.")
-    errors = truth.y[..., None] - prediction.quantiles
-    levels = errors.new_tensor(QUANTILES)
-    return 2 * torch.maximum(levels * errors, (levels - 1) * errors).mean(dim=-1)
+        raise InputError(f"train.loss={loss} needs quantiles. Set train.quantile_head=true to add them.")
+    return prediction.quantiles
+
+
+def pinball_error(prediction: Prediction, truth: Truth) -> Tensor:
+    return quantile_error(quantiles_of(prediction, PINBALL), truth)
 
 
 def _of_the_point(error: Error) -> Callable[[Prediction, Truth], Tensor]:
     return lambda prediction, truth: error(prediction.point, truth)
 
 
-def _loss(error: Callable[[Prediction, Truth], Tensor]) -> Loss:
+def mean_of(error: Callable[[Prediction, Batch], Tensor]) -> Loss:
+    """Over what was observed, and with the model's auxiliary loss."""
+
     def loss(prediction: Prediction, batch: Batch) -> Tensor:
         mean = error(prediction, batch).where(batch.y_observed, 0).sum() / batch.y_observed.sum().clamp(min=1)
         return mean if prediction.auxiliary_loss is None else mean + prediction.auxiliary_loss
@@ -92,6 +103,6 @@ def _loss(error: Callable[[Prediction, Truth], Tensor]) -> Loss:
 
 
 LOSSES: dict[str, Loss] = {
-    name: _loss(_of_the_point(error))
+    name: mean_of(_of_the_point(error))
     for name, error in (ERRORS | {"near_mae": near_absolute_error, "smape_mase": m4_error}).items()
-} | {"pinball": _loss(pinball_error)}
+} | {PINBALL: mean_of(pinball_error)}

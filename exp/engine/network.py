@@ -13,6 +13,7 @@ from ssmcast.config.traits import traits_of
 from ssmcast.contract import EXTRA_INPUTS, QUANTILES, Batch, Hooks, ModelConfig, Prediction
 from ssmcast.data_provider.layout import Layout
 from ssmcast.errors import InputError
+from ssmcast.exp.engine import quantile_head
 from ssmcast.exp.engine.calling import as_prediction, inputs_of
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.model_keys import WatchedConfig
@@ -64,11 +65,12 @@ class Network(nn.Module):
         returned = self.model(*(inputs[index] for index in self.inputs), **extras)
         output = as_prediction(returned, self._auxiliary_weight)
         quantiles = output.quantiles
-        return Prediction(
+        prediction = Prediction(
             self._targets(output.point, batch),
             None if quantiles is None else self._targets(quantiles, batch, len(QUANTILES)),
             output.auxiliary_loss,
         )
+        return quantile_head.with_quantiles(prediction, self.model, x)
 
     def _auxiliary_weight(self) -> float:
         """Published loops each have their own, so the user is told once which one counts here."""
@@ -129,4 +131,8 @@ def build_network(config: Config, layout: Layout, baseline: str | None = None) -
         from_data |= {key: config.model[key] for key in ("season", "cycles") if key in config.model}
         from_data["freq"] = from_data["freq"].replace("q", "m")  # one mark too, under a letter that TSLib has
         from_data["format_1_imports"] = config.format_1_imports
-    return Network(name, WatchedConfig(**({} if baseline else config.model) | from_data), config.model_dirs)
+    configs = WatchedConfig(**({} if baseline else config.model) | from_data)
+    network = Network(name, configs, config.model_dirs)
+    if config.train.quantile_head and not baseline:
+        quantile_head.attach(network.model)
+    return network

@@ -8,6 +8,7 @@ from torch.optim.adamw import adamw
 
 from ssmcast.config.schema import TrainConfig
 from ssmcast.contract import LayerHooks
+from ssmcast.exp.engine import quantile_head
 from ssmcast.exp.engine.network import Network
 
 
@@ -27,10 +28,12 @@ class AdamW:
             for module in network.modules()
             for name in LayerHooks.of(module).state_parameters
         }
-        usual = [name for name, value in self.parameters.items() if value not in slow]
+        states = [name for name, value in self.parameters.items() if value in slow]
+        head = [name for name in self.parameters if name.endswith(f".{quantile_head.WEIGHT}")]
         self.groups = [
-            (usual, train.lr, train.weight_decay),
-            ([name for name in self.parameters if name not in usual], min(train.state_lr, train.lr), 0.0),
+            ([name for name in self.parameters if name not in states + head], train.lr, train.weight_decay),
+            (states, min(train.state_lr, train.lr), 0.0),
+            (head, quantile_head.RATE, 0.0),
         ]
 
     def gradient_norm(self) -> Tensor:

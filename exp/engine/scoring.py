@@ -1,6 +1,6 @@
-"""The one scorer: means over every observed element, in memory that does not grow with the windows."""
+"""The one scorer: means over every observed element, which keeps only a few sums for each window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
@@ -10,8 +10,9 @@ from ssmcast.data_provider.windows import Windows
 from ssmcast.exp.engine.backtest import Backtest, kept_samples
 from ssmcast.exp.engine.distributed import from_every_process, own_share, summed_over_processes
 from ssmcast.exp.engine.inference import Model, forecasts
-from ssmcast.exp.engine.losses import ERRORS, Truth
+from ssmcast.exp.engine.losses import ERRORS, Truth, quantile_error
 
+CRPS = "crps"  # scored only for a model with quantiles
 LEAST_RATIO = 1e-3  # so that one series without error cannot decide a geometric mean
 
 
@@ -21,6 +22,8 @@ class Scores:
     by_step: dict[str, Tensor]  # each [h]
     absolute_by_id: Tensor  # [n_ids + 1]: the summed absolute error
     rows: Backtest | None = None  # a sample of what was scored, if it was asked for
+    # Each [windows]: the summed errors, and the `count` of their elements.
+    by_window: dict[str, Tensor] = field(default_factory=dict)
 
     def relative_to(self, reference: "Scores") -> float:
         """The geometric mean, over the series, of the MAE over the reference's."""
@@ -37,18 +40,29 @@ class Scorer:
         self.sums = torch.zeros(len(names) + 1, horizon, dtype=torch.float64)
         self.by_id = torch.zeros(n_ids + 1, dtype=torch.float64)
 
-    def add(self, forecast: Tensor, truth: Truth, unit: Tensor) -> None:
-        """`forecast` is `[b,h,t]`, and `unit` `[b,t]` holds what 1 is in the data's units, on the CPU."""
+    def add(self, forecast: Tensor, truth: Truth, unit: Tensor, quantiles: Tensor | None = None) -> Tensor:
+        """`forecast` is `[b,h,t]`, and `unit` `[b,t]` holds what 1 is in the data's units, on the CPU.
+
+        Returns each sample's sums and their number of elements, `[names + 1, b]`.
+        """
+        by_sample = torch.zeros(len(self.sums), len(forecast), dtype=torch.float64)
+        kinds = {name: _kind(name, quantiles) for name in self.names}
+        found = {kind: _errors(kind, forecast, quantiles, truth) for kind in set(kinds.values())}
         for row, name in enumerate(self.names):
-            errors = ERRORS[name.removesuffix("_units")](forecast, truth).where(truth.y_observed, 0).cpu()
+            errors = found[kinds[name]]
             if name == "mae":
                 self.by_id.index_add_(
                     0, truth.ids.flatten().cpu(), errors.sum(1, dtype=torch.float64).flatten()
                 )
             if name.endswith("_units"):
                 errors = errors * unit[:, None]
-            self.sums[row] += errors.sum(dim=(0, 2), dtype=torch.float64)
-        self.sums[-1] += truth.y_observed.sum(dim=(0, 2)).cpu()
+            by_step = errors.sum(dim=2, dtype=torch.float64)
+            self.sums[row] += by_step.sum(dim=0)
+            by_sample[row] = by_step.sum(dim=1)
+        counts = truth.y_observed.sum(dim=2).cpu()
+        self.sums[-1] += counts.sum(dim=0)
+        by_sample[-1] = counts.sum(dim=1)
+        return by_sample
 
     def scores(self, rows: Backtest | None = None) -> Scores:
         *totals, counts = self.sums
@@ -56,6 +70,18 @@ class Scorer:
         means = {name: float(total.sum() / counts.sum()) for name, total in named.items()}
         by_step = {name: (total / counts)[counts > 0] for name, total in named.items()}
         return Scores(means, by_step, self.by_id, rows)
+
+
+def _kind(name: str, quantiles: Tensor | None) -> str:
+    return "mae" if name == CRPS and quantiles is None else name.removesuffix("_units")
+
+
+def _errors(kind: str, forecast: Tensor, quantiles: Tensor | None, truth: Truth) -> Tensor:
+    if kind == CRPS and quantiles is not None:  # a blend's are NaN where only its points have a share
+        errors = quantile_error(quantiles.where(~quantiles.isnan(), forecast[..., None]), truth)
+    else:
+        errors = ERRORS[kind](forecast, truth)
+    return errors.where(truth.y_observed, 0).cpu()
 
 
 def score(
@@ -70,16 +96,27 @@ def score(
     line, truths = windows.timeline, windows.looking_back(1)
     scorer, unit = Scorer(names, windows.horizon, line.data.layout.n_ids), torch.from_numpy(line.std)
     wanted, parts = kept_samples(windows) if keep_rows else None, []
+    by_window = torch.zeros(len(names) + 1, windows.count, dtype=torch.float64)
+    with_quantiles = torch.zeros(1)
     for samples, prediction in forecasts(model, windows, own_share(windows.spread(at_most)), batch_size):
         where = tuple(index.cpu() for index in windows.locate(samples))
-        scorer.add(prediction.point, truths.gather(samples), unit[where])
+        with_quantiles += prediction.quantiles is not None
+        sums = scorer.add(prediction.point, truths.gather(samples), unit[where], prediction.quantiles)
+        by_window.index_add_(1, (samples // windows.samples_per_window).cpu(), sums)
         if wanted is not None and (kept := torch.isin(samples, wanted)).any():
             quantiles = None if prediction.quantiles is None else prediction.quantiles[kept]
             parts.append(Backtest.of(Prediction(prediction.point[kept], quantiles), windows, samples[kept]))
-    for sums in (scorer.sums, scorer.by_id):
+    for sums in (scorer.sums, scorer.by_id, by_window, with_quantiles):
         summed_over_processes(sums)
-    if not keep_rows:
-        return scorer.scores()
+    scores = scorer.scores(_in_order(parts, len(line.data.layout.targets)) if keep_rows else None)
+    scores = replace(scores, by_window=dict(zip((*names, "count"), by_window, strict=True)))
+    if not with_quantiles:
+        for table in (scores.means, scores.by_step, scores.by_window):
+            table.pop(CRPS, None)
+    return scores
+
+
+def _in_order(parts: list[Backtest], targets: int) -> Backtest:
     rows = Backtest.joined([part for theirs in from_every_process(parts) for part in theirs])
     by_origin = rows.series * (rows.seen.max() + 1) + rows.seen
-    return scorer.scores(rows.select((by_origin * len(line.data.layout.targets) + rows.target).argsort()))
+    return rows.select((by_origin * targets + rows.target).argsort())

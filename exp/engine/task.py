@@ -26,7 +26,7 @@ from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.inference import Model
 from ssmcast.exp.engine.naive2 import Naive2
 from ssmcast.exp.engine.network import Network, build_network
-from ssmcast.exp.engine.scoring import Scores, score
+from ssmcast.exp.engine.scoring import CRPS, Scores, score
 from ssmcast.limits import MAX_VALUES
 
 TRAIN, VAL, TEST = range(3)
@@ -90,6 +90,7 @@ class Task:
             lookback = longest if model.season > 1 else 1
         train = self.config.train
         needs_scale = self.config.protocol.m4_scores or "mase" in train.loss or train.monitor == "mase"
+        needs_scale |= train.has_own_loss
         history = (self.splits.val_end if split == TEST else self.splits.train_end) if needs_scale else None
         span = self.span(split, horizon)
         return Windows(
@@ -116,7 +117,8 @@ class Task:
     ) -> Scores:
         windows = self.windows(split, model, horizon)
         names = ("mse", "mae", "mae_units", *(("smape", "mase") if self.config.protocol.m4_scores else ()))
-        scores = score(model, windows, names, batch_size or self.config.train.batch_size, keep_rows=keep_rows)
+        batch_size = batch_size or self.config.train.batch_size
+        scores = score(model, windows, (*names, CRPS), batch_size, keep_rows=keep_rows)
         means = scores.means | {"windows": windows.count}
         if self.config.protocol.m4_scores and not horizon:
             means["owa"] = 1.0 if isinstance(model, Naive2) else self._owa(means, split)
@@ -127,9 +129,10 @@ class Task:
         train = self.config.train
         if train.monitor == "owa":
             return self._owa(score(model, windows, ("smape", "mase"), train.batch_size).means, VAL)
-        return score(model, windows, (train.monitor,), train.batch_size, train.val_samples).means[
-            train.monitor
-        ]
+        means = score(model, windows, (train.monitor,), train.batch_size, train.val_samples).means
+        if train.monitor not in means:
+            raise InputError(f"train.monitor={CRPS} needs quantiles. Set train.loss=pinball, or monitor mae.")
+        return means[train.monitor]
 
     def baselines(self) -> dict[str, Model]:
         models: dict[str, Model] = {

@@ -16,9 +16,9 @@ from ssmcast.errors import InputError, unknown
 from ssmcast.exp.engine.distributed import rank, share_buffers, summed_over_processes, world_size
 from ssmcast.exp.engine.gradients import Gradients, gradients_for
 from ssmcast.exp.engine.isolation import seed
-from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.network import Network, build_network
 from ssmcast.exp.engine.optimizer import AdamW, WeightAverage
+from ssmcast.exp.engine.own_loss import loss_of
 from ssmcast.exp.engine.schedules import SCHEDULES, rate_factor
 from ssmcast.exp.engine.task import TRAIN, VAL, Task
 
@@ -58,9 +58,9 @@ class Trainer:
     def __post_init__(self) -> None:
         config = self.task.config
         self.settings = config.train
-        for key, known in (("loss", LOSSES), ("schedule", SCHEDULES)):
-            if getattr(config.train, key) not in known:
-                raise unknown(f"train.{key}", getattr(config.train, key), known)
+        self.loss = loss_of(config, self.task.device)
+        if config.train.schedule not in SCHEDULES:
+            raise unknown("train.schedule", config.train.schedule, SCHEDULES)
         seed(config.seed, self.task.device)
         self.network = build_network(config, self.task.data.layout).to(self.task.device)
         self.average = WeightAverage(self.network, config.train.average) if config.train.average else None
@@ -103,7 +103,7 @@ class Trainer:
             yield self._validate(0, 0, None, started)
         if self.finished:
             return
-        gradients = gradients_for(self.network, self.train, self.settings)
+        gradients = gradients_for(self.network, self.train, self.settings, self.loss)
         while not self.finished:
             started = time.perf_counter()
             number, step = (self.history[-1].epoch + 1, self.history[-1].step) if self.history else (1, 0)

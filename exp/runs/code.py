@@ -5,7 +5,7 @@ import shlex
 
 from ssmcast.errors import InputError, listed
 from ssmcast.exp.runs.folder import CHECKPOINT, CONFIG, Run
-from ssmcast.model_code import changed_files
+from ssmcast.model_code import changed_files, model_and_loss
 from ssmcast.models.registry import code_of, files_of
 
 logger = logging.getLogger(__name__)
@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 def note_changed_code(run: Run) -> None:
     """To be called before the run is loaded, which fails if the change has altered the weights' shapes."""
-    if files := _changed(run):
+    if files := changed_code(run):
         logger.warning(
             "The model's code has changed since the run, in %s. "
             "Its weights may no longer fit, or score otherwise than in its metrics.json.",
@@ -25,7 +25,7 @@ def note_changed_code(run: Run) -> None:
 
 def require_same_code(run: Run) -> None:
     """Weights that two versions have trained would be a result of neither."""
-    if run.has(CHECKPOINT) and (files := _changed(run)):
+    if run.has(CHECKPOINT) and (files := changed_code(run, with_loss=True)):
         raise InputError(
             f"The model's code has changed since {run.path} was started, in {listed(files)}. "
             "Restore it, or start a new run."
@@ -33,11 +33,16 @@ def require_same_code(run: Run) -> None:
 
 
 def resume_command(run: Run) -> str:
-    folder = [word for file in files_of(run.config)[:1] for word in ("--model-dir", str(file.parent))]
+    named = [file.parent for file in files_of(run.config)]
+    named += run.model_dirs * run.config.train.has_own_loss
+    folder = [word for place in named[:1] for word in ("--model-dir", str(place))]
     return shlex.join(["ssmcast", "resume", str(run.path), *folder])
 
 
-def _changed(run: Run) -> list[str]:
+def changed_code(run: Run, with_loss: bool = False) -> list[str]:
+    """Only training needs the loss."""
     config, then = run.config, run.meta.code
+    if then is None:
+        return []
     with run.reading(CONFIG):
-        return [] if then is None else changed_files(then, code_of(config))
+        return changed_files(then if with_loss else model_and_loss(then)[0], code_of(config, with_loss))

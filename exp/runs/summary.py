@@ -10,6 +10,7 @@ HEADINGS = {
     "relative_mae": "MAE / SeasonalNaive's",
     "mse": "MSE (scaled)",
     "mae": "MAE (scaled)",
+    "crps": "CRPS (scaled)",
     "mae_units": "MAE (own units)",
     "smape": "sMAPE",
     "mase": "MASE",

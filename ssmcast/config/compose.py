@@ -19,7 +19,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ssmcast.config.presets import GROUPS, model_preset, new_run_folders, options
-from ssmcast.config.schema import Config, Names, TuneConfig
+from ssmcast.config.schema import PINBALL, Config, Names, TuneConfig
 from ssmcast.config.traits import traits_of
 from ssmcast.errors import InputError, unknown
 from ssmcast.validation import parse, plain
@@ -40,6 +40,8 @@ def compose(overrides: Sequence[str]) -> Config:
     for group in chosen.keys() & GROUPS:
         _require_choice(group, chosen[group].partition("=")[2], folders)
     config = replace(_composed(list(chosen.values())), model_dirs=folders)
+    if "train.monitor" not in chosen:
+        config = _judged_as_trained(config)
     if "members" in config.model:
         return _with_members(config, overrides)
     if config.protocol.zero_shot:
@@ -47,6 +49,17 @@ def compose(overrides: Sequence[str]) -> Config:
     if not (config.train.epochs or traits_of(config.model_name, folders).pretrained):
         raise InputError(f"train.epochs=0 would leave {config.model_name} untrained. Give 1 or more.")
     return config
+
+
+def _judged_as_trained(config: Config) -> Config:
+    """A task's own score is of the point, and might keep an epoch whose quantiles have learned nothing."""
+    train = config.train
+    learns_quantiles = train.loss == PINBALL or train.quantile_head
+    if not learns_quantiles or traits_of(config.model_name, config.model_dirs).pretrained:
+        return config
+    return (
+        replace(config, train=replace(train, monitor="crps")) if train.monitor in ("mse", "owa") else config
+    )
 
 
 def _require_zero_shot(config: Config) -> None:

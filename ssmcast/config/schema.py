@@ -10,6 +10,8 @@ from ssmcast.config.protocols import PROTOCOLS, Protocol
 from ssmcast.limits import MAX_HORIZON, MAX_LOOKBACK
 from ssmcast.validation import parse, plain, strict
 
+PINBALL = "pinball"
+
 Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -58,8 +60,9 @@ class TrainConfig:
     epoch_steps: Count | None = None  # random batches in an epoch; by default, every sample once
     val_samples: Count | None = None  # how many validation samples judge an epoch; by default all
     recent: Count | None = None  # train on only this many of each series' latest windows
-    loss: str = "mse"
-    monitor: Literal["mse", "mae", "smape", "mase", "owa"] = "mse"
+    loss: str = "mse"  # or FILE.FUNCTION, in the user's folder
+    quantile_head: bool = False  # adds quantiles to a model that has none; the pinball loss turns it on
+    monitor: Literal["mse", "mae", "crps", "smape", "mase", "owa"] = "mse"
     schedule: str = "halving"
     warmup: Share = 0.0  # of all steps
     state_lr: Rate = 1e-3  # the most that state parameters get
@@ -69,6 +72,10 @@ class TrainConfig:
     by_channel: bool = False  # a sample is one target channel, so all channels share the weights
     precision: Literal["fp32", "bf16"] = "fp32"
     cuda_graphs: bool = True
+
+    @property
+    def has_own_loss(self) -> bool:
+        return "." in self.loss
 
 
 @strict

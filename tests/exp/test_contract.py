@@ -76,10 +76,6 @@ def test_quantiles_and_an_auxiliary_loss_are_trained_on(table, tmp_path):
     assert model.pulled.item() == pytest.approx(1, abs=0.02)
 
 
-def test_the_pinball_loss_names_a_model_without_quantiles(table, small, refusal):
-    assert "returns quantiles" in refusal(*small(table()), "train.loss=pinball")
-
-
 @pytest.mark.parametrize("by_channel", ["true", "false"])
 def test_a_causal_model_is_backtested_in_one_pass(by_channel, table, tmp_path):
     def gaps(frame):
