@@ -53,7 +53,10 @@ def _read(path: Path, data: DataConfig, options: ReadOptions) -> SeriesSet:
 
 
 def data_title(data: DataConfig) -> str:
-    if data.name != "demo":
+    """A preset's name, unless a file of another name has taken the place of its own."""
+    own = {Path(file).name.removesuffix(".gz") for file in data.files}
+    replaced = data.path and own and Path(data.path).name.removesuffix(".gz") not in own
+    if data.name != "demo" and not replaced:
         return data.name
     return Path(data.path).name if data.path else "demo (synthetic)"
 

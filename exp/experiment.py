@@ -30,7 +30,7 @@ from ssmcast.exp.engine.trainer import Epoch, StepReport, Trainer, history_table
 from ssmcast.exp.runs.atomic import writing_to
 from ssmcast.exp.runs.code import require_same_code, resume_command
 from ssmcast.exp.runs.fitted import Fitted
-from ssmcast.exp.runs.folder import CHECKPOINT, HISTORY, META, METRICS, WEIGHTS, Run
+from ssmcast.exp.runs.folder import CHECKPOINT, ERRORS, HISTORY, META, METRICS, WEIGHTS, Run
 from ssmcast.exp.runs.meta import FORMAT, Meta
 from ssmcast.exp.runs.summary import choice, scores_table
 from ssmcast.model_keys import never_read, unread
@@ -208,6 +208,7 @@ def _test(run: Run, trainer: Training, board: Board) -> None:
     task = trainer.task
     Fitted(task.config, task.data.layout, task.scaler, network, result.intervals, task.device).save(run)
     board.results(metrics, result.test_scores, result.test, network, trainer.history[-1].step)
+    run.write_tensors(ERRORS, result.errors)
     run.write_json(METRICS, metrics)
     (run.path / CHECKPOINT).unlink()
     logger.info("")

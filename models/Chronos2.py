@@ -31,6 +31,7 @@ class Model(nn.Module):
         self.c_out, self.horizon, self.lookback = configs.c_out, configs.pred_len, configs.context
         self.point = point_of(configs.point)
         self.folder = pretrained.CHRONOS2.folder()
+        self.published_weights = self.folder / "model.safetensors"
 
     def forward(
         self,

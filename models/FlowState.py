@@ -30,9 +30,9 @@ class Model(nn.Module):
         self.c_out, self.horizon, self.point = configs.c_out, configs.pred_len, point_of(configs.point)
         self.cycles, self.dtype = _cycles(configs), _dtype(configs.precision)
         self.lookback = max(context_of(self.cycles[0], self.horizon), LONG_CYCLES * int(self.cycles[-1]))
-        self.file = pretrained.FLOWSTATE.folder() / "model.safetensors"
+        self.published_weights = pretrained.FLOWSTATE.folder() / "model.safetensors"
         # Unless they are to be fine-tuned, the weights are no part of the module, and so of no run folder.
-        tensors = load_file(self.file) if configs.fine_tuned else {}
+        tensors = load_file(self.published_weights) if configs.fine_tuned else {}
         self.tuned = nn.ParameterDict({name.replace(".", "/"): t.clone() for name, t in tensors.items()})
 
     def forward(
@@ -84,7 +84,7 @@ class Model(nn.Module):
 
     def _stack(self, device: torch.device) -> S5Stack:
         if not self.tuned:
-            return _frozen(self.file, device, self.dtype)
+            return _frozen(self.published_weights, device, self.dtype)
         return S5Stack({name.replace("/", "."): tensor for name, tensor in self.tuned.items()}, self.dtype)
 
 

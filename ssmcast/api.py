@@ -10,7 +10,7 @@ from torch import nn
 from ssmcast.config.presets import model_preset, new_run_folders
 from ssmcast.contract import ModelConfig
 from ssmcast.data_provider.sources import read_options
-from ssmcast.errors import unknown
+from ssmcast.errors import InputError, unknown
 from ssmcast.exp.engine.isolation import isolated
 from ssmcast.exp.runs.code import note_changed_code
 from ssmcast.exp.runs.folder import Run
@@ -34,23 +34,30 @@ def evaluate(
     data: str | Path | pd.DataFrame | None = None,
     *,
     split: Sequence[float] | None = None,
+    zero_shot: bool = False,
+    store: bool = False,
     device: str = "auto",
     model_dir: str | Path | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """The scores that `ssmcast evaluate RUN --json` prints. The keywords are its options."""
-    from ssmcast.exp.rescoring import chosen_data, is_benchmark, rescore
+    from ssmcast.exp.rescoring import chosen_data, rescore
     from ssmcast.forecast.predictor import Predictor
     from ssmcast.forecast.rescoring import score_newer_rows
 
     stored = Run.open(run, model_dir)
     note_changed_code(stored)
     predictor = Predictor.load(stored, device)
-    series, source = chosen_data(stored, predictor.fitted, data, split, read_options(reading))
+    is_forecast = predictor.fitted.config.protocol.ends_on_all_rows
+    if is_forecast and (zero_shot or store):
+        raise InputError(
+            "--zero-shot and --store are for experiments, and this run is of `ssmcast forecast`."
+        )
+    chosen = chosen_data(stored, predictor.fitted, data, split, read_options(reading), zero_shot)
     with memory_errors(FOR_TRAINING), isolated(predictor.fitted.device):
-        if predictor.fitted.config.protocol.ends_on_all_rows:
-            return score_newer_rows(predictor, series)
-        return rescore(predictor.fitted, series, source, rescale=is_benchmark(data))
+        if is_forecast:
+            return score_newer_rows(predictor, chosen.series)
+        return rescore(stored, predictor.fitted, chosen, store)
 
 
 def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96, **keys: Any) -> nn.Module:

@@ -14,6 +14,7 @@ has its traits (config/traits.py).
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Protocol, Self
 
@@ -90,6 +91,7 @@ class Hooks(_Optional):
     lookback: int | None = None  # the steps that it reads, if not `seq_len`
     token_steps: int = 1  # the steps of the data in one step of its state-space layers
     capturable: bool = False  # a training step never waits for the host, so a CUDA graph can record it
+    published_weights: Path | None = None  # a safetensors file that it uses, but does not hold
     # Called once before gradient descent, with the training and the validation windows.
     fit_closed_form: Callable[[WindowSource, WindowSource], None] | None = None
     # For a shard of a large panel, in place of training: fits only the tensors that are `per_series`. It gets

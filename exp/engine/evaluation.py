@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from ssmcast.exp.engine.backtest import Backtest
 from ssmcast.exp.engine.blend import Blend
 from ssmcast.exp.engine.calibration import calibrate
@@ -20,6 +23,7 @@ class Evaluation:
     test_scores: dict[str, Scores]  # the model's, then the baselines'
     test: Backtest
     intervals: Intervals
+    errors: dict[str, Tensor]  # the model's sums by period, under SPLIT/HORIZON/NAME
 
 
 def evaluate(network: Model, task: Task, intervals: Intervals | None = None) -> Evaluation:
@@ -44,8 +48,22 @@ def evaluate(network: Model, task: Task, intervals: Intervals | None = None) -> 
     if isinstance(network, Blend):
         metrics["members"] = {name: task.score(one, TEST).means for name, one in network.members.items()}
         metrics["weights"] = network.mean_weights()
-    if config.horizons:
-        metrics["horizons"] = {
-            str(steps): task.score(network, TEST, steps).means for steps in config.horizons
-        }
-    return Evaluation(metrics, {config.model_name: own} | baselines, own.rows, intervals)
+    errors = _by_period(own, task, TEST, config.pred_len)
+    errors |= _by_period(val, task, VAL, config.pred_len) if val else {}
+    for steps in config.horizons:
+        shorter = task.score(network, TEST, steps)
+        metrics.setdefault("horizons", {})[str(steps)] = shorter.means
+        errors |= _by_period(shorter, task, TEST, steps)
+    return Evaluation(metrics, {config.model_name: own} | baselines, own.rows, intervals, errors)
+
+
+def _by_period(scores: Scores, task: Task, split: int, horizon: int) -> dict[str, Tensor]:
+    """Windows that start together are one period, as series may err together. M4's are each their own."""
+    series, origins, _ = task.span(split, horizon).origins()
+    starts = task.data.series.positions[task.data.bounds[series]] + origins
+    periods, index = torch.from_numpy(series if task.config.protocol.m4_scores else starts).unique(
+        return_inverse=True
+    )
+    sums = {name: index.bincount(values).float() for name, values in scores.by_window.items()}
+    prefix = f"{'test' if split == TEST else 'val'}/{horizon}/"
+    return {prefix + name: values for name, values in (sums | {"period": periods}).items()}

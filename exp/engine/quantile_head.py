@@ -24,7 +24,10 @@ NORMAL_GAPS = [NormalDist().inv_cdf(high) - NormalDist().inv_cdf(low) for low, h
 def attach(model: nn.Module) -> None:
     """A parameter rather than a layer, which a model that is an nn.Sequential would run."""
     weight = torch.zeros(FEATURES, len(NORMAL_GAPS))
-    weight[0], weight[1] = torch.tensor(NORMAL_GAPS).log(), 0.5  # normal, and wider for a livelier window
+    weight[0], weight[1:3] = (
+        torch.tensor(NORMAL_GAPS).log(),
+        1,
+    )  # at first normal, and as wide as a usual move
     model.register_parameter(WEIGHT, nn.Parameter(weight))
 
 

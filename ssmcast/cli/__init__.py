@@ -22,6 +22,7 @@ COMMANDS = {
     "resume": "go on with an interrupted run",
     "evaluate": "score a stored run again, also on other data",
     "results": "make a paper's table from run folders",
+    "profile": "measure a model's parameters, FLOPs, latency and memory",
     "tune": "search for settings with Optuna, on the validation split",
     "export": "write a run as one ONNX file, from raw values to forecasts",
 }

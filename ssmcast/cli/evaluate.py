@@ -20,6 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--split", nargs=3, type=float, metavar=("TRAIN", "VAL", "TEST"), help="as data.split"
     )
+    parser.add_argument(
+        "--zero-shot", action="store_true", help="take the table as another data set, whatever its columns"
+    )
+    parser.add_argument("--store", action="store_true", help="keep the scores in the run, for `results`")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or mps")
     parser.add_argument("--json", action="store_true", help="print the scores as in metrics.json")
     add_read_options(parser)
@@ -31,7 +35,7 @@ def run(args: Namespace) -> None:
     from ssmcast.exp.runs.summary import scores_table
 
     with redirect_stdout(sys.stderr):  # the scores may be piped on
-        settings = {key: getattr(args, key) for key in ("split", "device", "model_dir")}
+        settings = {key: getattr(args, key) for key in ("split", "zero_shot", "store", "device", "model_dir")}
         metrics = evaluate(args.run, args.data, **settings, **vars(read_options(args)))
     if args.json:
         print(json.dumps(metrics, indent=1))

@@ -2,10 +2,13 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 from torch.utils.flop_counter import FlopCounterMode
 
 from ssmcast import build_model
+from ssmcast.config.compose import compose
+from ssmcast.exp.profiling import profile
 from ssmcast.layers.Mamba import MambaBlock
 from ssmcast.ops.fused import suits_cpu_kernels
 
@@ -53,3 +56,11 @@ def test_selective_checkpointing_keeps_the_kernels():
         return create_selective_checkpoint_contexts([])
 
     assert checkpoint(suits_cpu_kernels, torch.ones(1), use_reentrant=False, context_fn=contexts)
+
+
+@pytest.mark.parametrize("epochs", [0, 1])
+def test_published_weights_count_once_as_parameters(small_flowstate, table, epochs):
+    keys = ["model=FlowState", f"data.path={table()}", "pred_len=4", "train.batch_size=2"]
+    cost = profile(compose([*keys, f"train.epochs={epochs}"]))
+    assert cost.parameters == sum(value.numel() for value in load_file(small_flowstate).values())
+    assert cost.flops > 0

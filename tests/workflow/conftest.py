@@ -1,9 +1,14 @@
+import json
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
+from ssmcast import train
 from ssmcast.cli import main
 
 
@@ -48,3 +53,31 @@ def write_table():
 def table(write_table):
     """t.csv in the working directory."""
     return write_table()
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory, write_table):
+    folder = tmp_path_factory.mktemp("template")
+    write_table(folder / "t.csv")
+    return train(
+        "model=Naive", f"data.path={folder / 't.csv'}", "seq_len=8", "pred_len=4", f"out={folder / 'run'}"
+    ).path
+
+
+@pytest.fixture
+def add_run(template):
+    """A real run's folder under runs/, with other settings and a chosen score."""
+
+    def add(model, pred_len, seed, mse, lr=1e-4, data="T", source=(), **keys):
+        folder = Path(shutil.copytree(template, f"runs/deep/{len(list(Path().glob('runs/deep/*')))}"))
+        config, metrics = yaml.safe_load((folder / "config.yaml").read_text()), {"mse": mse, "mae": mse / 2}
+        config |= {"model": {"name": model}, "pred_len": pred_len, "seed": seed} | keys
+        config["train"]["lr"], config["data"]["name"] = lr, data
+        config["data"].update(source)
+        (folder / "config.yaml").write_text(yaml.safe_dump(config))
+        shorter = {str(steps): {"mse": mse / 4, "mae": mse / 8} for steps in config["horizons"]}
+        scores = {"test": metrics, "val": {"mse": 9, "mae": 9}, "horizons": shorter}
+        (folder / "metrics.json").write_text(json.dumps(scores))
+        return folder
+
+    return add
