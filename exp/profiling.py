@@ -125,7 +125,8 @@ def _milliseconds(work: Work, device: torch.device) -> float:
 
     for _ in range(WARM_UPS):
         timed()
-    seconds, until = [], time.perf_counter() + LEAST_SECONDS
+    seconds: list[float] = []
+    until = time.perf_counter() + LEAST_SECONDS
     while len(seconds) < LEAST_CALLS or time.perf_counter() < until:
         seconds.append(timed())
     return 1000 * statistics.median(seconds)

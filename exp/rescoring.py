@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -28,7 +28,7 @@ from ssmcast.exp.transfer import transferred
 from ssmcast.validation import parse, plain
 
 logger = logging.getLogger(__name__)
-Table = str | Path | pd.DataFrame
+Table: TypeAlias = str | Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def chosen_data(
         chosen = _benchmark(run, fitted, table, zero_shot)
     else:
         chosen = _other_table(fitted, table, reading) if zero_shot else _table(fitted, table, reading)
-    for finding in () if table is None else chosen.series.findings:
+    for finding in [] if table is None else chosen.series.findings:
         logger.info("%s", finding)
     if split:
         return replace(chosen, source=parse(DataConfig, plain(chosen.source) | {"split": split}))

@@ -59,10 +59,9 @@ def rendered(results: pd.DataFrame, kind: str) -> str:
     """`results` has scores as `gather` gives them, or costs, or both."""
     if kind == "csv":
         return as_text(results).to_csv(index=False, lineterminator="\n")
-    style, grids, legend = STYLES[kind], [], []
-    if "metric" in results:
-        grids += _score_grids(results, style)
-        legend += _score_legend(results, style)
+    style, scored = STYLES[kind], "metric" in results
+    grids = list(_score_grids(results, style)) if scored else []
+    legend = list(_score_legend(results, style)) if scored else []
     if "machine" in results and results["machine"].notna().any():
         costs = results.dropna(subset="machine").drop_duplicates(["data", "horizon", "model"])
         grids.append(_cost_grid(costs, style))
