@@ -1,4 +1,4 @@
-"""`python run.py ARGS` is the `ssmcast` command, without installing anything."""
+"""`python run.py ARGS` and `python -m ssmcast ARGS` are the `ssmcast` command."""
 
 from ssmcast.cli import main
 

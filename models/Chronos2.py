@@ -21,9 +21,7 @@ class Model(nn.Module):
     def __init__(self, configs: ModelConfig) -> None:
         super().__init__()
         if find_spec("chronos") is None:
-            raise InputError(
-                "Chronos2 needs chronos-forecasting. In a checkout, run `pip install '.[chronos]'`."
-            )
+            raise InputError("Chronos2 needs chronos-forecasting. Run `pip install chronos-forecasting`.")
         if configs.fine_tuned:
             raise InputError(
                 "Chronos2 cannot be fine-tuned here. Set train.epochs=0, or use model=FlowState."

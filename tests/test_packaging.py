@@ -5,9 +5,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+from ssmcast.cli import main
+
 ROOT = Path(__file__).parent.parent
 SALES = ROOT / "examples" / "sales.csv"
-LINKED = ("configs", "data_provider", "exp", "layers", "models")
+LINKED = ("configs", "data_provider", "examples", "exp", "layers", "models")
 
 
 def test_every_package_is_listed_for_the_wheel():
@@ -18,6 +20,15 @@ def test_every_package_is_listed_for_the_wheel():
         for path in (ROOT / top).rglob("__init__.py")
     }
     assert set(listed) == found
+
+
+def test_init_writes_what_a_checkout_has_and_overwrites_nothing(tmp_path):
+    (tmp_path / "examples").mkdir()
+    (tmp_path / "examples" / "promo.csv").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 0
+    for name in ("run.py", "examples/sales.csv"):
+        assert (tmp_path / name).read_bytes() == (ROOT / name).read_bytes()
+    assert (tmp_path / "examples" / "promo.csv").read_text() == "mine"
 
 
 def test_a_checkout_without_links_trains_and_forecasts(tmp_path):
@@ -31,7 +42,7 @@ import ssmcast
 from ssmcast.cli import main
 from ssmcast.exp.engine import trainer
 assert trainer.__file__.startswith({str(tmp_path)!r})
-assert main(["model=Linear"]) == 0
+assert main(["model=Linear"]) == main(["init", "new"]) == 0
 assert main(["forecast", {str(SALES)!r}, "--horizon", "3", "--model", "Linear"]) == 0
 """
     subprocess.run(

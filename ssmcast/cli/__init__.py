@@ -25,6 +25,7 @@ COMMANDS = {
     "profile": "measure a model's parameters, FLOPs, latency and memory",
     "tune": "search for settings with Optuna, on the validation split",
     "export": "write a run as one ONNX file, from raw values to forecasts",
+    "init": "write run.py and the example tables into a folder",
 }
 FOR_TABLES = {"forecast", "predict", "inspect", "backtest", "update"}
 ANSWERING = FOR_TABLES - {"inspect"}  # whose `run` returns what --json prints

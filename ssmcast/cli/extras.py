@@ -7,6 +7,4 @@ from ssmcast.errors import InputError
 
 def require_extra(extra: str, *modules: str) -> None:
     if missing := [module for module in modules if find_spec(module) is None]:
-        raise InputError(
-            f"This command needs {', '.join(missing)}. In a checkout, run `pip install '.[{extra}]'`."
-        )
+        raise InputError(f"This command needs the extra `{extra}`. Run `pip install {' '.join(missing)}`.")

@@ -85,7 +85,7 @@ class Launcher:
                 hint = (
                     ""
                     if "joblib" in installed
-                    else " In a checkout, `pip install '.[sweep]'` adds joblib and submitit."
+                    else " For more, run `pip install hydra-joblib-launcher hydra-submitit-launcher`."
                 )
                 raise InputError(f"{unknown('launcher', self.name, installed)}{hint}")
             self.settings = hydra.compose(None, self.overrides, return_hydra_config=True).hydra.launcher

@@ -74,10 +74,20 @@ def test_coming_from_tslib(ssmcast, monkeypatch):
         assert "test windows" in ssmcast(f"{line} {SMALL}" if trains(line) else line)
 
 
+def test_a_loss_of_ones_own(ssmcast):
+    Path("my_models").mkdir()
+    Path("my_models/losses.py").write_text(blocks("experiments.md", "python")[-1])
+    (line,) = (line for line in commands("experiments.md") if "losses." in line)
+    assert "test windows" in ssmcast(f"{line} {SMALL}")
+
+
 def test_the_workflow(ssmcast, table):
+    Path("papers.csv").write_text(*blocks("workflow.md", "csv"))
     for line in commands("workflow.md"):
         if "hydra/launcher" in line:  # test_sweep.py starts the launchers
             assert Launcher(shlex.split(line), Path()).workers(jobs=4, gpus=0) == 1 + ("n_jobs=2" in line)
+        elif line.startswith("profile"):
+            assert ssmcast(f"{line} {SMALL}").count("newer.csv") == 2
         elif line.startswith("tune"):
             ssmcast(f"{line} {SMALL} tune.trials=1")
         elif trains(line):

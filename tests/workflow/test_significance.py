@@ -22,6 +22,17 @@ def test_equal_models_differ_one_time_in_twenty(windows, horizon):
     assert 0.035 < np.mean(p < 0.05) < 0.07
 
 
+@pytest.mark.parametrize(
+    ("windows", "horizon", "p"),
+    [(414, 1, 0.57768085848), (170, 24, 0.12259028010), (2785, 96, 0.30673200483)],
+)
+def test_it_agrees_with_forecomp(windows, horizon, p):
+    """The figures are of R's ForeComp::dm.test.ewc.fb, with its default B and with B of 3 and 14."""
+    steps = np.arange(windows)
+    differences = np.sin(steps**2 / 997) + np.cos(steps / 90) / 4 + 0.05
+    assert diebold_mariano(differences, horizon) == pytest.approx(p, rel=1e-9)
+
+
 def test_the_edges():
     assert diebold_mariano(np.zeros(100), 4) == 1
     assert diebold_mariano(np.ones(100), 4) < 1e-9

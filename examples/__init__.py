@@ -1,0 +1,1 @@
+"""The tables that the docs use. `ssmcast init` writes them out."""
