@@ -12,7 +12,6 @@ from ssmcast.config.presets import options, preset
 from ssmcast.config.schema import DataConfig
 from ssmcast.data_provider.sources import data_title
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.data_provider.tables.cells import as_text
 from ssmcast.data_provider.tables.formats.files import read_file
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import InputError, listed
@@ -117,9 +116,9 @@ def _bare(text: str) -> str:
 
 def _cells(file: Path) -> pd.DataFrame:
     """As text, under each row's number in the file."""
-    cells = read_file(file, Reading(ReadOptions(), ReadOptions()))
-    columns = {name.strip(): as_text(column).to_pylist() for name, column in cells.columns.items()}
-    table = pd.DataFrame(columns, cells.rows, dtype=object).dropna(how="all")
+    columns = read_file(file, Reading(ReadOptions(), ReadOptions()))
+    cells = {one.name.strip(): pd.Series(one.text.to_pylist(), one.rows, dtype=object) for one in columns}
+    table = pd.DataFrame(cells).dropna(how="all")
     table = table.rename(columns=lambda name: ROLES.get(_bare(name), name))
     if repeated := list(table.columns[table.columns.duplicated()]):
         raise InputError(f"Two columns stand for '{repeated[0]}'. Keep one.")
