@@ -51,22 +51,40 @@ class Panel:
         return self._other(number) if number and self._other else self.first
 
 
+@dataclass(frozen=True)
+class Split:
+    """A long table's rows, dealt into shards but not yet read."""
+
+    frame: Callable[[int], pd.DataFrame]  # of a shard
+    key: list[str]
+    dealt: np.ndarray  # each series' shard
+    rows: int
+
+    @property
+    def shards(self) -> int:
+        return int(self.dealt.max()) + 1
+
+
 def read_panel(table: Any, options: ReadOptions, horizon: int, **how: Any) -> Panel:
     """`how` holds keywords of `read_series`. Long Parquet files and frames are never read as a whole."""
     read: Read = partial(read_series, options=options, **how)
+    table = table if isinstance(table, str | PathLike) else as_pandas(table)
+    parts = split(table, read, horizon)
+    return _read_by_shards(parts, read) if parts else Panel.of(read(table), horizon)
+
+
+def split(table: Any, read: Read, horizon: int) -> Split | None:
+    """None for a table that is read in one go."""
     if not isinstance(table, str | PathLike):
-        table = as_pandas(table)
-        panel = _of_a_frame(table, read, horizon)
-    elif (path := Path(table).expanduser()).is_dir() or (path.is_file() and path.suffix in PARQUET_SUFFIXES):
+        return _of_a_frame(as_pandas(table), read, horizon)
+    if (path := Path(table).expanduser()).is_dir() or (path.is_file() and path.suffix in PARQUET_SUFFIXES):
         with naming(table):
-            panel = _of_parquet(path, read, horizon)
-    else:
-        panel = None
-    return panel or Panel.of(read(table), horizon)
+            return _of_parquet(path, read, horizon)
+    return None
 
 
-def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Panel | None:
-    if not _is_long(len(frame)):
+def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Split | None:
+    if not is_long(len(frame)):
         return None
     index = [str(name) for name in frame.index.names]
 
@@ -84,28 +102,28 @@ def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Panel | None:
     if not (key := _key(excerpt, read, [*index, *map(str, frame.columns)])):
         return None
     numbers, names = named_rows(pd.DataFrame({name: column(name) for name in key}))
-    dealt = _dealt(names, np.bincount(numbers), horizon)
+    dealt = dealt_by_rows(names, np.bincount(numbers), horizon)
     of_rows = dealt.astype(np.min_scalar_type(dealt.max()))[numbers]
-    return _read_by_shards(lambda shard: frame.iloc[of_rows == shard], key, dealt, len(frame), read)
+    return Split(lambda shard: frame.iloc[of_rows == shard], key, dealt, len(frame))
 
 
-def _of_parquet(path: Path, read: Read, horizon: int) -> Panel | None:
+def _of_parquet(path: Path, read: Read, horizon: int) -> Split | None:
     from ssmcast.data_provider.panels.parquet import Spilled, first_rows, rows_by_series
 
     files = parquet_files(path)
     with limits.unless_damaged():
         total = files.count_rows()
     if not (
-        _is_long(total) and (key := _key(partial(first_rows, files, EXCERPT_ROWS), read, files.schema.names))
+        is_long(total) and (key := _key(partial(first_rows, files, EXCERPT_ROWS), read, files.schema.names))
     ):
         return None
     rows = rows_by_series(files, key)
-    dealt = _dealt(list(rows), np.array(list(rows.values())), horizon)
+    dealt = dealt_by_rows(list(rows), np.array(list(rows.values())), horizon)
     spilled = Spilled(files, key, dict(zip(rows, dealt.tolist(), strict=True)))
-    return _read_by_shards(spilled.frame, key, dealt, total, read)
+    return Split(spilled.frame, key, dealt, total)
 
 
-def _is_long(rows: int) -> bool:
+def is_long(rows: int) -> bool:
     limits.check("rows of a panel", rows)
     return round(rows / dealing.SHARD_CELLS) > 1
 
@@ -123,14 +141,13 @@ def _key(excerpt: Callable[[Wanted], pd.DataFrame], read: Read, columns: list[st
     return [name for name in columns if name in key]
 
 
-def _dealt(names: list[str], rows: np.ndarray, horizon: int) -> np.ndarray:
+def dealt_by_rows(names: list[str], rows: np.ndarray, horizon: int) -> np.ndarray:
     limits.check("series", len(names))
     return deal(names, rows, shard_count(rows.sum(), len(names), horizon))
 
 
-def _read_by_shards(
-    frame: Callable[[int], pd.DataFrame], key: list[str], dealt: np.ndarray, rows: int, read: Read
-) -> Panel:
+def _read_by_shards(parts: Split, read: Read) -> Panel:
+    frame, key = parts.frame, parts.key
     first = read(frame(0))
     if not set(key) <= set(first.keys):  # by chance, fewer columns tell these series apart
         first = read(frame(0), like=replace(first.reading, id=tuple(key)))
@@ -138,4 +155,4 @@ def _read_by_shards(
     def shard(number: int) -> SeriesSet:
         return read(frame(number), like=first.reading, frequency=first.frequency)
 
-    return Panel(first, int(dealt.max()) + 1, rows, len(dealt), shard)
+    return Panel(first, parts.shards, parts.rows, len(parts.dealt), shard)

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import Frequency, every
+from ssmcast.data_provider.frequency import Frequency, Ints, every
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import limits, matching
-from ssmcast.data_provider.tables.cells import places_of
+from ssmcast.data_provider.tables.cells import Mask, places_of
+from ssmcast.data_provider.tables.compact import bounds_of, narrowed, of_series, widened
 from ssmcast.data_provider.tables.ids import Keys, typed_values
 from ssmcast.data_provider.tables.merging import Merge, merged, row_name
 from ssmcast.data_provider.tables.observations import NoRowsError, Observations
@@ -69,7 +70,7 @@ class Intake:
 
 @dataclass(frozen=True)
 class GrowingTable:
-    rows: Observations
+    rows: Observations  # compact
     habits: Habits
     key_values: dict[str, pd.Series]  # as in SeriesSet
 
@@ -81,13 +82,17 @@ class GrowingTable:
     def reading(self) -> ReadOptions:
         return self.habits.like
 
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(bounds_of(self.rows))
+
     @classmethod
     def read(cls, source: Source, options: ReadOptions, habits: Habits) -> tuple["GrowingTable", Intake]:
         reading = habits.reading(options)
         with naming(source):
             rows = read_rows(source, reading)
             _require_times(reading)
-        table = cls(rows, habits.after(reading), typed_values(rows.keys, reading))
+        table = cls(narrowed(rows), habits.after(reading), typed_values(rows.keys, reading))
         return table, Intake(len(rows.series), findings=reading.findings)
 
     def grown(self, source: Source, options: ReadOptions, columns: Columns) -> tuple["GrowingTable", Intake]:
@@ -105,20 +110,21 @@ class GrowingTable:
             old, new = matching.with_same_columns(*matching.with_all_series(self.rows, new), needed)
             summed = reading.option("duplicates") == "sum"
             merge = merged(old, new, ahead, set(flags) & set(new.names), summed)
-            limits.check_shape(len(merge.rows.series), len(old.names))
+            limits.check("rows of a panel", len(merge.rows.series))
         joined = [] if old.ids is self.rows.ids else sorted({*(old.ids or ())} - {*(self.rows.ids or ())})
         table = GrowingTable(merge.rows, self.habits.after(reading), self._key_values(typed, old.keys))
         return table, _intake(merge, joined, reading.findings)
 
-    def series(self, ahead: bool) -> SeriesSet:
+    def series(self, ahead: bool, chosen: Mask | None = None) -> SeriesSet:
+        """As `read_series` gives them from all rows, or from those of the `chosen` series."""
         reading = self.habits.reading(ReadOptions())
         reading.typed, reading.units, reading.typed_values = (
             self.habits.typed,
             self.habits.units,
             self.key_values.get,
         )
-        # Codes for 'missing' are masked in a copy: a later row may show that one was a value.
-        return on_one_axis(replace(self.rows, numbers=dict(self.rows.numbers)), reading, ahead=ahead)
+        rows = widened(self.rows if chosen is None else of_series(self.rows, chosen))
+        return on_one_axis(rows, reading, ahead=ahead)
 
     def _as_spelled(self, names: list[str]) -> list[str]:
         return [self.rows.names[place] for place in places_of(names, self.rows.names) if place >= 0]

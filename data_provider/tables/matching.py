@@ -12,6 +12,7 @@ from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Floats, places_of, text_cells
+from ssmcast.data_provider.tables.compact import bounds_of, series_type
 from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.ids import natural_order
 from ssmcast.data_provider.tables.observations import Observations
@@ -55,10 +56,9 @@ def with_all_series(old: Observations, new: Observations) -> tuple[Observations,
 
         keys = dict(zip(old.keys, map(joined, old.keys.values(), new.keys.values()), strict=True))
         ranks = order.argsort()
-        old, places = (
-            replace(old, series=ranks[old.series], ids=joined(old.ids, new.ids), keys=keys),
-            ranks[places],
-        )
+        renumbered = ranks[: len(old.ids)].astype(series_type(ids := joined(old.ids, new.ids)))
+        old = replace(old, series=renumbered.repeat(np.diff(bounds_of(old))), ids=ids, keys=keys)
+        places = ranks[places]
     series: Ints = places[new.series]
     return old, replace(new, series=series, ids=old.ids, keys=old.keys).take(series.argsort(kind="stable"))
 
@@ -86,7 +86,11 @@ def with_same_columns(
     for own in [own for own in old.numbers if not isinstance(cells[own], np.ndarray)]:
         if np.isnan(old.numbers[own]).all():  # an empty column passes for numbers
             others = {name: values for name, values in old.numbers.items() if name != own}
-            old = replace(old, numbers=others, labels=old.labels | {own: _as_labels(old.numbers[own])})
+            old = replace(
+                old,
+                numbers=others,
+                labels=old.labels | {own: _as_labels(old.numbers[own]).dictionary_encode()},
+            )
         elif own in needed and (texts := cells[own].drop_null()[:1].to_pylist()):
             raise InputError(f"{quote(texts)} in column {quote([own])} is no number. Correct or remove it.")
         else:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables.cells import Mask
+from ssmcast.data_provider.tables.compact import bounds_of, spanned, spliced, widened
 from ssmcast.data_provider.tables.observations import Observations
 from ssmcast.data_provider.tables.reading import moment, quote
 from ssmcast.errors import InputError
@@ -30,7 +30,7 @@ class Merge:
 def merged(
     old: Observations, new: Observations, ahead: Collection[str], erasing: Collection[str], summed: bool
 ) -> Merge:
-    """Both have the same series and columns. The new rows of a time take the place of the old ones.
+    """Both have the same series and columns, and the old are compact. A time's new rows replace its old.
 
     Columns that are not known `ahead` are measured. A blank leaves the earlier cell, except in the `erasing`
     columns. Where the rows of a time are `summed`, none may go.
@@ -40,7 +40,7 @@ def merged(
     time = opens.cumsum() - 1
     known, count = stop > first, np.bincount(time)[time]
     partner = np.minimum(first + np.arange(len(time)) - np.flatnonzero(opens)[time], stop - 1).clip(0)
-    before = old.take(partner)
+    before = widened(old.take(partner))
     new = _completed(new, before, known, erasing)
     cells, earlier = _frame(new), _frame(before).where(pd.Series(known), axis=0)
     differs = (cells != earlier) & (cells.notna() | earlier.notna())
@@ -52,12 +52,12 @@ def merged(
     revised = (differs[measured] & had).any(axis=1).to_numpy()
     if summed and (changed & known).any() and _repeats_times(old):
         _require_earlier_rows(old, new, first, stop, np.flatnonzero(opens & changed & known), count, measured)
-    following = old.take(stop.clip(max=len(old.series) - 1))
+    following = widened(old.take(stop.clip(max=len(old.series) - 1)))
     overtaken = (stop < len(old.series)) & (following.series == new.series)
     overtaken &= _frame(following)[measured].notna().any(axis=1).to_numpy()
     late = overtaken & ~had.any(axis=1).to_numpy() & cells[measured].notna().any(axis=1).to_numpy()
-    gone = _spanned(first[opens & changed], stop[opens & changed])
-    rows = _spliced(old, gone, first[changed], new.take(np.flatnonzero(changed))) if changed.any() else old
+    gone = spanned(first[opens & changed], stop[opens & changed])
+    rows = spliced(old, gone, first[changed], new.take(np.flatnonzero(changed))) if changed.any() else old
     return Merge(rows, new, changed, revised, late)
 
 
@@ -68,7 +68,7 @@ def row_name(rows: Observations, row: int | np.integer) -> str:
 
 def _places(old: Observations, new: Observations) -> Ints:
     """`[2, new rows]`: the first old row of that series and time, and the one after the last."""
-    bounds = np.searchsorted(old.series, np.arange(len(old.ids or [""]) + 1))
+    bounds = bounds_of(old)
     low, high = (np.tile(bounds[new.series + side], (2, 1)) for side in (0, 1))
     wanted = new.times.instants + np.arange(2)[:, None]
     while (searching := low < high).any():  # a binary search within every row's series at once
@@ -110,7 +110,7 @@ def _require_earlier_rows(
     """Orders have no identity, so one that comes alone could be a further one or a correction."""
     for row in opening:
         earlier, later = (
-            Counter(zip(*(np.nan_to_num(rows.numbers[name][part]) for name in names), strict=True))
+            Counter(zip(*(np.nan_to_num(rows.numbers[name][part]).tolist() for name in names), strict=True))
             for rows, part in ((old, slice(first[row], stop[row])), (new, slice(row, row + count[row])))
         )
         if earlier - later:
@@ -118,31 +118,3 @@ def _require_earlier_rows(
                 f"The rows of {row_name(new, row)} are summed, and these lack some that came before. To add "
                 "to a time, send all of its rows again. To correct one, start anew from the whole table."
             )
-
-
-def _spanned(starts: Ints, stops: Ints) -> Ints:
-    lengths = stops - starts
-    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
-
-
-def _spliced(old: Observations, gone: Ints, places: Ints, new: Observations) -> Observations:
-    """Without the rows that are `gone`, and with the new ones before the old rows at `places`."""
-    places = places - np.searchsorted(gone, places)
-
-    def splice(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        return np.insert(np.delete(earlier, gone) if len(gone) else earlier, places, later)
-
-    times, count = replace(old.times, ticks=splice(old.times.ticks, new.times.ticks)), len(old.series)
-    if old.times.offsets is not None and new.times.offsets is not None:
-        times = replace(times, offsets=splice(old.times.offsets, new.times.offsets))
-    order = splice(np.arange(count), count + np.arange(len(places))) if old.labels else None
-    return replace(
-        old,
-        times=times,
-        series=splice(old.series, new.series),
-        numbers={name: splice(values, new.numbers[name]) for name, values in old.numbers.items()},
-        labels={
-            name: pa.chunked_array([*cells.chunks, *new.labels[name].chunks], pa.string()).take(order)
-            for name, cells in old.labels.items()
-        },
-    )

@@ -7,6 +7,7 @@ import pytest
 
 import ssmcast
 from ssmcast import Forecaster, InputError
+from ssmcast.data_provider.panels import dealing
 from ssmcast.layers.S5Stack import S5Stack
 
 HORIZON, FITTED = 7, 260
@@ -76,6 +77,25 @@ def test_nightly_rows_give_the_forecast_of_the_whole_table(run, request, tmp_pat
     assert "S/4" in set(found["unique_id"])
     pd.testing.assert_frame_equal(stream.update(as_of(table, days, first=days - 3)), found, check_exact=True)
     assert (stream.intake.taken, stream.findings, len(stream.outside)) == (0, [], 0)
+
+
+def test_a_large_table_goes_by_the_shards_of_predict(tmp_path, monkeypatch):
+    table = pd.concat([shops().assign(shop=lambda one, more=more: one["shop"] + more) for more in (0, 4, 8)])
+    table, ahead = table.assign(note="open"), {"target": "sales", "future": "promo", "id": ["region", "shop"]}
+    forecaster = Forecaster(HORIZON, model="Linear", **ahead).fit(as_of(table, FITTED))
+    monkeypatch.setattr(dealing, "SHARD_CELLS", 1300)
+    monkeypatch.setattr(dealing, "FEWEST_SERIES", 3)
+    as_of(table, FITTED).to_parquet(tmp_path / "history.parquet", index=False)
+    forecaster.stream(tmp_path / "history.parquet").save(tmp_path / "state")
+    stream = forecaster.open_stream(tmp_path / "state")
+    assert_same(
+        stream.update(as_of(table, FITTED + 3, FITTED)),
+        forecaster.predict(as_of(table, FITTED + 3)),
+        table,
+        0,
+    )
+    assert any("shards" in finding for finding in stream.findings)
+    assert {"N/1", "N/5", "N/9"} <= set(stream.outside["unique_id"])
 
 
 def test_with_effects_most_nights_read_only_the_latest_steps(every_stage, monkeypatch):

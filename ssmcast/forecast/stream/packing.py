@@ -72,7 +72,7 @@ def read_rows(path: Path, notes: RowNotes) -> Observations:
 
 def _column(file: pq.ParquetFile, name: str) -> Any:
     """Numbers are read in batches, as all at once they would be held twice."""
-    if pa.types.is_string(kind := file.schema_arrow.field(name).type):
+    if pa.types.is_dictionary(kind := file.schema_arrow.field(name).type):
         return file.read([name]).column(name)
     values, start = np.empty(file.metadata.num_rows, kind.to_pandas_dtype()), 0
     for batch in file.iter_batches(GROUP_ROWS, columns=[name]):

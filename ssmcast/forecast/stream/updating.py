@@ -12,7 +12,7 @@ import torch
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.data_provider.tables.growing import Columns, GrowingTable, Habits, Intake
+from ssmcast.data_provider.tables.growing import GrowingTable, Intake
 from ssmcast.data_provider.tables.reading import count
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry
@@ -20,9 +20,11 @@ from ssmcast.exp.engine.isolation import usual_modes
 from ssmcast.exp.runs.tensor_files import checksum
 from ssmcast.forecast.frames import Frame, FrameKind, Table
 from ssmcast.forecast.predictor import Predictor
+from ssmcast.forecast.shards.future import future_of
 from ssmcast.forecast.stream.breaches import Breaches
 from ssmcast.forecast.stream.folder import StateFolder
 from ssmcast.forecast.stream.packing import Holdings
+from ssmcast.forecast.stream.sharding import columns_of, history_of, panel_of
 from ssmcast.memory import FOR_A_TABLE, memory_errors
 
 logger = logging.getLogger(__name__)
@@ -52,10 +54,9 @@ class Stream:
         least: int = 0,
     ) -> "Stream":
         """Some series must have the `least` rows."""
-        layout = predictor.fitted.layout
         with memory_errors(FOR_A_TABLE):
-            table, intake = GrowingTable.read(history, options, Habits(layout.reading, layout.frequency))
-        if (longest := np.bincount(table.rows.series).max()) < least:
+            table, intake = history_of(history, options, predictor)
+        if (longest := table.lengths.max()) < least:
             raise InputError(
                 f"There is no state yet, and the longest series here has {count(longest, 'row')}. Check "
                 f"--state. The first call takes the whole history, which is at least {least} rows."
@@ -81,11 +82,9 @@ class Stream:
 
     def update(self, rows: Table, **reading: Any) -> Frame:
         """Takes in new, late and revised rows, and returns the forecast from the end of all rows so far."""
-        held, layout = self._held, self._predictor.fitted.layout
-        flags = [name for name, categories in layout.future.items() if categories is not None]
-        columns = Columns([*layout.inputs, *layout.future], list(layout.future), flags)
+        held = self._held
         with memory_errors(FOR_A_TABLE):
-            table, intake = held.table.grown(rows, read_options(reading), columns)
+            table, intake = held.table.grown(rows, read_options(reading), columns_of(self._predictor))
         outside, findings = Breaches.none(held.forecast), list[str]()
         if intake.taken or table.habits.options != held.table.habits.options:
             self._held, series, findings = _advanced(
@@ -131,9 +130,9 @@ def _advanced(
 ) -> tuple[Holdings, SeriesSet, list[str]]:
     """The table's forecast, just as `predict` makes it. Also its series, and the findings not yet `told`."""
     with memory_errors(FOR_A_TABLE), usual_modes(predictor.fitted.device):
-        series = table.series(ahead=bool(predictor.fitted.layout.future))
-        future = predictor.predict(series, carry)
-        held = Holdings(table, levels, future.table(levels), series.findings, carry)
+        future = future_of(predictor, panel_of(table, predictor), levels, carry)
+        forecast, series = future.table(levels), future.data.series
+    held = Holdings(table, levels, forecast, series.findings, carry)
     return held, series, [finding for finding in series.findings if finding not in told] + future.findings
 
 
