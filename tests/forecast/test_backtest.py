@@ -8,6 +8,8 @@ import pytest
 
 from ssmcast import Forecaster, InputError, backtest
 from ssmcast.cli import main
+from ssmcast.data_provider.panels import dealing
+from ssmcast.forecast.shards import shelf
 
 QUICK = {"effort": "fast", "model": "Smoothing"}
 OPTIONS = ["--horizon", 7, "--effort", "fast", "--model", "Smoothing"]
@@ -91,8 +93,11 @@ def test_the_step_is_read_from_the_rows_so_far():
     pd.testing.assert_frame_equal(one, other)
 
 
-@pytest.mark.parametrize("refit", [False, True])
-def test_each_forecast_is_that_of_the_table_as_it_stood(refit):
+@pytest.mark.parametrize(("refit", "in_shards"), [(False, False), (True, False), (False, True)])
+def test_each_forecast_is_that_of_the_table_as_it_stood(refit, in_shards, monkeypatch, tmp_path):
+    if in_shards:
+        monkeypatch.setattr(dealing, "SHARD_CELLS", 900)
+        monkeypatch.setattr(shelf, "user_cache_path", lambda _: tmp_path)
     table, options = shops()[["shop", "day", "sales"]], {"model": "Linear"}
     rows = backtest(table, 7, CUTOFFS, refit=refit, **options).forecasts
     for cutoff in CUTOFFS:
@@ -177,7 +182,7 @@ def test_a_cutoff_without_the_columns_known_ahead_is_named():
         ({"cutoffs": 30}, "the table has 150.*fewer"),
         ({"cutoffs": 0}, "cutoffs=0"),
         ({"cutoffs": []}, "no cutoffs"),
-        ({"cutoffs": ["2024-01-05"]}, "At the first cutoff, 2024-01-05.*later cutoff"),
+        ({"cutoffs": ["2024-01-05"]}, "At the first cutoff, 2024-01-05.*more history"),
         ({"cutoffs": ["2025-01-05"]}, "run from 2024-01-01 to 2024-05-29"),
         ({"cutoffs": ["5/4/2024"]}, "year first"),
         ({"cutoffs": CUTOFFS, "step": 2}, "Leave it out"),

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from ssmcast import Forecaster
+from ssmcast import Forecaster, backtest
 from ssmcast.forecast.report import content
+from ssmcast.forecast.report.backtest import BacktestResults, render_backtest
 from ssmcast.forecast.report.page import render_report
 from ssmcast.forecast.report.results import Results
 
@@ -68,7 +69,8 @@ def visit(tmp_path_factory):
     def opened(results, device):
         if (key := (id(results), id(device))) not in pages:
             file = tmp_path_factory.mktemp("page") / "report.html"
-            file.write_text(render_report(results), encoding="utf-8")
+            render = render_backtest if isinstance(results, BacktestResults) else render_report
+            file.write_text(render(results), encoding="utf-8")
             page = pages[key] = browser.new_page(**device)
             for event in ("pageerror", "dialog", "console"):
                 page.on(event, lambda what: events.append(str(what)))
@@ -256,3 +258,24 @@ def test_a_panel_too_large_for_the_page_keeps_its_largest_and_its_worst(visit, t
     listed, charted = names(page), page.locator("#series tbody a").all_inner_texts()
     assert {"Total", "South/*", "North/Århus"} <= set(charted) < set(listed) < set(towns.scores["name"])
     assert f"The page lists the {len(listed)} largest and worst" in page.inner_text("#series")
+
+
+def test_a_backtests_page_shows_its_errors_by_step_and_by_cutoff(visit):
+    days, random = pd.date_range("2024-01-01", periods=90), np.random.default_rng(0)
+    table = pd.concat(
+        pd.DataFrame({"shop": shop, "day": days[-rows:], "y": random.normal(50, 5, rows)})
+        for shop, rows in {MARKUP: 90, "old": 90, "too new for any cutoff": 3}.items()
+    )
+    result = backtest(table, 7, 4, step=3, effort="fast", model="Smoothing")
+    page = visit(result.results, PHONE)
+    expect(page.locator("#cutoffs .ytick").first).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["viewport"]["width"]
+    for name, scores in {"steps": result.by_step, "cutoffs": result.by_cutoff}.items():
+        drawn = page.eval_on_selector(f"#{name} .plot", "plot => plot.data[0].y")
+        np.testing.assert_allclose(drawn, scores.mae, atol=1e-3)
+    drawn = page.eval_on_selector(
+        "article:has(h2:text-is('old')) .plot", "plot => plot.data.find(line => line.name == 'Forecast').y"
+    )
+    latest = result.forecasts.query("unique_id == 'old'").forecast[-7:]
+    np.testing.assert_allclose(drawn[-7:], latest, atol=1e-2)
+    expect(page.get_by_text("This series was not tested.")).to_be_visible()

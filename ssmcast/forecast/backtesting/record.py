@@ -18,6 +18,7 @@ from ssmcast.forecast.future import Future
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge, baseline_forecasts
 from ssmcast.forecast.options import Options
 from ssmcast.forecast.outlook import Ints, Outlook
+from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.ranges import is_total
 from ssmcast.forecast.stages import extended
 from ssmcast.forecast.unusual import without_periods
@@ -25,7 +26,7 @@ from ssmcast.forecast.unusual import without_periods
 
 @dataclass(frozen=True)
 class Made:
-    """What is kept of one cutoff's forecasts. Each row is named, as another cutoff has other series."""
+    """A shard's forecasts from one cutoff. Each row is named, as another cutoff has other series."""
 
     cutoff: pd.Index  # its stamp
     ids: np.ndarray
@@ -66,15 +67,15 @@ class Record:
     cutoffs: Ints  # all that were forecast from
 
     @classmethod
-    def of(cls, made: Sequence[Made], whole: SeriesSet, last: Future, config: Config) -> "Record":
-        options, horizon = last.restorer.stages.options, config.pred_len
+    def of(cls, made: Sequence[Made], whole: SeriesSet, latest: Predictor, config: Config) -> "Record":
+        options, horizon, layout = latest.stages.options, config.pred_len, latest.fitted.layout
         ids, targets, forecast, quantiles = (
             np.concatenate([getattr(one, name) for one in made])
             for name in ("ids", "targets", "forecast", "quantiles")
         )
-        whole = extended(whole, options, horizon, list(last.data.layout.future))
-        names = list(dict.fromkeys([*last.data.layout.targets, *pd.unique(targets)]))
-        layout = replace(last.data.layout, past=[], targets=names, future={}, ids=whole.ids)
+        whole = extended(whole, options, horizon, list(layout.future))
+        names = list(dict.fromkeys([*layout.targets, *pd.unique(targets)]))
+        layout = replace(layout, past=[], targets=names, future={}, ids=whole.ids)
         data, frequency = without_periods(Dataset.arrange(whole, layout), options.ignore), whole.frequency
 
         series, target = pd.Index(whole.ids or [""]).get_indexer(ids), pd.Index(names).get_indexer(targets)
@@ -94,7 +95,7 @@ class Record:
             name: np.concatenate([one.baselines[name] for one in made])[kept] for name in made[0].baselines
         }
         judge = Judge(data, data.fit_scaler(data.lengths), where, actual[kept], beside)
-        return cls(config, options, outlook, judge, cutoff[kept], cutoffs)
+        return cls(config, options, outlook, judge, cutoff[kept], np.unique(cutoffs))
 
     @property
     def data(self) -> Dataset:

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import torch
-
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.frequency import Frequency
+from ssmcast.data_provider.panels import Panel
+from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.timetable import Timetable
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry
-from ssmcast.exp.engine.isolation import isolated
+from ssmcast.exp.engine.isolation import usual_modes
+from ssmcast.forecast.backtesting.record import Made
 from ssmcast.forecast.backtesting.schedule import spelled
-from ssmcast.forecast.fitting import Fit, fit
-from ssmcast.forecast.future import Future
 from ssmcast.forecast.options import Options
+from ssmcast.forecast.predictor import Predictor
+from ssmcast.forecast.shards.fitting import fitting, require_summable
+from ssmcast.forecast.shards.workers import Cluster, map_shards
 
 
 @dataclass
@@ -24,43 +26,46 @@ class Replay:
     table: Timetable
     config: Config
     options: Options
-    device: torch.device
+    cluster: Cluster
     refit: bool
-    fitted: Fit | None = None  # the latest
+    predictor: Predictor | None = None  # the latest
     frequency: Frequency | None = None  # that the first cutoff's rows showed, and all later ones keep
     carry: Carry = field(default_factory=dict)  # with it, a causal model reads each row once
-    skipped: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)  # as a Fit's
+    skipped: list[str] = field(default_factory=list)  # the findings on cutoffs that could not be forecast
 
-    def future(self, cutoff: int) -> Future | None:
-        """Call it with ascending cutoffs. None if a later one cannot be forecast, as `skipped` then says."""
+    def forecasts(self, cutoff: int) -> list[Made]:
+        """Those of each shard. Call it with ascending cutoffs."""
         try:
             with _quiet():
-                return (
-                    self._fit(cutoff) if self.refit or not self.fitted else self._predict(self.fitted, cutoff)
-                )
+                return self._forecasts(cutoff)
         except InputError as error:
             where = spelled(self.table.frequency, cutoff)
-            if not self.fitted:
-                raise InputError(
-                    f"At the first cutoff, {where}: {error} Or choose a later cutoff."
-                ) from error
+            if not self.predictor:
+                raise InputError(f"At the first cutoff, {where}: {error}") from error
             self.skipped.append(f"No forecast from the cutoff {where}. {error}")
-            return None
+            return []
 
-    def _fit(self, cutoff: int) -> Future:
-        series = self.table.until(cutoff, self.config.pred_len, frequency=self.frequency)
-        with isolated(self.device):
-            self.fitted = fit(series, self.config, self.options, self.device)
-        self.frequency = self.frequency or series.frequency
-        assert isinstance(self.fitted.selection.future, Future)
-        return self.fitted.selection.future
+    def _forecasts(self, cutoff: int) -> list[Made]:
+        earlier, horizon = None if self.refit else self.predictor, self.config.pred_len
+        like = earlier.fitted.layout.reading if earlier else None
+        series = self.table.until(cutoff, horizon, like, self.frequency)
+        panel = require_summable(Panel.whole(series)) if self.options.totals else Panel.of(series, horizon)
+        predictor = earlier or self._fit(panel)
 
-    def _predict(self, fitted: Fit, cutoff: int) -> Future:
-        predictor = fitted.selection.predictor
-        series = self.table.until(
-            cutoff, self.config.pred_len, predictor.fitted.layout.reading, self.frequency
-        )
-        return predictor.predict(series, self.carry)
+        def forecast(shard: SeriesSet, _: int) -> Made:
+            with usual_modes(predictor.fitted.device):
+                future = predictor.predict(shard, self.carry)
+                return Made.of(future, self.config, self.table.frequency.stamps([cutoff]))
+
+        made = map_shards(forecast, panel)
+        self.predictor, self.frequency = predictor, self.frequency or series.frequency
+        return made
+
+    def _fit(self, panel: Panel) -> Predictor:
+        with fitting(panel, self.config, self.options, self.cluster) as fit:
+            self.carry, self.missing = {}, self.missing or fit.missing
+            return fit.selection.predictor
 
 
 @contextmanager

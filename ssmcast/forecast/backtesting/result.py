@@ -22,7 +22,7 @@ from ssmcast.exp.engine.isolation import usual_modes
 from ssmcast.exp.engine.progress import tracked
 from ssmcast.exp.runs import folder
 from ssmcast.exp.runs.folder import Run
-from ssmcast.forecast.backtesting.record import Made, Record
+from ssmcast.forecast.backtesting.record import Record
 from ssmcast.forecast.backtesting.replay import Replay
 from ssmcast.forecast.backtesting.schedule import Schedule
 from ssmcast.forecast.forecaster import Forecaster, config_for
@@ -117,19 +117,21 @@ def backtest(
         for line in describe(whole):
             logger.info("%s", line)
 
-        replay, made = Replay(timetable, config, asked.options, device, refit), []
-        for cutoff in tracked(positions, len(positions), "Cutoffs"):
-            if future := replay.future(cutoff):
-                made.append(Made.of(last := future, config, timetable.frequency.stamps([cutoff])))
-        assert replay.fitted
+        replay = Replay(timetable, config, asked.options, asked.cluster, refit)
+        made = [
+            one
+            for cutoff in tracked(positions, len(positions), "Cutoffs")
+            for one in replay.forecasts(cutoff)
+        ]
+        assert replay.predictor
         if replay.frequency != whole.frequency:
             whole = timetable.whole(replay.frequency)
-        record = Record.of(made, whole, last, config)
-        findings = [*replay.fitted.missing, *whole.findings, *skipped, *replay.skipped]
+        record = Record.of(made, whole, replay.predictor, config)
+        findings = [*replay.missing, *whole.findings, *skipped, *replay.skipped]
         findings += record.unforeseen() + _hindsight(config.data.future)
         for finding in findings:
             logger.warning("%s", finding)
-        results = BacktestResults.of_record(record, replay.fitted, refit, findings)
+        results = BacktestResults.of_record(record, replay.predictor, refit, findings, replay.missing)
     return BacktestResult(results, FrameKind.of(table), asked.format)
 
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from ssmcast.config.traits import baselines
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.exp.engine.blend import Blend
 from ssmcast.forecast.backtesting.record import Record
-from ssmcast.forecast.fitting import Fit
+from ssmcast.forecast.predictor import Predictor
 from ssmcast.forecast.report import figures
 from ssmcast.forecast.report.amounts import amount, counted, error_unit, percent, span
 from ssmcast.forecast.report.backtest_charts import MOST_MARKS, BacktestCharts, errors_chart
@@ -52,14 +53,18 @@ class BacktestResults(Results[Tested]):
     refit: bool
 
     @classmethod
-    def of_record(cls, record: Record, latest: Fit, refit: bool, findings: list[str]) -> "BacktestResults":
+    def of_record(
+        cls, record: Record, latest: Predictor, refit: bool, findings: list[str], missing: list[str]
+    ) -> "BacktestResults":
         config, reach = record.config, int(record.by_step["step"].max())
         metrics = record.judge.metrics(record.outlook, config.levels)
-        metrics |= {"weights": latest.selection.metrics["weights"]}
+        blend = latest.fitted.network
+        assert isinstance(blend, Blend)
+        metrics |= {"weights": blend.mean_weights()}
         untested = [f"Only {reach} of the {config.pred_len} steps had values to be scored by."]
         tested = Verdict(metrics, record.forecasts, record.by_series, untested * (reach < config.pred_len))
-        subjects = Tested(config, record, latest.selection.predictor.stages)
-        return cls(subjects, tested, metrics, findings, latest.missing, refit)
+        subjects = Tested(config, record, latest.stages)
+        return cls(subjects, tested, metrics, findings, missing, refit)
 
     @property
     def test(self) -> str:

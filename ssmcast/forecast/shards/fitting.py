@@ -47,7 +47,10 @@ def panel_of(table: Any, reading: ReadOptions, horizon: int, options: Options, *
     """`how` holds keywords of `read_series`."""
     if not options.totals:
         return read_panel(table, reading, horizon, **how)
-    panel = Panel.whole(read_series(table, reading, **how))
+    return require_summable(Panel.whole(read_series(table, reading, **how)))
+
+
+def require_summable(panel: Panel) -> Panel:
     if panel.rows > MOST_SUMMED_ROWS:
         raise InputError(
             f"The table has {panel.rows:,} rows, and --totals takes up to {MOST_SUMMED_ROWS:,}. Forecast "
