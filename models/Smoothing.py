@@ -73,7 +73,8 @@ class Model(nn.Module):
             groups = self._candidates(batch.x, batch.observed, batch.zero)
             errors = torch.cat([((group - y).abs() * observed).sum(dim=2) for group in groups], dim=1)
             totals.index_add_(0, batch.ids.flatten(), errors)
-        windows = min(samples, len(train) / self.pred_len) * self.c_out / self.n_ids
+        met = max(int(totals.any(dim=1).sum()), 1)
+        windows = min(samples, len(train) / self.pred_len) * self.c_out / met
         self.weights.copy_(_earned_weights(totals, windows))
 
     def _rows(self, values: Tensor) -> Tensor:

@@ -66,9 +66,10 @@ def stacking_weights(candidates: list[Backtest], n_ids: int, prior: Prior, squar
 
 
 def blended(candidates: list[Backtest], weights: Tensor) -> Backtest:
-    """The rows that a Blend with these weights would give."""
-    rows, shares = candidates[0], weights[candidates[0].ids]
-    forecast = (torch.stack([one.forecast for one in candidates], dim=1) * shares).nansum(dim=1)
+    """The rows that a Blend with these weights would give, of those candidates that have a forecast."""
+    rows, forecasts = candidates[0], torch.stack([one.forecast for one in candidates], dim=1)
+    shares = weights[rows.ids] * forecasts.isfinite()
+    forecast = (forecasts * shares).nansum(dim=1) / shares.sum(dim=1)
     spread = total = torch.zeros_like(rows.spread)
     for one, share in zip(candidates, shares[..., None].unbind(dim=1), strict=True):
         if (given := one.spread.isfinite()).any():

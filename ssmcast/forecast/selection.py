@@ -87,7 +87,7 @@ def select(
     real, memory = data.fit_scaler(data.lengths), history.estimate.memory
     scaler = replace(history.usual.fit_scaler(data.lengths), signed=real.signed)
     task = Task(base.of_blend(kept), history.usual, device, replace(trial.splits, final=True), scaler)
-    networks, epochs = fit_members(task, like)
+    networks, epochs = fit_members(task, history.slow, like)
     blend = Blend(networks, weights.to(device))
     rescale = (trial.task.scaler.std / scaler.std)[:, layout.target_columns]
     intervals.movement *= torch.tensor(np.append(rescale, 1)).float()

@@ -72,7 +72,9 @@ class Trial:
         self.task.require_observations()
         self.real_scaler = data.fit_scaler(splits.train_end)
         self.restorer = Restorer(history, stages, replace(self.task.scaler, signed=self.real_scaler.signed))
-        self.networks = fit_members(self.task, sample)[0]
+        slow = stages.slow(data, splits.val_end)
+        self.modelled = ~slow | slow.all()
+        self.networks = fit_members(self.task, slow, sample)[0]
 
         self.shown = last_cutoffs(splits, horizon, base.min_history, SHOWN if shards == 1 else 1)
         spans = ((splits.train_end, splits.val_end), (splits.val_end, splits.test_end))
@@ -82,8 +84,6 @@ class Trial:
             spread_cutoffs(*span, data, horizon, base.min_history, options.totals, most) for span in spans
         )
         cutoffs = Cutoffs.joined([*spread, self.shown])
-        slow = stages.slow(data, splits.val_end)
-        self.modelled = ~slow | slow.all()
         self.rows = self._backtests(cutoffs, seconds)
         self.untested = [
             f"The backtest reached only {self.reach} of the {horizon} steps. The rest are untested."
