@@ -62,7 +62,7 @@ class Layout:
             if categories is None:
                 parts.append(series.values[:, [place[name]]])
             else:  # a blank is a category too: most days have no holiday's name
-                parts.append(_indicators(_as_text(series, name), name, categories))
+                parts.append(_indicators(series, name, categories))
         return np.hstack(parts, dtype=np.float64)
 
 
@@ -168,9 +168,10 @@ def _categories(series: SeriesSet, name: str) -> list[str] | None:
     return sorted(label for label, _ in counts.most_common(MAX_CATEGORIES))
 
 
-def _indicators(labels: np.ndarray, name: str, categories: list[str]) -> NDArray[np.bool_]:
+def _indicators(series: SeriesSet, name: str, categories: list[str]) -> NDArray[np.bool_]:
+    labels = _as_text(series, name)
     matches = labels[:, None] == np.array(categories, dtype=object)
-    if not matches.any() and (found := {label for label in labels if label is not None}):
+    if not (series.is_shard or matches.any()) and (found := {label for label in labels if label is not None}):
         raise InputError(
             f"The column '{name}' holds {listed(sorted(found), 5)}, but the run knows it as "
             f"{listed(categories, 5)}. Spell the values as in training, or train again."

@@ -27,6 +27,7 @@ class SeriesSet:
     keys: dict[str, list[str]] = field(default_factory=dict)  # each --id column: its text for each series
     units: dict[str, str] = field(default_factory=dict)  # of the columns whose cells carry one, such as %
     key_values: dict[str, pd.Series] = field(default_factory=dict)  # of the typed --id columns, by their text
+    is_shard: bool = False  # of a large panel, and not its first: it need not show all that the table has
 
     def take(self, series: NDArray[np.int64], spans: tuple[Any, Any] | None = None) -> "SeriesSet":
         """These series of a panel; with `spans`, only the rows from each one's start up to its stop."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.panels import dealing
-from ssmcast.data_provider.panels.dealing import deal, named_rows, shard_count
+from ssmcast.data_provider.panels.dealing import deal, named_rows
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions, limits, read_series
 from ssmcast.data_provider.tables.formats.frames import PARQUET_SUFFIXES, as_pandas, parquet_files
@@ -38,17 +39,19 @@ class Panel:
     @classmethod
     def of(cls, series: SeriesSet, horizon: int) -> "Panel":
         rows = np.diff(series.bounds)
-        if not series.ids or (shards := shard_count(rows.sum(), len(rows), horizon)) == 1:
+        columns = chain(series.values.T, series.labels.values())
+        filled = (np.add.reduceat(pd.notna(cells), series.bounds[:-1], dtype=np.int64) for cells in columns)
+        dealt = deal(series.ids or [""], rows, horizon, filled)
+        if not dealt.any():
             return cls.whole(series)
-        dealt = deal(series.ids, rows, shards)
 
         def shard(number: int) -> SeriesSet:
             return series.take(np.flatnonzero(dealt == number))
 
-        return cls(shard(0), shards, int(rows.sum()), len(rows), shard)
+        return cls(shard(0), int(dealt.max()) + 1, int(rows.sum()), len(rows), shard)
 
     def shard(self, number: int) -> SeriesSet:
-        return self._other(number) if number and self._other else self.first
+        return replace(self._other(number), is_shard=True) if number and self._other else self.first
 
 
 @dataclass(frozen=True)
@@ -102,13 +105,15 @@ def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Split | None:
     if not (key := _key(excerpt, read, [*index, *map(str, frame.columns)])):
         return None
     numbers, names = named_rows(pd.DataFrame({name: column(name) for name in key}))
-    dealt = dealt_by_rows(names, np.bincount(numbers), horizon)
+    known = (cells.notna().to_numpy() for _, cells in frame.items() if cells.hasnans)
+    filled = (np.bincount(numbers[rows], minlength=len(names)) for rows in known)
+    dealt = deal(names, np.bincount(numbers), horizon, filled)
     of_rows = dealt.astype(np.min_scalar_type(dealt.max()))[numbers]
     return Split(lambda shard: frame.iloc[of_rows == shard], key, dealt, len(frame))
 
 
 def _of_parquet(path: Path, read: Read, horizon: int) -> Split | None:
-    from ssmcast.data_provider.panels.parquet import Spilled, first_rows, rows_by_series
+    from ssmcast.data_provider.panels.parquet import Spilled, counts_by_series, first_rows
 
     files = parquet_files(path)
     with limits.unless_damaged():
@@ -117,9 +122,10 @@ def _of_parquet(path: Path, read: Read, horizon: int) -> Split | None:
         is_long(total) and (key := _key(partial(first_rows, files, EXCERPT_ROWS), read, files.schema.names))
     ):
         return None
-    rows = rows_by_series(files, key)
-    dealt = dealt_by_rows(list(rows), np.array(list(rows.values())), horizon)
-    spilled = Spilled(files, key, dict(zip(rows, dealt.tolist(), strict=True)))
+    counts = counts_by_series(files, key)
+    rows, *filled = counts.to_numpy().T
+    dealt = deal(counts.index.tolist(), rows, horizon, filled)
+    spilled = Spilled(files, key, dict(zip(counts.index, dealt.tolist(), strict=True)))
     return Split(spilled.frame, key, dealt, total)
 
 
@@ -139,11 +145,6 @@ def _key(excerpt: Callable[[Wanted], pd.DataFrame], read: Read, columns: list[st
     wanted = {name: values[: min(-(-len(values) // 2), FOLLOWED)] for name, values in met.items()}
     key += read(excerpt(wanted), repair=False).keys
     return [name for name in columns if name in key]
-
-
-def dealt_by_rows(names: list[str], rows: np.ndarray, horizon: int) -> np.ndarray:
-    limits.check("series", len(names))
-    return deal(names, rows, shard_count(rows.sum(), len(names), horizon))
 
 
 def _read_by_shards(parts: Split, read: Read) -> Panel:

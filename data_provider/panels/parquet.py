@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from operator import and_
@@ -29,12 +28,16 @@ def first_rows(files: Dataset, count: int, wanted: dict[str, list[Any]]) -> pd.D
         return from_arrow(files.head(count, filter=reduce(and_, tests, scalar(True)), **ONE_AT_A_TIME))
 
 
-def rows_by_series(files: Dataset, key: list[str]) -> dict[str, int]:
-    rows: Counter[str] = Counter()
-    for piece in _pieces(files, key):
+def counts_by_series(files: Dataset, key: list[str]) -> pd.DataFrame:
+    """By name: its rows, and then its values in each column."""
+    total = pd.DataFrame()
+    for piece in _pieces(files):
         numbers, names = _named(piece, key)
-        rows.update(dict(zip(names, np.bincount(numbers).tolist(), strict=True)))
-    return rows
+        rows, blanks = np.bincount(numbers), (one.is_null(nan_is_null=True).to_numpy() for one in piece)
+        filled = (rows - np.bincount(numbers[blank], minlength=len(names)) for blank in blanks)
+        counts = pd.DataFrame(np.column_stack([rows, *filled]), pd.Index(names, dtype=object))
+        total = pd.concat([total, counts]).groupby(level=0, sort=False).sum()
+    return total
 
 
 class Spilled:
@@ -79,11 +82,11 @@ def _named(piece: pa.Table, key: list[str]) -> tuple[np.ndarray, list[str]]:
     return named_rows(piece.select(key).to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True))
 
 
-def _pieces(files: Dataset, columns: list[str] | None = None) -> Iterator[pa.Table]:
+def _pieces(files: Dataset) -> Iterator[pa.Table]:
     """Of about PIECE_ROWS each, however small or large the files are."""
     batches: list[pa.RecordBatch] = []
     with unless_damaged():
-        for batch in files.to_batches(columns, **ONE_AT_A_TIME):
+        for batch in files.to_batches(**ONE_AT_A_TIME):
             if sum(map(len, batches)) >= PIECE_ROWS and len(batch):
                 yield pa.Table.from_batches(batches).combine_chunks()
                 batches = []

@@ -19,7 +19,7 @@ from ssmcast.forecast.origins import Flags
 from ssmcast.pretrained import WeightsUnavailable
 
 AUTO = "auto"
-SHARING_SHARDS = 10  # share an effort's seconds. Beyond that the time grows with the panel, as all else does
+SHARING_SHARDS = 20  # share an effort's seconds. Beyond that the time grows with the panel, as all else does
 BACKTEST_SHARE = 0.05  # of an effort's seconds: a small table should not take as long as the largest may
 
 

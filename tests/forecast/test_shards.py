@@ -241,3 +241,22 @@ def test_findings_are_told_once_for_each_kind():
         everywhere,
         "1 missing value in 'y'. (In one of 2 shards. The panel has 1 more of this kind.)",
     ]
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_column_that_few_series_fill_is_known_to_the_sample(stored, tmp_path):
+    first = read_panel(TABLE, ReadOptions(), HORIZON, ahead=True).first.ids
+    names = TABLE.store + "/" + TABLE["item"].astype(str)
+    table = TABLE.assign(event=names.where(names.isin(sorted({*names} - {*first})[:6]) & (TABLE.promo > 0)))
+    table.to_parquet(tmp_path / "sales.parquet")
+    quick = forecaster(model="SeasonalNaive", future=["promo", "event"])
+    assert (
+        len(quick.fit(tmp_path / "sales.parquet" if stored else table).predict()) == STORES * ITEMS * HORIZON
+    )
+
+
+def test_a_panel_of_newcomers_gets_no_shard_without_a_series_to_test():
+    table = pd.concat([TABLE[TABLE["item"] == 0][: 2 * (DAYS + HORIZON)], TABLE[TABLE["item"] > 0]])
+    table = table[(table["item"] == 0) | (table.date >= table.date.max() - pd.Timedelta(days=HORIZON + 1))]
+    quick = ssmcast.Forecaster(4 * HORIZON, model="Smoothing", target="sales").fit(table.dropna())
+    assert quick.predict().unique_id.nunique() == 2 + STORES * (ITEMS - 1)

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from ssmcast.data_provider.panels import Panel
-from ssmcast.data_provider.panels.panel import dealt_by_rows, is_long, split
+from ssmcast.data_provider.panels.dealing import deal
+from ssmcast.data_provider.panels.panel import is_long, split
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions, read_series
 from ssmcast.data_provider.tables.growing import Columns, GrowingTable, Habits, Intake
@@ -40,7 +41,7 @@ def panel_of(table: GrowingTable, predictor: Predictor) -> Panel:
         return Panel.whole(table.series(ahead))
     if not is_long(rows):
         return Panel.of(table.series(ahead), horizon)
-    dealt = dealt_by_rows(ids, table.lengths, horizon)
+    dealt = deal(ids, table.lengths, horizon)
 
     def shard(number: int) -> SeriesSet:
         return table.series(ahead, chosen=np.equal(dealt, number))
