@@ -8,6 +8,8 @@ import numpy as np
 from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.exp.engine.backtest import Backtest
 from ssmcast.exp.engine.intervals import Intervals, band
+from ssmcast.forecast.caution import Caution
+from ssmcast.forecast.effects.levels import settled_level
 from ssmcast.forecast.newcomers import borrow_for_newcomers
 from ssmcast.forecast.outlook import Outlook, batches, masses
 from ssmcast.forecast.paths import PROBABILITIES
@@ -51,7 +53,23 @@ class Restorer:
         return self.history.with_effects(self.without_effects(rows), *places(rows))
 
     def without_effects(self, rows: Backtest) -> Floats:
-        return self.history.at_its_level(self._own_units(rows.forecast.double().numpy(), rows), *places(rows))
+        return self._at_its_level(self.cautious(rows)[0], rows)
+
+    def with_caution(self, caution: Caution) -> "Restorer":
+        return replace(self, stages=replace(self.stages, caution=caution))
+
+    def cautious(self, rows: Backtest) -> tuple[Floats, Floats]:
+        """`[rows,h]` each: the standardised forecast as the effects' swing leaves it, and that swing."""
+        forecast, caution, where = rows.forecast.double().numpy(), self.stages.caution, places(rows)
+        growth, size = self.history.estimate.swing(*where, forecast.shape[1])
+        if caution.fading:
+            mean, std = self._scale(rows, 2)
+            departure = np.nan_to_num(forecast - (settled_level(self.history.usual, *where) - mean) / std)
+            forecast = forecast - caution.faded(growth) * departure
+        return forecast, size
+
+    def _at_its_level(self, values: Floats, rows: Backtest) -> Floats:
+        return self.history.at_its_level(self._own_units(values, rows), *places(rows))
 
     def _restored(
         self, rows: Backtest, intervals: Intervals, probabilities: Floats, limits: Floats
@@ -63,9 +81,12 @@ class Restorer:
             restored = self._rounded(history.with_effects(values, *where), rows)
             return restored.T.clip(low.T, high.T).T
 
-        usual = self._own_units(intervals.quantiles(rows, probabilities).numpy(), rows)
+        point, swing = self.cautious(rows)
+        around = (intervals.quantiles(rows, probabilities) - rows.forecast[..., None]).numpy()
+        around *= self.stages.caution.widening(swing)[..., None]
+        usual = self._own_units(point[..., None] + around, rows)
         likelier = history.at_its_level(usual, *where)
-        forecast, quantiles = final(self.without_effects(rows)), final(likelier)
+        forecast, quantiles = final(self._at_its_level(point, rows)), final(likelier)
         # The mean is that of the likelier reading alone: a glitch must not multiply it.
         skew = (quantiles - forecast[..., None]) @ _mean_weights(probabilities)
         mean = forecast + float(intervals.mean_share) * skew

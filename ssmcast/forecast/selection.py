@@ -75,14 +75,14 @@ def select(
         weights = _final_weights(trial, names)
     kept = [member for member in members if member.model_name in names]
     held_out = trial.blended(names, weights)
-    intervals = trial.calibrated(held_out, like)
-    correlation = StepCorrelation.fit(*trial.sample_of(held_out, intervals), data)
+    intervals, caution = trial.calibrated(held_out, like)
+    correlation = StepCorrelation.fit(*trial.sample_of(held_out, intervals, caution), data)
     correlation = correlation.among_all_mixes() if shards > 1 else correlation
 
     logger.log(loudness, "Fitting %s to the newest rows.", ", ".join(names))
     horizon, layout = base.pred_len, data.layout
     stages = like.stages if like else Stages.choose(options, data, data.lengths, horizon)
-    stages = replace(stages, correlation=correlation)
+    stages = replace(stages, correlation=correlation, caution=caution)
     history = stages.prepare(data, data.lengths, horizon, like.pooled if like else None)
     real, memory = data.fit_scaler(data.lengths), history.estimate.memory
     scaler = replace(history.usual.fit_scaler(data.lengths), signed=real.signed)

@@ -12,6 +12,7 @@ from ssmcast.data_provider.scaling import Floats, Scaler
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.forecast.caution import Caution
 from ssmcast.forecast.correlation import StepCorrelation
 from ssmcast.forecast.counts import Counts
 from ssmcast.forecast.demand import Flags
@@ -35,6 +36,7 @@ class Stages:
     screens: bool = False
     counts: Counts | None = None
     correlation: StepCorrelation | None = None
+    caution: Caution = field(default_factory=Caution)
 
     @classmethod
     def choose(cls, options: Options, data: Dataset, rows: Ints, horizon: int) -> "Stages":

@@ -22,6 +22,7 @@ from ssmcast.exp.engine.stacking import Prior, blended, stacking_weights
 from ssmcast.exp.engine.task import Task
 from ssmcast.exp.runs.fitted import Fitted
 from ssmcast.forecast import tables
+from ssmcast.forecast.caution import Caution
 from ssmcast.forecast.cutoffs import held_out_splits, last_cutoffs, spread_cutoffs
 from ssmcast.forecast.distribution import Restorer, places
 from ssmcast.forecast.judging import DECILE_LEVELS, Judge, came_true
@@ -70,6 +71,9 @@ class Trial:
         history = stages.prepare(data, splits.train_end, horizon, sample.pooled if sample else None)
         self.task = Task(self.config, history.usual, device, splits)
         self.task.require_observations()
+        if options.budget.adapts and not sample:
+            caution = Caution.of(stages.effects, history.usual, splits.val_end, self.task.scaler, horizon)
+            stages = replace(stages, caution=caution)
         self.real_scaler = data.fit_scaler(splits.train_end)
         self.restorer = Restorer(history, stages, replace(self.task.scaler, signed=self.real_scaler.signed))
         slow = stages.slow(data, splits.val_end)
@@ -100,24 +104,33 @@ class Trial:
     def blended(self, names: list[str], weights: Tensor) -> Backtest:
         return blended([self.rows[name] for name in names], weights)
 
-    def calibrated(self, rows: Backtest, like: Predictor | None) -> Intervals:
-        return calibrate(self._of_modelled(rows), self.data.layout, like.fitted.intervals if like else None)
+    def calibrated(self, rows: Backtest, like: Predictor | None) -> tuple[Intervals, Caution]:
+        """The bands of steps without a swing of the effects, and what a swing adds."""
+        rows, layout = self._of_modelled(rows), self.data.layout
+        caution = (like or self.restorer).stages.caution
+        if caution.doubt and self.restorer.stages.effects:
+            forecast, swing = self.restorer.cautious(rows)
+            rows = replace(rows, forecast=torch.from_numpy(forecast).float())
+            caution = caution if like else caution.tuned(rows, swing, calibrate(rows, layout))
+            rows = caution.narrowed(rows, swing)
+        return calibrate(rows, layout, like.fitted.intervals if like else None), caution
 
-    def sample_of(self, rows: Backtest, intervals: Intervals) -> tuple[Outlook, Floats]:
+    def sample_of(self, rows: Backtest, intervals: Intervals, caution: Caution) -> tuple[Outlook, Floats]:
         """Some of these forecasts in full, and what came true."""
         count = max(CORRELATED_VALUES // self.config.pred_len, 1)
         rows = rows.select(torch.from_numpy(np.random.default_rng(0).permutation(len(rows.ids))[:count]))
-        return self.restorer.outlook([(rows, intervals)], ()), came_true(self.data, rows)
+        restorer = self.restorer.with_caution(caution)
+        return restorer.outlook([(rows, intervals)], ()), came_true(self.data, rows)
 
     def predictor(self) -> Predictor:
         """With a blend and bands that have seen no test row."""
         weights = self.weights(list(self.networks), only_validation=True)
-        intervals = self.calibrated(self._validation(self.blended(list(self.networks), weights)), self.sample)
+        rows = self._validation(self.blended(list(self.networks), weights))
+        intervals, caution = self.calibrated(rows, self.sample)
         task, blend = self.task, Blend(self.networks, weights.to(self.task.device))
         fitted = Fitted(self.config, self.data.layout, task.scaler, blend, intervals, task.device)
-        return Predictor.of(
-            fitted, self.restorer.stages, self.restorer.history.estimate.memory, self.real_scaler
-        )
+        stages = replace(self.restorer.stages, caution=caution)
+        return Predictor.of(fitted, stages, self.restorer.history.estimate.memory, self.real_scaler)
 
     def verdict(self, tried: Predictor) -> Verdict:
         """On its own `predictor`."""
@@ -126,12 +139,10 @@ class Trial:
         rows, levels = self.blended(list(self.networks), blend.model.weights.cpu()), self.config.levels
         val, in_test = self._validation(rows), self._in_test(rows)
         intervals, test = tried.fitted.intervals, rows.select(in_test)
-        judge, outlook = (
-            self._judge(test),
-            self.restorer.outlook([(test, intervals)], [*levels, *DECILE_LEVELS]),
-        )
+        restorer, judge = self.restorer.with_caution(tried.stages.caution), self._judge(test)
+        outlook = restorer.outlook([(test, intervals)], [*levels, *DECILE_LEVELS])
         metrics = {
-            "val": self._judge(val).scores(self.restorer.outlook([(val, intervals)], ()).forecast),
+            "val": self._judge(val).scores(restorer.outlook([(val, intervals)], ()).forecast),
             **judge.metrics(outlook, levels),
             "members": {
                 name: judge.scores(self.restorer.point(own.select(in_test)))

@@ -36,6 +36,13 @@ class Effects:
     def __bool__(self) -> bool:
         return bool(self.priors.effects)
 
+    @property
+    def curved(self) -> bool:
+        """Whether any is that of a column of numbers, whose curve is least sure at its ends."""
+        return any(
+            one.knots and DRIVER + name in self.priors.effects for name, one in self.design.curves.items()
+        )
+
     def estimate(self, data: Dataset, rows: Ints, horizon: int, memory: Memory | None = None) -> Estimate:
         """From the first `rows` of each series, and the `memory` of an estimate on the table of training."""
         if not self:

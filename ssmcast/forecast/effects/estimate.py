@@ -13,6 +13,7 @@ from ssmcast.forecast.effects.clock import Clock, cycle_steps
 from ssmcast.forecast.effects.closures import Closures
 from ssmcast.forecast.effects.design import BATCH_ROWS, Batch
 from ssmcast.forecast.effects.learning import Learnt, Memory
+from ssmcast.forecast.effects.levels import late_rows
 from ssmcast.forecast.effects.smoothing import profile_of, recent_mean
 from ssmcast.forecast.effects.terms import DATES, FEASTS, HOLIDAYS, LEAD, MONTH, WEEK, YEAR, Singles, total
 
@@ -34,6 +35,10 @@ class Estimate:
     def gain_and_offset(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
         """`[n, steps]` each: a value is gain x rest + offset. The gain is positive."""
         return np.ones((len(series), steps)), np.zeros((len(series), steps))
+
+    def swing(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
+        """`[n, steps]` each: the growth and the size of the effects' change since the last rows."""
+        return np.zeros((len(series), steps)), np.zeros((len(series), steps))
 
     def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
         """Forecasts of the rest, or their quantiles or paths on further axes, with the effects put back."""
@@ -72,6 +77,7 @@ class Removal(Estimate):
         self._learnt, self._starts = learnt, np.append(0, np.repeat(table.reach, table.targets).cumsum())
         # One unit after another. A lead's effect is kept apart, as a forecast knows only the start of it.
         self._known = np.zeros(self._starts[-1], np.float32)
+        self._irregular = np.zeros_like(self._known)  # the same without the usual week
         self._leads = {
             name: (np.zeros_like(self._known), np.zeros_like(self._known), np.zeros(len(learnt.units)))
             for name in learnt.priors.effects
@@ -95,6 +101,7 @@ class Removal(Estimate):
             effect[places], level[places] = lead[reached], recent_mean(lead, leads.LEVEL_HALF_LIFE)[reached]
             kept[rows.units] = leads.persistence(lead, rows.row < rows.taught[:, None])
         self._known[places] = total(values)[reached]
+        self._irregular[places] = self._known[places] - (values[WEEK][reached] if WEEK in values else 0)
 
     def _places(self, unit: Ints, seen: Ints, steps: int) -> Ints:
         first = self._starts[unit] + seen
@@ -119,6 +126,13 @@ class Removal(Estimate):
     def gain_and_offset(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
         unit = self._units(series, target)
         return self._learnt.scales.of(unit).gain_and_offset(self._effect(unit, seen, steps))
+
+    def swing(self, series: Ints, target: Ints, seen: Ints, steps: int) -> tuple[Floats, Floats]:
+        unit, learnt = self._units(series, target), self._learnt
+        back, weights = late_rows(self.rest, steps, learnt.table.design.half_life)
+        lately = self._irregular[self._starts[unit, None, None] + (seen[:, None, None] + back).clip(0)]
+        change = self._irregular[self._places(unit, seen, steps)] - lately @ weights
+        return learnt.scales.of(unit).growth_and_size(change, learnt.priors.left)
 
     def restore(self, values: np.ndarray, series: Ints, target: Ints, seen: Ints) -> Floats:
         gain, offset = self.gain_and_offset(series, target, seen, values.shape[1])

@@ -62,6 +62,15 @@ class Scales:
         offset = growth * np.where(sparse, 0, stretch * self.spread[:, None] - self.mean[:, None])
         return 1 + np.where(sparse, np.maximum(effect, LEAST_FACTOR - 1), growth), offset
 
+    def growth_and_size(self, change: np.ndarray, left: float) -> tuple[Floats, Floats]:
+        """Of a change of the effects: as a logarithm, and over the noise that is `left` by them.
+
+        A fall counts by what it takes away, as its error does not shrink with the value that remains.
+        """
+        stretch, noise = 1 + self.shift[:, None], left * self.noise[:, None]
+        growth = (change / stretch).clip(-MOST_GROWTH, MOST_GROWTH) * ~self.sparse[:, None]
+        return growth, stretch * np.maximum(growth, np.expm1(-growth)) / np.where(noise > 0, noise, np.inf)
+
 
 def _working(y: Floats, mean: Floats, spread: Floats, shift: Floats) -> Singles:
     """The shifted logarithm, with a slope of 1 at the mean, so that effects compare across shifts."""
