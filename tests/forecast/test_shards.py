@@ -1,9 +1,11 @@
 """Large panels, made small: a shard here has a few thousand cells."""
 
+import gc
 import json
 import logging
 import os
 import signal
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +17,7 @@ from ssmcast.cli import main
 from ssmcast.data_provider.panels import dealing, panel, parquet, read_panel
 from ssmcast.data_provider.tables import ReadOptions, read_series
 from ssmcast.errors import InputError
-from ssmcast.forecast.shards import fitting, shelf
+from ssmcast.forecast.shards import fitting, lessons, shelf
 from ssmcast.forecast.shards.findings import summarised
 
 HORIZON, DAYS, STORES, ITEMS = 7, 200, 4, 16
@@ -260,3 +262,20 @@ def test_a_panel_of_newcomers_gets_no_shard_without_a_series_to_test():
     table = table[(table["item"] == 0) | (table.date >= table.date.max() - pd.Timedelta(days=HORIZON + 1))]
     quick = ssmcast.Forecaster(4 * HORIZON, model="Smoothing", target="sales").fit(table.dropna())
     assert quick.predict().unique_id.nunique() == 2 + STORES * (ITEMS - 1)
+
+
+def test_a_shard_that_is_done_is_freed_without_waiting_for_the_collector(monkeypatch):
+    fit_like, tables = lessons.fit_like, []
+
+    def watching(*arguments):
+        fit = fit_like(*arguments)
+        tables.append(weakref.ref(fit.selection.future.data.raw))
+        return fit
+
+    monkeypatch.setattr(lessons, "fit_like", watching)
+    gc.disable()
+    try:
+        forecaster(model="Linear").fit(TABLE)
+        assert [table() is None for table in tables] == [True] * 3
+    finally:
+        gc.enable()

@@ -51,15 +51,17 @@ class Learnt:
         self.known = Table(data, rows, horizon, design, inputs)
         self._lot = self._earlier.get(LOT, np.array([max(int(LOT_SHARE * rows.max()), 1)]))
         rows = self._in_whole_lots(data, rows) if recalls and LOT in self._earlier else rows
-        self.table = replace(self.known, rows=rows)
+        self.table = table = replace(self.known, rows=rows)
         self.units = np.arange(len(self._slot))
-        self._rows, self._batch = lru_cache(1)(self._new_rows), lru_cache(1)(self._new_batch)
+        # Cached methods would hold `self` in a cycle, and the table with it, until a rare collection.
+        self._rows = rows_of = lru_cache(1)(lambda units: Rows(table, np.array(units)))
 
         first = np.repeat(data.series.positions[data.bounds[:-1]], targets)
         before = self._recalled("until", first.copy())
         self._learnt, self._until = before - first, np.maximum(before, first + np.repeat(rows, targets))
         self._fading = fitting.forgetting(self.table, self._until - before)
-        self.scales = self._fit_scales()
+        self.scales = scales = self._fit_scales()
+        self._batch = lru_cache(1)(lambda units: Batch(rows_of(units), scales.of(np.array(units))))
         self._without_effects = self._recalled("without_effects", np.full(len(self.units), np.nan))
         self._arrays: Memory = {"without_effects": self._without_effects, LOT: self._lot}
         self.shared = self._fit_shared()
@@ -96,12 +98,6 @@ class Learnt:
         until = np.maximum((first + rows) // self._lot * self._lot, self._earlier["until"][slots[:, 0]])
         in_step = (slots >= 0).all(axis=1) & (until - first >= self._lot)
         return np.where(in_step, rows.clip(max=until - first), steady(rows))
-
-    def _new_rows(self, units: tuple[int, ...]) -> Rows:
-        return Rows(self.table, np.array(units))
-
-    def _new_batch(self, units: tuple[int, ...]) -> Batch:
-        return Batch(self._rows(units), self.scales.of(np.array(units)))
 
     def _recalled(self, name: str, fresh: np.ndarray) -> np.ndarray:
         """`fresh`, with the rows of the units that the memory knows replaced by its own."""
