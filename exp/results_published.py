@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -118,7 +119,7 @@ def _cells(file: Path) -> pd.DataFrame:
     """As text, under each row's number in the file."""
     columns = read_file(file, Reading(ReadOptions(), ReadOptions()))
     cells = {one.name.strip(): pd.Series(one.text.to_pylist(), one.rows, dtype=object) for one in columns}
-    table = pd.DataFrame(cells).dropna(how="all")
+    table = pd.DataFrame(cells).dropna(how="all").map(partial(normalize, "NFKC"), na_action="ignore")
     table = table.rename(columns=lambda name: ROLES.get(_bare(name), name))
     if repeated := list(table.columns[table.columns.duplicated()]):
         raise InputError(f"Two columns stand for '{repeated[0]}'. Keep one.")
@@ -148,6 +149,7 @@ def _figures(table: pd.DataFrame) -> pd.DataFrame:
     if not rows:
         raise InputError("It holds no figure.")
     figures = pd.DataFrame(rows)
+    figures["model"] = figures.groupby(figures["model"].str.casefold())["model"].transform("first")
     key = [
         figures["data"].map(_data_key),
         *(figures[name] for name in ("features", "horizon", "model", "metric")),

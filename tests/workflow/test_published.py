@@ -74,12 +74,12 @@ def test_runs_of_another_protocol_get_no_published_neighbours(ssmcast, add_run, 
     [
         "Dataset;Pred_Len;Method;MSE\nETTh1;96;P;0,386\n;192;;0,441 ± 0,002\n",
         "data,horizon,P MSE,P MAE\netth1,96,**.386**,.4\n,192,.441,.4\n",
-        "data,horizon,model,metric,value\nETTh1,96,P,MSE,0.386\nETTh1,192,P,MSE,0.441\n",
+        "data,horizon,model,metric,value\nETTh1,96,P,MSE,0.386\nETTh1,192,p,MSE,0.441\n",
     ],
 )
 def test_tables_as_papers_lay_them_out(ssmcast, add_run, text):
     add_run("A", 192, 1, 0.4, horizons=[96], **ETT)
-    assert list(published(ssmcast, text).values())[:2] == [0.386, 0.441]
+    assert list(published(ssmcast, text).values()) == pytest.approx([0.386, 0.441, 0.4135])
 
 
 @pytest.mark.parametrize(
