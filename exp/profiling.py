@@ -1,6 +1,7 @@
 """What a model costs: its size, and the work, time and memory of a forecast and of a training step."""
 
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable
@@ -141,6 +142,7 @@ def _peak_bytes(work: Work, device: torch.device) -> float:
         return torch.cuda.max_memory_allocated(device) - before
     if device.type != "cpu":  # torch keeps no account
         return math.nan
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # above all its levels, or it prints each start and stop
     with torch.autograd.profiler.profile(profile_memory=True) as recording:
         work()
     events = sorted(recording.kineto_results.events(), key=lambda event: event.start_ns())

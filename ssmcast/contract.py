@@ -22,6 +22,7 @@ from torch import Tensor
 
 EXTRA_INPUTS = ("observed", "position", "ids", "future", "zero")
 QUANTILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+MEDIAN = QUANTILES.index(0.5)
 State = dict[str, Tensor]  # what a forecast leaves of one series for the next; empty at first
 
 

@@ -7,9 +7,8 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from ssmcast.contract import Prediction
+from ssmcast.contract import MEDIAN, Prediction
 from ssmcast.data_provider.windows import Windows
-from ssmcast.exp.engine.blend import MEDIAN
 from ssmcast.exp.engine.inference import Carry, Model, forecasts
 
 KEPT_VALUES, KEPT_ROWS = 500_000, 20_000  # bound the memory, whatever the number of windows

@@ -6,11 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from ssmcast.config.schema import Config
-from ssmcast.contract import QUANTILES, Batch, Prediction
+from ssmcast.contract import MEDIAN, Batch, Prediction
 from ssmcast.data_provider.layout import Layout
 from ssmcast.exp.engine.network import Network, build_network
-
-MEDIAN = QUANTILES.index(0.5)
 
 
 class Mixture(nn.Module):

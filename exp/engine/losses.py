@@ -74,6 +74,7 @@ def m4_error(forecast: Tensor, truth: Truth) -> Tensor:
 def quantile_error(quantiles: Tensor, truth: Truth) -> Tensor:
     """Twice the mean pinball loss: the deciles' estimate of the CRPS, and for a point its absolute error."""
     errors = truth.y[..., None] - quantiles
+    # Made on the device, as a CUDA graph cannot record a copy from the host.
     levels = torch.linspace(QUANTILES[0], QUANTILES[-1], len(QUANTILES), device=errors.device)
     return 2 * (levels * errors - errors.clamp(max=0)).mean(dim=-1)
 

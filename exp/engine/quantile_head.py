@@ -11,7 +11,7 @@ from statistics import NormalDist
 import torch
 from torch import Tensor, nn
 
-from ssmcast.contract import QUANTILES, Prediction
+from ssmcast.contract import MEDIAN, QUANTILES, Prediction
 
 WEIGHT = "quantile_head"  # its name among the model's parameters, with which it is stored
 RATE = 0.02  # its own learning rate: at TSLib's 1e-4, the gaps would hardly move in a whole training
@@ -37,9 +37,9 @@ def with_quantiles(prediction: Prediction, model: nn.Module, x: Tensor) -> Predi
     if weight is None or prediction.quantiles is not None:
         return prediction
     features = _features(x[..., -point.shape[2] :], point.detach())
-    below, above = (features @ weight).float().exp().chunk(2, dim=-1)
-    offsets = [-below.flip(-1).cumsum(-1).flip(-1), torch.zeros_like(below[..., :1]), above.cumsum(-1)]
-    return replace(prediction, quantiles=point[..., None] + torch.cat(offsets, dim=-1))
+    gaps = (features @ weight).float().exp()
+    below = weight.new_ones(len(NORMAL_GAPS), len(QUANTILES)).triu(1)  # which gaps lie under each quantile
+    return replace(prediction, quantiles=point[..., None] + gaps @ (below - below[:, MEDIAN, None]))
 
 
 def _features(x: Tensor, point: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from ssmcast.exp.engine.inference import Model, forecasts
 from ssmcast.exp.engine.losses import ERRORS, Truth, quantile_error
 
 CRPS = "crps"  # scored only for a model with quantiles
+IN_UNITS, COUNT = "mae_units", "count"
 LEAST_RATIO = 1e-3  # so that one series without error cannot decide a geometric mean
 
 
@@ -45,24 +46,18 @@ class Scorer:
 
         Returns each sample's sums and their number of elements, `[names + 1, b]`.
         """
-        by_sample = torch.zeros(len(self.sums), len(forecast), dtype=torch.float64)
-        kinds = {name: _kind(name, quantiles) for name in self.names}
-        found = {kind: _errors(kind, forecast, quantiles, truth) for kind in set(kinds.values())}
-        for row, name in enumerate(self.names):
-            errors = found[kinds[name]]
-            if name == "mae":
-                self.by_id.index_add_(
-                    0, truth.ids.flatten().cpu(), errors.sum(1, dtype=torch.float64).flatten()
-                )
-            if name.endswith("_units"):
-                errors = errors * unit[:, None]
-            by_step = errors.sum(dim=2, dtype=torch.float64)
-            self.sums[row] += by_step.sum(dim=0)
-            by_sample[row] = by_step.sum(dim=1)
-        counts = truth.y_observed.sum(dim=2).cpu()
-        self.sums[-1] += counts.sum(dim=0)
-        by_sample[-1] = counts.sum(dim=1)
-        return by_sample
+        kinds = [_kind(name, quantiles) for name in self.names]
+        found = {kind: _errors(kind, forecast, quantiles, truth) for kind in set(kinds) - {IN_UNITS}}
+        if IN_UNITS in kinds:
+            found[IN_UNITS] = found["mae"] * unit[:, None]
+        found[COUNT] = truth.y_observed.to("cpu", torch.float32)
+        # A sample's own sum is short enough for float32.
+        by_target = {kind: values.sum(dim=1).double() for kind, values in found.items()}
+        by_step = {kind: values.sum(dim=(0, 2), dtype=torch.float64) for kind, values in found.items()}
+        if "mae" in by_target:
+            self.by_id.index_add_(0, truth.ids.flatten().cpu(), by_target["mae"].flatten())
+        self.sums += torch.stack([by_step[kind] for kind in (*kinds, COUNT)])
+        return torch.stack([by_target[kind].sum(dim=1) for kind in (*kinds, COUNT)])
 
     def scores(self, rows: Backtest | None = None) -> Scores:
         *totals, counts = self.sums
@@ -73,7 +68,7 @@ class Scorer:
 
 
 def _kind(name: str, quantiles: Tensor | None) -> str:
-    return "mae" if name == CRPS and quantiles is None else name.removesuffix("_units")
+    return "mae" if name == CRPS and quantiles is None else name
 
 
 def _errors(kind: str, forecast: Tensor, quantiles: Tensor | None, truth: Truth) -> Tensor:
@@ -109,7 +104,7 @@ def score(
     for sums in (scorer.sums, scorer.by_id, by_window, with_quantiles):
         summed_over_processes(sums)
     scores = scorer.scores(_in_order(parts, len(line.data.layout.targets)) if keep_rows else None)
-    scores = replace(scores, by_window=dict(zip((*names, "count"), by_window, strict=True)))
+    scores = replace(scores, by_window=dict(zip((*names, COUNT), by_window, strict=True)))
     if not with_quantiles:
         for table in (scores.means, scores.by_step, scores.by_window):
             table.pop(CRPS, None)
