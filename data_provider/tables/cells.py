@@ -1,6 +1,6 @@
 """A table's cells before they have a meaning: a list of named Arrow columns, mostly of text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -46,13 +46,19 @@ class Column:
 
     @cached_property
     def sample(self) -> list[str]:
-        return sample(self.cells, 24)
+        return list(sample(self.cells, 24))
+
+    @cached_property
+    def glimpse(self) -> list[str]:
+        """All that most columns of a wide table need to be looked at."""
+        return list(sample(self.cells, 6))
 
     @cached_property
     def numeric(self) -> bool:
-        if self.is_text:
-            return numerals.mostly_numbers(self.sample)
-        return not pa.types.is_temporal(self.cells.type)
+        if not self.is_text:
+            return not pa.types.is_temporal(self.cells.type)
+        plain = self.glimpse and all(map(numerals.PLAIN.fullmatch, self.glimpse))
+        return bool(plain) or numerals.mostly_numbers(self.sample)
 
     @cached_property
     def plain(self) -> Floats | None:
@@ -129,11 +135,11 @@ def plain_numbers(cells: Cells) -> Floats | None:
         return None
 
 
-def sample(cells: Cells, size: int) -> list[str]:
+def sample(cells: Cells, size: int) -> Iterator[str]:
     """The text of a few filled cells from all over the column."""
     cells = cells.drop_null() if cells.null_count > len(cells) // 4 else cells
     some = (cells[spot].as_py() for spot in range(0, len(cells), max(1, len(cells) // size)))
-    return [text for cell in some if cell is not None and (text := str(cell).strip())]
+    return (text for cell in some if cell is not None and (text := str(cell).strip()))
 
 
 def distinct(cells: Cells) -> tuple[Ints, list[str]]:

@@ -25,15 +25,15 @@ _AFTER = re.compile(
 )
 _MINUS = str.maketrans("\u2212\u2013", "--")
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
-_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|: ?[a-z]+")
 _YEAR = r"(?:1[89]|2[01])\d\d "
 _PERIOD = re.compile(rf"{_YEAR}(?!m[23]$)[a-zA-Z]+\d\d?")  # 2020 Q1 has no unit, as 2020 m3 has
 _GROUPED, _EXPONENT = r"[1-9]\d{0,2}(?:[%s]\d{3})+", r"(?:[eE][-+]?\d+)?"
 _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"
 STYLES = {  # the digits under each decimal mark
-    ".": rf"^(?:\d*|{_GROUPED % f',{_SPACES}'}|{_LAKHS})(?:\.\d*)?{_EXPONENT}$",
-    ",": rf"^(?:\d*|{_GROUPED % f'.{_SPACES}'})(?:,\d*)?{_EXPONENT}$",
+    ".": re.compile(rf"^(?:\d*|{_GROUPED % f',{_SPACES}'}|{_LAKHS})(?:\.\d*)?{_EXPONENT}$"),
+    ",": re.compile(rf"^(?:\d*|{_GROUPED % f'.{_SPACES}'})(?:,\d*)?{_EXPONENT}$"),
 }
 
 
@@ -44,7 +44,7 @@ class Affix(NamedTuple):
 
 
 def is_number(text: str) -> bool:
-    return bool(_PLAIN.fullmatch(text) or fitting_marks(text))
+    return bool(PLAIN.fullmatch(text) or fitting_marks(text))
 
 
 def mostly_numbers(texts: list[str]) -> bool:
@@ -60,7 +60,7 @@ def fitting_marks(text: str) -> list[str]:
     cell = CELL.match(text) if len(text) < 100 and not _PERIOD.fullmatch(text) else None
     if not cell or affix(cell["before"], cell["after"] or "") is None:
         return []
-    return [mark for mark, style in STYLES.items() if re.match(style, cell["digits"])]
+    return [mark for mark, style in STYLES.items() if style.match(cell["digits"])]
 
 
 @lru_cache(maxsize=1024)

@@ -79,7 +79,7 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
         times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     guessed_counter = not times.dated and reading.options.time is None
-    if guessed_counter and not key and len(np.unique(times.ticks)) < 0.9 * len(timed):
+    if guessed_counter and not key and len(pd.unique(times.ticks)) < 0.9 * len(timed):
         return None  # it goes round, like a month without its year
     if not timed.all():
         rows.account_for_untimed(table, time, timed, reading)

@@ -26,7 +26,7 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
         return []
     if (ticks[1:] > ticks[:-1]).all() or (ticks[1:] < ticks[:-1]).all():
         return _key_of_blocks(table, ticks)
-    moments = pd.factorize(ticks, sort=True)[0]
+    moments = pd.factorize(ticks, sort=True, size_hint=1024)[0]
     repeats = len(moments) - moments.max() - 1
     # A clock change or a row entered twice is no second series.
     if repeats <= max(len(ticks) / 500, min(2, len(ticks) / 5)):
@@ -49,7 +49,12 @@ def _is_key(series: Ints, ticks: Ints | None) -> bool:
 
 def _repeats(series: Ints, moments: Ints) -> int:
     """How many rows share both their series and their time with another."""
-    return len(series) - int(np.count_nonzero(np.bincount(combine([series, moments]))))
+    pairs = series * (moments.max() + 1) + moments
+    if (top := pairs.max()) > 16 * len(pairs):
+        return len(pairs) - len(pd.unique(pairs))
+    seen = np.zeros(top + 1, bool)
+    seen[pairs] = True
+    return len(pairs) - int(np.count_nonzero(seen))
 
 
 def _coverage(series: Ints, moments: Ints) -> float:

@@ -61,7 +61,7 @@ def _find_sections(sheet: Sheet) -> list[Section]:
 
 def _without_digits(sheet: Sheet) -> list[int]:
     """The rows that lack a number or date in the first column of such. In ASCII, those begin below ':'."""
-    samples = enumerate(sample(column, 8) for column in sheet.usual)
+    samples = enumerate(list(sample(column, 8)) for column in sheet.usual)
     place = next((n for n, cells in samples if 2 * sum(cell < ":" for cell in cells) > len(cells)), None)
     if place is None:
         return []

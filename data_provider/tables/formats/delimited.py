@@ -61,8 +61,8 @@ def _outer_lines(raw: bytes) -> list[str]:
     if len(raw) > 2 * _PROBE:
         tail.buffer.seek(len(raw) - _PROBE)
         lines += tail.readlines()[1:]
-    lines = [line for line in lines if line.strip()]
-    return [line for line in lines if not line.startswith("#")] or lines
+    lines = list(filter(str.strip, lines))
+    return [line for line in lines if line[0] != "#"] or lines
 
 
 def _split(line: str, mark: str) -> list[str]:

@@ -47,7 +47,7 @@ def parquet_files(path: Path) -> "Dataset":
         return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
 
 
-def read_parquet_folder(path: Path, reading: Reading) -> Cells:
+def read_parquet_folder(path: Path, reading: Reading) -> Table:
     files = parquet_files(path)
     with limits.unless_damaged():
         limits.check_shape(files.count_rows(), len(files.schema))
@@ -103,8 +103,13 @@ def _by_text(column: pd.Series) -> pd.Series | None:
 
 
 def _to_arrow(column: pd.Series) -> Cells:
-    if isinstance(column.dtype, pd.CategoricalDtype | pd.SparseDtype):
-        column = column.astype(object).infer_objects()
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes
+        return _to_arrow(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if column.dtype.kind == "b":
+        return text_cells(["False", "True"]).take(pa.array(column).cast(pa.int8()))
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     if pd.api.types.infer_dtype(column) == "string":

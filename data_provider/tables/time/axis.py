@@ -12,12 +12,12 @@ from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment
 from ssmcast.data_provider.tables.time.breaks import RECENT, with_breaks
-from ssmcast.data_provider.tables.time.dates import Times
+from ssmcast.data_provider.tables.time.dates import Times, distances
 from ssmcast.data_provider.tables.time.spacing import anchor, infer_frequency
 from ssmcast.data_provider.tables.time.zones import choose_clock
 from ssmcast.errors import InputError
 
-_PROBE = 50_000
+_PROBE, _STEP_PROBE = 50_000, 10_000  # rows that show the closed hours, and the step
 _LONG_WEEKEND = 4 * DAY  # what may lack at a step's edge, where no other step shows what is usual
 
 
@@ -26,7 +26,7 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     named = reading.option("freq", lambda _: reading.frequency)
     asked = parse_frequency(named) if named else None
     clock, ticks = choose_clock(times, asked, reading)
-    moves = _some(np.flatnonzero((series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])))
+    moves = _some(np.flatnonzero((series[1:] == series[:-1]) & (ticks[1:] != ticks[:-1])), _STEP_PROBE)
     steps = np.abs(ticks[moves + 1] - ticks[moves])
     if strict and times.dated:
         _refuse_stray_date(ticks)
@@ -50,10 +50,10 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
     )
     shift = 0 if binned else step // 2
     positions = frequency.positions(ticks + shift)
-    distances = ticks - frequency.ticks(positions)
-    inside = np.ones(len(ticks), bool) if frequency.months else distances < step - shift
+    misses = ticks - frequency.ticks(positions)
+    inside = np.ones(len(ticks), bool) if frequency.months else misses < step - shift
     if strict:
-        _report_misfits(frequency, ticks, inside, inside & (distances != 0) & (not asked), reading)
+        _report_misfits(frequency, ticks, inside, inside & (misses != 0) & (not asked), reading)
         if asked and reading.option("duplicates") == "sum":
             inside &= _in_whole_steps(frequency, ticks, positions, reading)
         if frequency.clock and frequency.within_hours and len(frequency.changes) != 1:
@@ -81,7 +81,7 @@ def _in_whole_steps(frequency: Frequency, ticks: Ints, positions: Ints, reading:
         return whole
     starts = frequency.starts(steps)
     ends = frequency.starts(steps + 1) if frequency.months else starts + frequency.duration
-    longest_pause = np.diff(np.sort(pd.unique(ticks))).max(initial=0) or frequency.duration
+    longest_pause = distances(ticks).max(initial=0) or frequency.duration
     uncovered = {0: spans["min"].to_numpy() - starts + 1, -1: ends - spans["max"].to_numpy()}
     for edge, lengths in uncovered.items():
         usual = np.quantile(lengths[1:-1], 0.95) + frequency.duration / 20 if len(steps) > 2 else None
@@ -94,11 +94,11 @@ def _in_whole_steps(frequency: Frequency, ticks: Ints, positions: Ints, reading:
     return whole
 
 
-def _some(values: Ints) -> Ints:
+def _some(values: Ints, size: int = _PROBE) -> Ints:
     """Enough to tell the frequency by. Drawn at random, since a stride could fall in with a cycle."""
-    if len(values) <= _PROBE:
+    if len(values) <= size:
         return values
-    return values[np.random.default_rng(0).integers(len(values), size=_PROBE)]
+    return values[np.random.default_rng(0).integers(len(values), size=size)]
 
 
 def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
@@ -110,7 +110,7 @@ def _infer(ticks: Ints, steps: Ints, strict: bool) -> Frequency:
     frequency = with_breaks(infer_frequency(some, steps, dated=True), some, recent)
     probe = ticks[-10_000:]
     nearest = frequency.positions(probe if frequency.months else probe + frequency.duration // 2)
-    strides = np.diff(np.unique(nearest))
+    strides = distances(nearest)
     newest = np.diff(ticks[-25:])
     if strict and len(newest) == 24 and 0 < newest.min() == newest.max() <= frequency.duration // 2:
         raise InputError(

@@ -18,20 +18,25 @@ def with_breaks(frequency: Frequency, ticks: Ints, recent: Ints) -> Frequency:
     step = frequency.duration
     if frequency.months or DAY % step or step % SECOND:
         return frequency
-    (days, clock), (late_days, late_clock) = (
-        np.divmod(frequency.ticks(frequency.positions(some + step // 2)), DAY) for some in (ticks, recent)
-    )
-    age, slots = late_days.max() - late_days, np.arange(DAY // step)
-    weekdays = _open_weekdays(days, _presence(age // 7, (late_days + 3) % 7, 7))
+    slots = np.arange(DAY // step)
+    places, late_places = (frequency.positions(some + step // 2) for some in (ticks, recent))
+    days, late_days = places // len(slots), late_places // len(slots)
+    age = late_days.max() - late_days
+    weekdays = _open_weekdays(days, _presence(age // 7, _weekday(late_days), 7))
     if step == DAY:
         return replace(frequency, weekdays=weekdays)
     if days.max() - days.min() >= 2:
-        rows = np.bincount(clock // step, minlength=len(slots))
-        slots = _open_slots(rows, _presence(age, late_clock // step, len(slots)), step)
+        rows = np.bincount(places - days * len(slots), minlength=len(slots))
+        slots = _open_slots(rows, _presence(age, late_places - late_days * len(slots), len(slots)), step)
     if not weekdays and len(slots) == DAY // step:
         return frequency
     seconds, offset = np.divmod(slots * step + frequency.offset, SECOND)
     return replace(frequency, offset=int(offset[0]), weekdays=weekdays, times=tuple(seconds.tolist()))
+
+
+def _weekday(days: Ints) -> Ints:
+    """Monday is 0. NumPy divides many times faster than it takes a remainder."""
+    return days + 3 - (days + 3) // 7 * 7
 
 
 def _presence(age: Ints, slot: Ints, slots: int) -> Mask:
@@ -52,11 +57,8 @@ def _ceased(present: Mask, least: int) -> Mask:
 
 def _open_weekdays(days: Ints, present: Mask) -> tuple[int, ...]:
     """Empty if every day counts. One empty weekend is proof enough; another day must be empty three times."""
-    first = days.min()
-    rows, passed = (
-        np.bincount((some + 3) % 7, minlength=7)
-        for some in (days, np.arange(first, min(days.max(), first + 21)))
-    )
+    rows = np.bincount(_weekday(days), minlength=7)
+    passed = np.bincount(_weekday(np.arange(days.min(), days.max())[:21]), minlength=7)
     unused = (rows <= _NEVER * rows.max()) & (present[:_WEEKS].sum(axis=0) <= 1)
     closed = (unused & (passed >= 3) & (len(present) >= 3)) | _ceased(present, _WEEKS)
     closed[5:] |= unused[5:].all() and passed[5:].all()

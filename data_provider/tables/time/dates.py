@@ -62,6 +62,12 @@ def whole_ticks(values: Floats) -> Ints:
     return np.where(np.abs(values) < 2e17, values, NO_TIME).astype(np.int64)
 
 
+def distances(values: np.ndarray) -> np.ndarray:
+    """Between the distinct values, in order."""
+    steps = np.diff(np.sort(values))
+    return steps[steps > 0]
+
+
 def month_start(years: Floats, months: Floats | int) -> Times:
     """The months count from 0."""
     return Times(whole_ticks((years - 1970) * 12 + months).view("M8[M]").astype("M8[us]").view(np.int64))
@@ -149,7 +155,7 @@ def _choose(
     rivals: dict[str, Times], failures: dict[str, int], column: Column, cell: str, reading: Reading
 ) -> str:
     """The convention that spaces the stamps most evenly; on a tie, the one that an earlier file suggests."""
-    steps = {key: np.diff(np.sort(pd.unique(t.ticks[t.ticks != NO_TIME]))) for key, t in rivals.items()}
+    steps = {key: distances(times.ticks[times.ticks != NO_TIME]) for key, times in rivals.items()}
     costs = {key: _unevenness(steps[key]) + 6 * failures[key] for key in rivals}
     tied = [key for key in rivals if costs[key] <= min(costs.values()) + 0.5]
     if "week" in tied and column.words & vocabulary.WEEK:

@@ -48,7 +48,7 @@ def calendar_roles(table: Table) -> dict[str, Column]:
 def find_day_part(table: Table, month: Column) -> Table:
     """The column that gives the day to one of months such as 2024-01."""
     day = [column for column in without(table, [month]) if is_day(column)][:1]
-    monthly = day and all(spellings.parse_day(text).months == 1 for text in month.sample[::4])
+    monthly = day and all(spellings.parse_day(text).months == 1 for text in month.glimpse)
     return day if monthly and variety([month, *day]) > 2 * variety([month]) else []
 
 

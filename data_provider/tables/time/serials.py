@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from ssmcast.data_provider.frequency import DAY
 from ssmcast.data_provider.tables.cells import Column, Floats, Table, matches
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.time.dates import Times, month_start, read_dates, whole_ticks
+from ssmcast.data_provider.tables.time.dates import Times, distances, month_start, read_dates, whole_ticks
 from ssmcast.data_provider.tables.time.spellings import FOOTNOTE, is_date
 from ssmcast.data_provider.tables.vocabulary import COUNTER, DATE, KEY, NAME_FILLER, TIME
 
@@ -60,7 +60,7 @@ def read(column: Column, reading: Reading) -> Times:
     if form == "digits":
         digits = pa.chunked_array([pa.array(whole_ticks(values), mask=np.isnan(values))])
         return read_dates(Column(column.name, digits, column.rows), reading)
-    if (finite % 1).any() and len(steps := np.diff(np.unique(finite))):
+    if (finite % 1).any() and len(steps := distances(finite)):
         reading.note(f"{quote(column)} is counted in steps of {np.median(steps):.6g}.")
         values = values / np.median(steps)
     return Times(whole_ticks(np.round(values)), dated=False)
@@ -90,14 +90,14 @@ def _form(values: Floats, column: Column) -> str:
 
 
 def _is_even(values: Floats, share: float) -> bool:
-    steps = np.diff(np.unique(values))
+    steps = distances(values)
     return not len(steps) or bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.12) >= share)
 
 
 def _fractional_years(values: Floats, finite: Floats) -> Times:
     """2024.03 is March and 2024.3 the third quarter, as economists write them; else a share of the year."""
     years, shares = np.divmod(np.where(np.abs(values - 2000) < 501, values, np.nan), 1)
-    hundredths, steps = set(np.round(finite % 1 * 100, 3)), np.diff(np.unique(finite))
+    hundredths, steps = set(np.round(finite % 1 * 100, 3)), distances(finite)
     if hundredths <= set(range(1, 13)):
         return month_start(years, np.round(shares * 100) - 1)
     if hundredths <= {10, 20, 30, 40}:

@@ -1,6 +1,7 @@
 """Whether the point or the comma is a file's decimal mark."""
 
 import re
+from collections.abc import Iterable
 from itertools import filterfalse
 from statistics import median
 
@@ -43,12 +44,12 @@ def _usual(cell: str, sep: str | None, time: Table) -> str:
 
 def _decimal_of(column: Column) -> str:
     """The mark that the cells prove; failing that a cell that can be read in two ways; failing that ''."""
-    few = column.sample[:: len(column.sample) // 6 or 1]  # enough for most columns of a wide table
-    proven = _vote(few, least=2) or _vote(column.sample, least=2)
-    if proven or not may_hold(column.cells, b".,"):
+    if (proven := _vote(column.glimpse, sure=True)) or not may_hold(column.cells, b".,"):
         return proven
-    cells = sample(column.cells, 300)
-    if not _vote(cells) and not any(map(_AMBIGUOUS.fullmatch, cells)):  # marks are rare: look for them
+    if proven := _vote(sample(column.cells, 300)):
+        return proven
+    cells = list(sample(column.cells, 300))
+    if not any(map(_AMBIGUOUS.fullmatch, cells)):  # marks are rare: look for them
         cells += sample(column.cells.filter(matches(column.cells, r"\d[.,]\d")), 300)
     doubtful = [cell for cell in cells if _AMBIGUOUS.fullmatch(cell) and is_number(cell)]
     if (proven := _vote(cells)) or not doubtful:
@@ -60,7 +61,11 @@ def _decimal_of(column: Column) -> str:
     return doubtful[0]
 
 
-def _vote(cells: list[str], least: int = 1) -> str:
-    fitting = map(fitting_marks, filterfalse(_AMBIGUOUS.fullmatch, cells))
-    proofs = [marks[0] for marks in fitting if len(marks) == 1]
-    return max(STYLES, key=proofs.count) if len(proofs) >= least else ""
+def _vote(cells: Iterable[str], sure: bool = False) -> str:
+    """The first mark that two cells prove. Unless it must be `sure`, one will do in the end."""
+    proofs: list[str] = []
+    for marks in map(fitting_marks, filterfalse(_AMBIGUOUS.fullmatch, cells)):
+        if len(marks) == 1 and marks[0] in proofs:
+            return marks[0]
+        proofs += marks if len(marks) == 1 else []
+    return "" if sure else "".join(proofs[:1])

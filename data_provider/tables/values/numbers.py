@@ -65,7 +65,7 @@ def _digits(digits: Cells, column: Column, decimal: str, reading: Reading) -> Fl
     values = np.full(len(digits), np.nan)
     for mark in (decimal, "," if decimal == "." else "."):
         todo = np.flatnonzero(np.isnan(values) & filled(digits))
-        todo = todo[matches(digits.take(todo), STYLES[mark])]
+        todo = todo[matches(digits.take(todo), STYLES[mark].pattern)]
         bare = pc.replace_substring_regex(digits.take(todo), rf"[^\d{mark}eE+-]", "")
         values[todo] = pc.replace_substring(bare, ",", ".").cast(pa.float64()).to_numpy()
         if mark != decimal and len(todo):  # then the column's 1,234 may have been meant either way
