@@ -136,9 +136,9 @@ def plain_numbers(cells: Cells) -> Floats | None:
 
 
 def sample(cells: Cells, size: int) -> Iterator[str]:
-    """The text of a few filled cells from all over the column."""
+    """The text of a few filled cells from all over the column. An odd stride falls in with few cycles."""
     cells = cells.drop_null() if cells.null_count > len(cells) // 4 else cells
-    some = (cells[spot].as_py() for spot in range(0, len(cells), max(1, len(cells) // size)))
+    some = (cells[spot].as_py() for spot in range(0, len(cells), len(cells) // size | 1))
     return (text for cell in some if cell is not None and (text := str(cell).strip()))
 
 

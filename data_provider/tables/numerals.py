@@ -25,10 +25,11 @@ _AFTER = re.compile(
 )
 _MINUS = str.maketrans("\u2212\u2013", "--")
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
-PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|: ?[a-z]+")
-_YEAR = r"(?:1[89]|2[01])\d\d "
-_PERIOD = re.compile(rf"{_YEAR}(?!m[23]$)[a-zA-Z]+\d\d?")  # 2020 Q1 has no unit, as 2020 m3 has
+_YEAR = r"(?:1[89]|2[01])\d\d"
+_PERIOD = re.compile(rf"{_YEAR} (?!m[23]$)[a-zA-Z]+\d\d?")  # 2020 Q1 has no unit, as 2020 m3 has
+_MONTH = re.compile(rf"{_YEAR} ([^\W\d]{{3,}})|(0?[1-9]|1[0-2])\.{_YEAR}")  # 2020 Mai, 05.2020; or amounts
+PLAIN = re.compile(rf"(?!\d\d?\.{_YEAR}$)[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED, _EXPONENT = r"[1-9]\d{0,2}(?:[%s]\d{3})+", r"(?:[eE][-+]?\d+)?"
 _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"
 STYLES = {  # the digits under each decimal mark
@@ -50,8 +51,9 @@ def is_number(text: str) -> bool:
 def mostly_numbers(texts: list[str]) -> bool:
     """Each distinct text counts once, so that an unknown word for 'missing' cannot outvote the numbers."""
     texts = [text for text in set(texts) if not is_missing(text)]
-    if all(re.match(rf"{_YEAR}[^\W\d]{{3}}", text) for text in texts) and len({t[5:] for t in texts}) > 1:
-        return False  # 2020 Mai, 2020 Juni: a unit would stay the same
+    months = [found.groups() for found in map(_MONTH.fullmatch, texts) if found]
+    if len(set(months)) > 1 and len(months) > 0.8 * len(texts):  # a unit would stay the same
+        return False
     return 2 * sum(map(is_number, texts)) >= len(texts)
 
 

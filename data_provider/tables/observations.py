@@ -36,9 +36,8 @@ class Observations:
     def take(self, indices: Ints) -> "Observations":
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
-        return replace(
-            self, times=self.times.take(indices), series=self.series[indices], numbers=numbers, labels=labels
-        )
+        times, series = self.times.take(indices), self.series[indices]
+        return replace(self, times=times, series=series, numbers=numbers, labels=labels)
 
 
 def observe(table: Table, reading: Reading) -> Observations:
@@ -56,7 +55,7 @@ def observe(table: Table, reading: Reading) -> Observations:
     if indexed := time and _index_by_time(table, time, reading):
         table, times, key = indexed
     else:  # a counter that proved to be none is a quantity again
-        decimals |= find_decimals([column for column in time if column.numeric], [], reading)
+        decimals |= dict.fromkeys(time, ".")
         table, time, times = rows.drop_blanks_and_total(table, reading), [], None
         key = panel.choose_key(table, None, reading)
     reading.conclude(time=tuple(map(str, time)), id=tuple(map(str, key)))

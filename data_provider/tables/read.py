@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from itertools import compress
 from os import PathLike
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,8 +14,7 @@ from ssmcast.data_provider.clock import changes_of
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables.cells import Cells, distinct
-from ssmcast.data_provider.tables.formats.files import read_file
-from ssmcast.data_provider.tables.formats.frames import as_pandas, read_frame
+from ssmcast.data_provider.tables.formats.files import read_source
 from ssmcast.data_provider.tables.grid import regularise
 from ssmcast.data_provider.tables.ids import as_typed, typed_values
 from ssmcast.data_provider.tables.observations import Observations, observe
@@ -85,9 +83,7 @@ def read_series(
 
 def read_rows(source: Source, reading: Reading, by_time: bool = True) -> Observations:
     """The first half of `read_series`: the rows as they are, series by series."""
-    is_path = isinstance(source, str | PathLike)
-    table = read_file(Path(source), reading) if is_path else read_frame(as_pandas(source), reading)
-    return _in_order(observe(table, reading), reading, by_time)
+    return _in_order(observe(read_source(source, reading), reading), reading, by_time)
 
 
 def on_one_axis(
@@ -130,19 +126,15 @@ def naming(source: Source) -> Iterator[None]:
 def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observations:
     """Series by series, and each by time if asked."""
     if (found.series[1:] < found.series[:-1]).any():
-        found = found.take(
-            np.argsort(found.series.astype(np.min_scalar_type(len(found.ids or ()))), kind="stable")
-        )
+        small = found.series.astype(np.min_scalar_type(len(found.ids or ())))  # which NumPy sorts by radix
+        found = found.take(np.argsort(small, kind="stable"))
     ticks, within = found.times.instants, found.series[1:] == found.series[:-1]
     if not (backwards := np.count_nonzero(within & (ticks[1:] < ticks[:-1]))):
         return found
     newest_first = backwards > np.count_nonzero(within & (ticks[1:] > ticks[:-1]))
-    disorder = (
-        "The rows are newest first"
-        if newest_first
-        else f"The time runs backwards at {count(backwards, 'row')}"
-    )
-    reading.note(f"{disorder}; {'they are put in time order' if by_time else 'the order is kept'}.")
+    disorder = f"The time runs backwards at {count(backwards, 'row')}"
+    outcome = "they are put in time order" if by_time else "the order is kept"
+    reading.note(f"{'The rows are newest first' if newest_first else disorder}; {outcome}.")
     if not by_time:
         return found
     rows = np.arange(len(ticks))[:: -1 if newest_first else 1]

@@ -29,6 +29,7 @@ def test_export(read, name):
         ("2024 M9", "2024 M10", "2024-09-01", "monthly"),
         ("2024 W52", "2025 W01", "2024-12-23", "weekly"),
         ("2024 Mai", "2024 Juni", "2024-05-01", "monthly"),
+        ("12.2024", "01.2025", "2024-12-01", "monthly"),
         ("4Q24", "1Q25", "2024-10-01", "quarterly"),
         ("2024M12", "2025M01", "2024-12-01", "monthly"),
         ("12/2024", "1/2025", "2024-12-01", "monthly"),
@@ -93,3 +94,18 @@ def test_amounts_as_large_as_a_year_are_no_periods(read, unit):
 def test_quarters_with_a_space_across_the_top(read):
     series = read("region,2020 Q1,2020 Q2,2020 Q3\nNorth,1,2,3\nSouth,4,5,6\n")
     assert (str(series.frequency), series.values[:, 0].tolist()) == ("quarterly", [1, 2, 3, 4, 5, 6])
+
+
+def test_a_rate_is_no_month_and_a_lone_month_no_rate(read):
+    rates = read("date,v\n2024-01-01,1.2015\n2024-01-02,1.1999\n")
+    assert rates.values[:, 0].tolist() == [1.2015, 1.1999]
+    later = read("Monat;v\n10.2024;3\n", like=read("Monat;v\n08.2024;1\n09.2024;2\n"))
+    assert later.frequency.stamps(later.positions).tolist() == [pd.Timestamp("2024-10-01")]
+
+
+@pytest.mark.parametrize("time", [None, ["second", "minute", "hour", "date"]])
+def test_a_date_with_hours_minutes_and_seconds_above_a_total(read, time):
+    stamps = pd.date_range("2024-01-31 23:58", periods=12, freq="30s")
+    rows = "".join(f"{stamp:%Y-%m-%d,%H,%M,%S},1\n" for stamp in stamps)
+    series = read(f"date,hour,minute,second,v\n{rows}Total,92,246,180,12\n", time=time)
+    assert series.frequency.stamps(series.positions).tolist() == stamps.tolist()

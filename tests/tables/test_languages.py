@@ -55,6 +55,9 @@ def test_months(read, language, shape):
         "{} Jan",
         "{} января",
         "2024 day {}",
+        "{}.01.",
+        "01/{}",
+        "FY{}",
     ],
 )
 def test_what_looks_like_dates_is_not_passed_over(read, form):

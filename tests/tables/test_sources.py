@@ -122,6 +122,13 @@ def test_units_are_kept(save):
     assert read_series(path).units == read_series(read_table(path)).units == {"share": "%"}
 
 
+def test_flags_and_categories_with_blanks_are_labels():
+    flags, kinds = pd.array([True, None, False, True]), pd.Categorical(["b", "a", None, "b"])
+    labels = read_series(TABLE.assign(flag=flags, kind=kinds)).labels
+    assert labels["flag"].tolist() == ["True", None, "False", "True"]
+    assert labels["kind"].tolist() == ["b", "a", None, "b"]
+
+
 def test_a_sparse_column():
     pd.testing.assert_frame_equal(read_table(TABLE.astype({"Umsätze": "Sparse[float]"})), TABLE)
 

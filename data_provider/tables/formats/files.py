@@ -1,8 +1,9 @@
-"""From a path to cells: unpacks the file and hands it to the reader of its format, known by its content."""
+"""From a source to cells. A file is unpacked and handed to the reader of its format, known by its content."""
 
 import re
 import zipfile
 from io import BytesIO
+from os import PathLike
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -12,7 +13,12 @@ from xopen import xopen
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table
 from ssmcast.data_provider.tables.formats.delimited import read_delimited, to_utf8
-from ssmcast.data_provider.tables.formats.frames import read_parquet, read_parquet_folder
+from ssmcast.data_provider.tables.formats.frames import (
+    as_pandas,
+    read_frame,
+    read_parquet,
+    read_parquet_folder,
+)
 from ssmcast.data_provider.tables.formats.series_files import read_json_lines, read_tsf
 from ssmcast.data_provider.tables.formats.workbook import read_workbook
 from ssmcast.data_provider.tables.reading import Reading
@@ -22,9 +28,11 @@ _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _PIECE = 2**26
 
 
-def read_file(path: Path, reading: Reading) -> Table:
+def read_source(source: object, reading: Reading) -> Table:
+    if not isinstance(source, str | PathLike):
+        return read_frame(as_pandas(source), reading)
     try:
-        if (path := path.expanduser()).is_dir():
+        if (path := Path(source).expanduser()).is_dir():
             return read_parquet_folder(path, reading)
         limits.check("bytes", path.stat().st_size)
         raw = path.read_bytes()

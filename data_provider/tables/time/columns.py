@@ -16,6 +16,7 @@ _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
     | (?![0-9]) \d{{4}}  # or in other digits
     | (?<![\d:]) \d\d? [^\d:]+ \d\d? [^\d:]+ \d\d? (?![\d:])  # three numbers that are no time of day
+    | ^ (\d\d [/.] | fy \ ?) \d\d \.? $  # 28.12., 01/24, FY24
     | \d \W* ({_MONTH})\b | \b({_MONTH}) \W* \d""",
     re.VERBOSE,
 )
@@ -46,15 +47,21 @@ def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Tabl
 
 
 def read_time(time: Table, reading: Reading) -> Times:
-    if calendar := parts.calendar_roles(time):
-        days, rest = parts.read_calendar(calendar), without(time, calendar.values())
-    else:
-        first, *rest = sorted(time, key=lambda column: (parts.is_clock(column), parts.is_day(column)))
-        numeric = first.numeric and "%" not in (reading.options.date_format or "")
-        days = serials.read(first, reading) if numeric else read_dates(first, reading)
-        if rest and days.dated and parts.is_day(rest[0]):
-            days = parts.add_day(days, rest.pop(0))
+    calendar = parts.calendar_roles(time)
+    rest = sorted(without(time, calendar.values()), key=parts.fineness)
+    days = parts.read_calendar(calendar) if calendar else _read_column(rest.pop(0), reading)
+    if rest and days.dated and parts.is_day(rest[0]):
+        days = parts.add_day(days, rest.pop(0))
     return parts.add_clock(days, rest, reading) if rest else days
+
+
+def _read_column(column: Column, reading: Reading) -> Times:
+    if not column.numeric or "%" in (reading.options.date_format or ""):
+        return read_dates(column, reading)
+    times = serials.read(column, reading)
+    # In a row or two, the likes of 10.2024 pass for numbers.
+    expected = not times.dated and reading.frequency and reading.frequency.dated
+    return read_dates(column, reading) if expected and any(map(is_date, column.glimpse)) else times
 
 
 def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> None:

@@ -35,7 +35,7 @@ def find_calendar_parts(table: Table, years: Table) -> Table:
 def calendar_roles(table: Table) -> dict[str, Column]:
     """The columns that spell a date together, by role; empty if there are none."""
     roles = _roles(table)
-    if len(table) == 2 > len(roles) and not re.search(r"\d", "".join(table[1].sample)):
+    if len(table) == 2 > len(roles) and not table[1].numeric:
         roles = {
             role: column
             for role, column in zip(("year", "month"), table, strict=True)
@@ -70,6 +70,12 @@ def _is_duration(column: Column) -> bool:
     moves = np.diff(_numbers([str(cell) for cell in column.cells[:1000].to_pylist()], "clock"))
     moves = np.sign(moves[np.abs(moves) > 0])
     return len(moves) > 20 and abs(moves.mean()) < 0.3 and not column.words & vocabulary.HOUR
+
+
+def fineness(column: Column) -> tuple[bool, ...]:
+    """Orders the parts of a time: a date, a day, a time of day, minutes, seconds."""
+    roles = [role for role in _roles_by_name(column) if _holds(column, role)]
+    return "second" in roles, "minute" in roles, is_clock(column), "day" in roles
 
 
 def is_day(column: Column) -> bool:
@@ -112,15 +118,15 @@ def add_clock(days: Times, parts: Table, reading: Reading) -> Times:
     if any(spellings.parse_clock(text) for text in parts[0].sample if np.isnan(_number(text))):
         clocks = read_clocks(parts[0].text)
         return days.plus(clocks.ticks) if clocks.offsets is None else clocks.plus(days.ticks)
-    clock = _counted_clock(parts[0], reading)
+    clock = _counted_clock(parts[0], days, reading)
     for column, role, unit in zip(parts[1:], ("minute", "second"), (MINUTE, SECOND), strict=False):
         clock = clock + _part(column, role) * unit
     return days.plus(whole_ticks(clock))
 
 
-def _counted_clock(column: Column, reading: Reading) -> Floats:
+def _counted_clock(column: Column, days: Times, reading: Reading) -> Floats:
     """Hours, where 24 is the next midnight; 930 for 09:30; or the day's half hours, counted from 1."""
-    numbers = _part(column, "clock")
+    numbers = np.where(days.ticks == NO_TIME, np.nan, _part(column, "clock"))  # a total has no say
     top = np.nanmax(numbers, initial=0)
     for slots in (48, 96, 288) if column.words & vocabulary.PERIOD else ():
         known = reading.frequency and reading.frequency.duration * slots == DAY
