@@ -1,7 +1,9 @@
 """Prints the reader's time beside that of `pandas.read_csv`, as a Markdown table. See docs/reading.md."""
 
+import os
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -55,8 +57,13 @@ def write(columns: Columns, path: Path, sep: str = ",") -> Path:
     return path
 
 
+def cpu_time() -> float:
+    """Of this process and its children, so that other work on the machine does not count."""
+    return time.process_time() + os.times().children_user + os.times().children_system
+
+
 def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
-    return min(timeit.repeat(partial(work, *arguments, **options), number=1, repeat=3))
+    return min(timeit.repeat(partial(work, *arguments, **options), timer=cpu_time, number=1, repeat=3))
 
 
 def print_row(name: str, ours: float, theirs: float, growth: str = "") -> None:

@@ -77,9 +77,10 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
     if not (timed := times.ticks != NO_TIME).all():
         times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
-    guessed_counter = not times.dated and reading.options.time is None
-    if guessed_counter and not key and len(pd.unique(times.ticks)) < 0.9 * len(timed):
-        return None  # it goes round, like a month without its year
+    if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess
+        entries = len(timed) if timed.all() else rows.has_content(table, len(timed)).sum()
+        if len(pd.unique(times.ticks)) < 0.9 * entries:
+            return None  # it goes round, like a month without its year
     if not timed.all():
         rows.account_for_untimed(table, time, timed, reading)
     return rest, times, key

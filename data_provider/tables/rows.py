@@ -18,7 +18,7 @@ _REMEDY = "pass --time, --date-order or --date-format"
 def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading) -> None:
     """Rows without a time are left out and named. A date that cannot be is for the user to correct."""
     table, time = only(table, ~timed), only(time, ~timed)
-    rows, left = time[0].rows, _has_content(table, len(time[0].rows))
+    rows, left = time[0].rows, has_content(table, len(time[0].rows))
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
         codes, texts = time[0].spelled
         spans = np.array([parse_day(text).months if is_date(text) else 0 for text in texts], int)[codes]
@@ -26,7 +26,7 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
         if found:
             reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
         left &= spans == 0
-    with_values = np.flatnonzero(left & _has_content(without(table, time), len(rows)))
+    with_values = np.flatnonzero(left & has_content(without(table, time), len(rows)))
     for index in with_values[:1000]:
         stamp = " ".join(parts := _row(time, index))
         if len(parts) == len(time) and (_MISTYPED_DATE.fullmatch(stamp) or not timed.any()):
@@ -40,7 +40,7 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
 
 def drop_blanks_and_total(table: Table, reading: Reading) -> Table:
     """For a table without times. There a blank row of a single column is a missing value."""
-    if not (keep := _has_content(table, len(table[0].rows))).any():
+    if not (keep := has_content(table, len(table[0].rows))).any():
         raise InputError("The table has no rows of data.")
     first, last = np.flatnonzero(keep)[[0, -1]]
     if len(table) == 1 or not any(column.is_text for column in table):
@@ -57,7 +57,7 @@ def _row(table: Table, index: np.integer) -> list[str]:
     return [text for cell in cells if cell is not None and (text := str(cell).strip())]
 
 
-def _has_content(table: Table, rows: int) -> Mask:
+def has_content(table: Table, rows: int) -> Mask:
     found = np.zeros(rows, bool)
     for column in table:
         if not found.all():

@@ -109,3 +109,12 @@ def test_a_date_with_hours_minutes_and_seconds_above_a_total(read, time):
     rows = "".join(f"{stamp:%Y-%m-%d,%H,%M,%S},1\n" for stamp in stamps)
     series = read(f"date,hour,minute,second,v\n{rows}Total,92,246,180,12\n", time=time)
     assert series.frequency.stamps(series.positions).tolist() == stamps.tolist()
+
+
+def test_one_column_of_decimal_commas_below_a_title(read):
+    assert read("My report\n\nWert\n1,5\n2,25\n3\n").values[:, 0].tolist() == [1.5, 2.25, 3]
+
+
+def test_step_numbers_in_every_other_row(read):
+    series = read("step,v\r\r\n" + "".join(f"{step},{step % 7}\r\r\n" for step in range(5, 45)))
+    assert (series.columns, series.positions.tolist()) == (["v"], list(range(5, 45)))

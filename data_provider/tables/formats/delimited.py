@@ -20,6 +20,7 @@ from ssmcast.errors import InputError
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _SEPARATORS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 _PROBE = 2**15  # bytes at either end of the file
+_HEADING = 4  # lines of a single column that may be its title and name
 csv.field_size_limit(max(csv.field_size_limit(), limits.LIMITS["bytes"]))
 
 
@@ -83,7 +84,9 @@ def _find_separator(lines: list[str]) -> str:
     """The separator that turns the most text into numbers and dates."""
     if declared := re.match(r'"?sep=(.)', lines[0]):
         return declared[1]
-    if len(lines) > 1 and "," not in lines[0] and all(is_number(line.strip()) for line in lines[1:500]):
+    heading = min(_HEADING, len(lines) // 2)
+    body = [line for line in lines[1:heading] if "," in line] + lines[heading:500]
+    if heading and "," not in lines[0] and all(is_number(line.strip()) for line in body):
         return ";"  # a single column, whose commas belong to its numbers
     probe = [line[:300] for line in lines[:: len(lines) // 16 + 1] + lines[-8:]]
     scores = dict.fromkeys(_SEPARATORS, 0)
