@@ -156,9 +156,20 @@ def matches(cells: Cells, pattern: str) -> Mask:
 
 def may_hold(cells: Cells, letters: bytes) -> bool:
     """Whether any cell has one of these letters. Many times quicker than a search by cell."""
-    text = pa.concat_arrays(cells.chunks).buffers()[2].to_pybytes()
-    return any(letter in text for letter in letters)
+    texts = (text[bounds[0] : bounds[-1]].tobytes() for text, bounds in map(_bytes, cells.chunks))
+    return any(letter in text for text in texts for letter in letters)
+
+
+def first_bytes(cells: Cells) -> NDArray[np.uint8]:
+    """Of each cell; a blank one's is that of the next."""
+    return np.concatenate([text.take(bounds[:-1], mode="clip") for text, bounds in map(_bytes, cells.chunks)])
+
+
+def _bytes(chunk: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    _, bounds, text = chunk.buffers()
+    own = np.frombuffer(bounds, np.int32, len(chunk) + 1, 4 * chunk.offset)
+    return np.frombuffer(text or b" ", np.uint8), own
 
 
 def filled(cells: Cells) -> Mask:
-    return cells.is_valid().to_numpy()
+    return cells.is_valid().to_numpy() if cells.null_count else np.ones(len(cells), bool)

@@ -12,6 +12,7 @@ from ssmcast.data_provider.tables.ids import combine
 from ssmcast.data_provider.tables.reading import Reading
 
 _MOST_CANDIDATES = 12
+_HEAD = slice(20_000)  # most columns that are no key show it in these rows
 
 
 def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
@@ -43,8 +44,7 @@ def _is_key(series: Ints, ticks: Ints | None) -> bool:
     """A column that is named as the key is one, unless it numbers the rows or leaves the times repeating."""
     if 0 < series.max() == len(series) - 1:
         return False
-    head = slice(20_000)
-    return ticks is None or _repeats(series[head], pd.factorize(ticks[head])[0]) < len(ticks[head]) / 4
+    return ticks is None or _repeats(series[_HEAD], pd.factorize(ticks[_HEAD])[0]) < len(ticks[_HEAD]) / 4
 
 
 def _repeats(series: Ints, moments: Ints) -> int:
@@ -79,14 +79,15 @@ def _candidates(table: Table) -> tuple[Table, Table]:
 def _smallest_key(table: Table, moments: Ints, tolerance: int) -> Table:
     """One column if one will do; else all of them, less each that the others make needless."""
 
-    def repeats(key: Table) -> int:
-        return _repeats(combine(column.codes for column in key), moments)
+    def repeats(key: Table, rows: slice = np.s_[:]) -> int:
+        return _repeats(combine(column.codes[rows] for column in key), moments[rows])
 
     table = [column for column in table if 0 < column.codes.max() <= len(moments) / 2 - 1]
     if not table or (fewest := repeats(table)) > tolerance:
         return []
     enough = fewest + tolerance // 100
-    key = next(([column] for column in table if len(table) == 1 or repeats([column]) <= enough), table)
+    alone = ([column] for column in table if repeats([column], _HEAD) <= enough)
+    key = next((one for one in alone if one == table or repeats(one) <= enough), table)
     for column in key[::-1] if len(key) > 2 else []:
         if repeats(rest := without(key, [column])) <= enough:
             key = rest

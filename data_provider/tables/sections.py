@@ -3,10 +3,9 @@
 from itertools import groupby, pairwise
 
 import numpy as np
-import pyarrow.compute as pc
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Table, as_text, filled, named, sample
+from ssmcast.data_provider.tables.cells import Table, as_text, filled, first_bytes, named, sample
 from ssmcast.data_provider.tables.header import Section, find_header
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sheet import Kind, Row, Sheet
@@ -65,8 +64,8 @@ def _without_digits(sheet: Sheet) -> list[int]:
     place = next((n for n, cells in samples if 2 * sum(cell < ":" for cell in cells) > len(cells)), None)
     if place is None:
         return []
-    cells = sheet.usual[place]
-    lacking = pc.or_(pc.greater_equal(cells, ":"), pc.starts_with(cells, "#")).fill_null(True).to_numpy()
+    first = first_bytes(sheet.usual[place])
+    lacking = (first >= ord(":")) | (first == ord("#")) | ~filled(sheet.usual[place])
     return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
 
 
