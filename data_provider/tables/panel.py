@@ -102,12 +102,12 @@ def _key_of_blocks(table: Table, ticks: Ints) -> Table:
     """Series that hardly overlap: each has one block of rows, and the time jumps between the blocks."""
     if len(table) < 2 or not (usual := np.median(np.diff(ticks[:1000]))):
         return []
-    steps = np.diff(ticks) / usual
-    if steps.min() >= 0 and steps.max() <= 5:
+    steps = np.diff(ticks)
+    if 0 <= steps.min() / usual <= 5 and 0 <= steps.max() / usual <= 5:
         return []
     named, others = _candidates(table)
     for column in named + [column for column in others if not column.numeric]:
-        jumps = steps[np.diff(column.codes) != 0]
+        jumps = steps[np.diff(column.codes) != 0] / usual
         if 0 < len(jumps) == column.codes.max() < len(ticks) / 4 and ((jumps < -3) | (jumps > 5)).all():
             return [column]
     return []

@@ -125,9 +125,9 @@ def _with_format(text: Cells, form: str) -> Times:
 
 def _from_text(column: Column, reading: Reading) -> Times:
     """Days and times of day are parsed apart: a million stamps have few distinct ones of either."""
-    day, clock, year = pc.extract_regex(column.text, STAMP.pattern).flatten()
-    codes, texts = distinct(pc.coalesce(pc.binary_join_element_wise(day, year, ""), column.text))
-    days, clocks = _finest(list(map(parse_day, in_english(texts)))), read_clocks(clock)
+    dates, times = _split(column.text)
+    codes, texts = distinct(dates)
+    days, clocks = _finest(list(map(parse_day, in_english(texts)))), read_clocks(times)
     conventions = [key for key in _CONVENTIONS if any(key in day.meanings for day in days)] or [""]
     if (order := reading.options.date_order) and not set(conventions).isdisjoint(_ORDERS):
         conventions = [order]
@@ -142,6 +142,15 @@ def _from_text(column: Column, reading: Reading) -> Times:
         reading.conclude(date_order=chosen)
     _refuse_days_without_year(texts, options[chosen], column)
     return rivals[chosen]
+
+
+def _split(text: Cells) -> tuple[Cells, Cells]:
+    """Each stamp's day and time of day. A pattern's groups cost many times more than a test against it."""
+    if pc.all(pc.match_substring_regex(text, r"^\d[\d./-]* \d\d?:\d\d(:\d\d)?$")).as_py():
+        halves = pc.split_pattern(text, " ")
+        return pc.list_element(halves, 0), pc.list_element(halves, 1)
+    day, clock, year = pc.extract_regex(text, STAMP.pattern).flatten()
+    return pc.coalesce(pc.binary_join_element_wise(day, year, ""), text), clock
 
 
 def _finest(days: list[Day]) -> list[Day]:
