@@ -13,7 +13,7 @@ from ssmcast.config.presets import options, preset
 from ssmcast.config.schema import DataConfig
 from ssmcast.data_provider.sources import data_title
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.data_provider.tables.formats.files import read_file
+from ssmcast.data_provider.tables.formats.files import read_source
 from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.errors import InputError, listed
 from ssmcast.exp.results import AVERAGE, COLUMNS, SCORES
@@ -117,7 +117,7 @@ def _bare(text: str) -> str:
 
 def _cells(file: Path) -> pd.DataFrame:
     """As text, under each row's number in the file."""
-    columns = read_file(file, Reading(ReadOptions(), ReadOptions()))
+    columns = read_source(file, Reading(ReadOptions(), ReadOptions()))
     cells = {one.name.strip(): pd.Series(one.text.to_pylist(), one.rows, dtype=object) for one in columns}
     table = pd.DataFrame(cells).dropna(how="all").map(partial(normalize, "NFKC"), na_action="ignore")
     table = table.rename(columns=lambda name: ROLES.get(_bare(name), name))
