@@ -15,7 +15,7 @@ from ssmcast.exp.experiment import prepare
 
 def cases(device: torch.device) -> Iterator[Case]:
     if device.type == "cuda":
-        for model in ("MambaSimple", "PatchSSM", "S4"):
+        for model in ("MambaSimple", "Mamba2", "SMamba", "PatchSSM", "S4"):
             yield Case(f"the trainer's step, {model}", partial(_trainer_steps, model, device))
         for series in (1, 64):
             yield Case(f"FlowState, {series} series of {STEPS} steps", partial(_flowstate, series, device))

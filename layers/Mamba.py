@@ -11,6 +11,8 @@ from ssmcast.errors import InputError, unknown
 from ssmcast.layers.Fast import LayerNorm, RMSNorm
 from ssmcast.ops.mamba import MambaOptions, MambaState, MambaWeights, mamba_block
 
+PAPERS_STEPS = (0.001, 0.1)  # the range in which both Mamba papers start the steps
+
 
 def require_sizes(**sizes: int) -> None:
     for name, size in sizes.items():
@@ -58,7 +60,7 @@ class MambaBlock(nn.Module):
         require_sizes(d_state=d_state, d_conv=d_conv, inner=inner, rank=rank)
         self.gate, self.backend = gate, backend
         self.in_proj = nn.Linear(d_model, 2 * inner, bias=bias)
-        self.conv1d = nn.Conv1d(inner, inner, d_conv, groups=inner, padding=d_conv - 1, bias=conv_bias)
+        self.conv1d = nn.Conv1d(inner, inner, d_conv, groups=inner, bias=conv_bias)
         self.x_proj = nn.Linear(inner, rank + 2 * d_state, bias=False)
         self.dt_proj = nn.Linear(rank, inner)
         self.A_log = nn.Parameter(torch.arange(1.0, d_state + 1).log().repeat(inner, 1))

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from ssmcast.contract import ModelConfig
 from ssmcast.layers.Backbone import SequenceForecaster
-from ssmcast.layers.Mamba import MambaBlock
+from ssmcast.layers.Mamba import PAPERS_STEPS, MambaBlock
 
 
 class Model(SequenceForecaster):
@@ -15,7 +15,7 @@ class Model(SequenceForecaster):
             configs.d_state,
             configs.d_conv,
             inner=configs.d_model * configs.expand,
-            step_range=(0.001, 0.1),
+            step_range=PAPERS_STEPS,
             backend=configs.backend,
         )
 

@@ -1,5 +1,6 @@
 """State-space operations on tensors. docs/operations.md describes them."""
 
+from ssmcast.ops.duality import ssd
 from ssmcast.ops.linear_ssm import (
     causal_convolution,
     discretize_bilinear,
@@ -17,6 +18,7 @@ __all__ = [
     "hippo_legs",
     "random_ssm",
     "selective_scan",
+    "ssd",
     "ssm_kernel",
     "ssm_recurrence",
 ]

@@ -1,4 +1,4 @@
-"""What surrounds the state-space layers, where torch's own CPU code is slow: linear maps, norms, dropout.
+"""What surrounds the state-space layers, where torch's own CPU code is slow: linear maps, norms and more.
 
 Each function is torch's own wherever the faster form does not apply.
 """
@@ -14,6 +14,7 @@ from ssmcast.ops.agreement import require_close
 from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, workspace
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
+from ssmcast.ops.scan_torch import convolve_window
 
 _ONEDNN_WORK = 1_000_000  # multiply-adds, below which the call costs more than it saves
 _ELEMENT_WORK = 30  # the multiply-adds that take as long as moving a number in and out
@@ -63,6 +64,35 @@ def _linear_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tens
 
 
 _LINEAR = Fused(lambda x: [F.linear(*x)], lambda x, training: ([_onednn_linear(*x)], []), _linear_backward)
+
+
+def depthwise(window: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
+    """`convolve_window` by oneDNN, which reads the window once and not once for each tap."""
+    if suits_cpu_kernels(window, taps, bias) and not torch.is_autocast_enabled("cpu"):
+        return _DEPTHWISE((window, taps, bias))[0]
+    return convolve_window(window, taps, bias)
+
+
+def _slide(x: Tensor, taps: Tensor, bias: Tensor | None, padding: int = 0) -> Tensor:
+    """As an image of one row with its channels last, `[b,l,d]` needs no copy."""
+    image = x.contiguous()[:, None].permute(0, 3, 1, 2)
+    return F.conv2d(image, taps[:, :, None], bias, padding=(0, padding), groups=len(taps))[:, :, 0].mT
+
+
+def _depthwise_forward(inputs: Tensors, training: bool) -> tuple[Tensors, Tensors]:
+    convolved = _slide(*inputs)
+    return [F.silu(convolved)], [convolved]
+
+
+def _depthwise_backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors) -> Tensors:
+    """oneDNN's own gradient of the taps takes several times as long."""
+    (window, taps, _), d_sum = inputs, torch.ops.aten.silu_backward(d_outputs[0], kept[0])
+    count, l, product = taps.shape[2], d_sum.shape[1], torch.empty_like(d_sum)
+    d_taps = [torch.mul(window[:, k : k + l], d_sum, out=product).sum((0, 1)) for k in range(count)]
+    return _slide(d_sum, taps.flip(2), None, count - 1), torch.stack(d_taps, 1)[:, None], d_sum.sum((0, 1))
+
+
+_DEPTHWISE = Fused(lambda inputs: [convolve_window(*inputs)], _depthwise_forward, _depthwise_backward)
 
 
 def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:

@@ -1,5 +1,6 @@
 """The Mamba block as a function of its weights: as one CPU kernel, or in torch around any other scan."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,17 +11,19 @@ from ssmcast.errors import InputError
 from ssmcast.ops.cpu import mamba as kernels
 from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
-from ssmcast.ops.dense import linear, rms_norm
+from ssmcast.ops.dense import depthwise, linear, rms_norm
 from ssmcast.ops.fused import Tensors
 from ssmcast.ops.mamba_shortcuts import Shortcut, shortcut_for, single_step
 from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
 
+_VECTOR = 16  # channels, with fewer of which oneDNN's convolution leaves lanes empty
+
 
 class MambaState(NamedTuple):
     """All that a block keeps of the past."""
 
-    conv: Tensor  # [b,d_conv-1,inner]: the convolution's latest inputs
+    conv: Tensor  # [b,d_conv-1,channels]: the convolution's latest inputs
     scan: Tensor  # [b,inner,n]
 
 
@@ -28,7 +31,10 @@ def mamba_block(
     x: Tensor, weights: MambaWeights, state: MambaState | None, options: MambaOptions, backend: str
 ) -> tuple[Tensor, MambaState | None]:
     """`[b,l,d]` to `[b,l,d]`, and the state after the last step if that is asked for."""
-    _check(x, weights, state)
+    d = weights.in_proj.shape[1]
+    check_block_inputs(x, d, state, weights.taps, weights.A_log.shape)
+    if weights.norm_weight is not None and weights.norm_weight.shape != (d,):
+        raise InputError(f"This Mamba block needs a norm of width {d}, not {weights.norm_weight.shape[0]}.")
     packed = None if state is None else torch.cat([state[1].mT, state[0]], dim=1)
     inputs = x, packed, *weights
     if backend in ("auto", "numba") and not _shortcut(inputs, options, backend) and _FUSED.takes(*inputs):
@@ -79,7 +85,8 @@ def convolve(window: Tensor, taps: Tensor, bias: Tensor, backend: str) -> Tensor
         from ssmcast.ops.gpu.convolution import CONVOLUTION
 
         return CONVOLUTION((window, taps, bias))[0]
-    return convolve_window(window, taps, bias)
+    pays = backend in ("auto", "numba") and taps.shape[0] >= _VECTOR and taps.shape[2] > 1
+    return (depthwise if pays and window.shape[1] >= taps.shape[2] else convolve_window)(window, taps, bias)
 
 
 def _gated_scan(inputs: Tensors, gate: str, backend: str) -> Tensors:
@@ -100,16 +107,14 @@ def _on_triton(backend: str, x: Tensor, *others: Tensor | None) -> bool:
     return choose_backend(backend, x, *others) == "triton" and x.numel() > 0
 
 
-def _check(x: Tensor, weights: MambaWeights, state: MambaState | None) -> None:
-    d = weights.in_proj.shape[1]
+def check_block_inputs(
+    x: Tensor, d: int, state: MambaState | None, taps: Tensor, state_shape: Sequence[int]
+) -> None:
     if x.dim() != 3 or x.shape[2] != d:
         raise InputError(f"This Mamba block takes [batch, length, {d}], not {list(x.shape)}.")
-    if weights.norm_weight is not None and weights.norm_weight.shape != (d,):
-        raise InputError(f"This Mamba block needs a norm of width {d}, not {weights.norm_weight.shape[0]}.")
     if state is not None:
-        b, (inner, n) = x.shape[0], weights.A_log.shape
         given = [list(part.shape) for part in state]
-        fitting = [[b, weights.taps.shape[2] - 1, inner], [b, inner, n]]
+        fitting = [[x.shape[0], taps.shape[2] - 1, taps.shape[0]], [x.shape[0], *state_shape]]
         if given != fitting:
             raise InputError(
                 f"initial_state has the shapes {given}, not {fitting}. "

@@ -23,6 +23,7 @@ Backend = Callable[..., tuple[Tensor, Tensor]]
 _TORCH_FORMS: dict[str, Backend] = {"loop": loop_scan, "parallel": parallel_scan}
 # The module of each kernel's `<name>_scan`, imported on first use, and the devices that it serves.
 _KERNELS = {"numba": ("ssmcast.ops.cpu.scan", ("cpu",)), "triton": ("ssmcast.ops.gpu.scan", ("cuda",))}
+BACKENDS = ("auto", *_TORCH_FORMS, *_KERNELS)
 
 
 def default_backend(device: torch.device | str) -> str:
@@ -40,8 +41,8 @@ def choose_backend(name: str, *tensors: Tensor | None) -> str:
     """The back end that runs when `name` is asked for. The first tensor decides the device."""
     if name in _TORCH_FORMS:
         return name
-    if name != "auto" and name not in _KERNELS:
-        raise unknown("scan back end", name, ["auto", *_TORCH_FORMS, *_KERNELS])
+    if name not in BACKENDS:
+        raise unknown("scan back end", name, BACKENDS)
     if operations_are_counted():  # the parallel form's readout is no matrix product, so torch would omit it
         return "loop"
     if needs_torch_form(*tensors):

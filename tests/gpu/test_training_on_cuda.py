@@ -9,7 +9,7 @@ import ssmcast
 from ssmcast.exp.engine.cuda_graph import TRIAL_STEPS
 
 pytestmark = pytest.mark.gpu
-TRAINED = ["Mamba", "MambaEncDec", "MambaSimple", "PatchSSM", "S4"]
+TRAINED = ["Mamba", "Mamba2", "MambaEncDec", "MambaSimple", "PatchSSM", "S4", "SMamba"]
 
 
 @pytest.fixture

@@ -30,7 +30,9 @@ def test_a_mamba_block_counts_its_four_projections_and_its_readout():
 
 
 @pytest.mark.parametrize("backward", [False, True])
-@pytest.mark.parametrize("name", ["Mamba", "MambaEncDec", "MambaSimple", "PatchSSM", "S4"])
+@pytest.mark.parametrize(
+    "name", ["Mamba", "Mamba2", "MambaEncDec", "MambaSimple", "PatchSSM", "S4", "SMamba"]
+)
 def test_a_model_counts_as_it_does_without_kernels(name, backward, monkeypatch):
     model = build_model(name, enc_in=3, seq_len=16, pred_len=8, d_model=64).eval()
     x, marks = torch.randn(16, 16, 3), torch.zeros(16, 16, 4)  # enough for oneDNN's linear map

@@ -57,3 +57,32 @@ def test_exports_with_a_free_batch_size():
     )
     x = torch.randn(5, 11, 2)
     assert_agree(program.module()(x), model(x))
+
+
+def test_smamba_informs_each_channel_by_the_others_in_both_directions():
+    torch.manual_seed(0)
+    model = build_model("SMamba", enc_in=5, seq_len=12, pred_len=4, d_model=16, d_ff=16, e_layers=1).eval()
+    x, marks = torch.randn(1, 12, 5, requires_grad=True), torch.randn(1, 12, 4)
+
+    def heard_by_the_middle():
+        return torch.autograd.grad(model(x, marks)[..., 2].sum(), x)[0].ne(0).any(1)[0].tolist()
+
+    assert heard_by_the_middle() == [True] * 5
+    model.layers[0].back.out_proj.weight.data.zero_()
+    assert heard_by_the_middle() == [True, True, True, False, False]
+
+
+def test_smamba_forecasts_the_last_channels_with_weights_for_any_number_of_them():
+    sizes = {"seq_len": 12, "pred_len": 4, "d_model": 16, "d_ff": 16}
+    every, last = build_model("SMamba", enc_in=5, **sizes), build_model("SMamba", enc_in=3, c_out=1, **sizes)
+    last.load_state_dict(every.state_dict())
+    x, marks = torch.randn(2, 12, 5), torch.randn(2, 12, 4)
+    assert_agree(last.eval()(x, marks), every.eval()(x, marks)[..., -1:])
+
+
+def test_mamba2_forecasts_alike_by_chunks_and_by_the_scan():
+    sizes = {"enc_in": 3, "seq_len": 150, "pred_len": 4, "d_model": 8, "headdim": 4, "ngroups": 2}
+    chunked, scanned = (build_model("Mamba2", backend=name, **sizes) for name in ("chunked", "numba"))
+    scanned.load_state_dict(chunked.state_dict())
+    x = torch.randn(2, 150, 3)
+    assert_agree(chunked(x), scanned(x))

@@ -16,7 +16,7 @@ from ssmcast.layers.Mamba import MambaBlock
 from ssmcast.ops import default_backend, dense
 from ssmcast.ops.cpu import kernel, machine_code, verdict
 
-TRAINED = ["Linear", "Mamba", "MambaEncDec", "MambaSimple", "PatchSSM", "S4"]
+TRAINED = ["Linear", "Mamba", "Mamba2", "MambaEncDec", "MambaSimple", "PatchSSM", "S4", "SMamba"]
 DOUBLING = """
 import os, signal, torch
 from ssmcast.ops.cpu.kernel import CpuKernel

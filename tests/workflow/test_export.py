@@ -41,7 +41,7 @@ def test_every_model_gives_the_forecasts_of_predict(ssmcast, table, own_model):
     table["a"] += 1e9  # float32 could not tell these values apart
     table.iloc[-2, 1] = np.nan
     table.to_csv("t.csv")
-    shallow = "model.e_layers=1" * (own_model in ("MambaSimple", "S4"))
+    shallow = "model.e_layers=1" * (own_model in ("Mamba2", "MambaSimple", "S4", "SMamba"))
     ssmcast(f"model={own_model} {shallow} data.path=t.csv seq_len=4 pred_len=3 train.max_steps=2 out=run")
     ssmcast("export run")
     steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]

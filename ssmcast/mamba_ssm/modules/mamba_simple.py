@@ -1,12 +1,14 @@
-"""`Mamba`."""
+"""`Mamba`, and the `Block` of mamba-ssm 1."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
 
 from ssmcast.errors import unknown
 from ssmcast.layers.Mamba import MambaBlock, step_bias
+from ssmcast.mamba_ssm.modules import block
 from ssmcast.mamba_ssm.utils.generation import Stepping
 
 
@@ -40,6 +42,7 @@ class Mamba(Stepping, MambaBlock):  # type: ignore[misc]
         self.d_inner, self.dt_rank, self.state_shape = inner, rank, (inner, d_state)
         self.use_fast_path, self.layer_idx = use_fast_path, layer_idx
         self.activation, self.act = "silu", nn.SiLU()
+        self.conv1d.padding = (d_conv - 1,)  # for subclasses that call it
         bound = dt_scale * rank**-0.5
         nn.init.uniform_(self.dt_proj.weight, bound if dt_init == "constant" else -bound, bound)
         self.dt_proj.bias = step_bias(inner, (dt_min, dt_max), dt_init_floor)
@@ -49,3 +52,10 @@ class Mamba(Stepping, MambaBlock):  # type: ignore[misc]
         # The marks by which mamba-ssm's users spare these parameters in their own loops.
         vars(self.dt_proj.bias)["_no_reinit"] = True
         vars(self.A_log)["_no_weight_decay"] = vars(self.D)["_no_weight_decay"] = True
+
+
+class Block(block.Block):
+    """It has no MLP."""
+
+    def __init__(self, dim: int, mixer_cls: block.Maker, *others: Any, **keys: Any) -> None:
+        super().__init__(dim, mixer_cls, nn.Identity, *others, **keys)
