@@ -38,8 +38,8 @@ ask_for_sleeping_threads()
 
 
 def __getattr__(name: str) -> Any:
-    if name == "ops":
-        return import_module("ssmcast.ops")
+    if name in ("mamba_ssm", "ops"):
+        return import_module(f"ssmcast.{name}")
     if name in _HOMES:
         with undisturbed():
             return getattr(import_module(_HOMES[name]), name)

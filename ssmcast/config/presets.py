@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ssmcast.config.run_script import RunScript, read_run_script
-from ssmcast.errors import InputError, listed, unknown
+from ssmcast.errors import InputError, unknown
 
 GROUPS = ("model", "task", "data", "experiment")
 MODEL_FOLDERS = ("models", "model")  # of a checkout
@@ -31,6 +31,12 @@ def model_preset(name: str, folders: Sequence[Path] = ()) -> Any:
         return preset(f"model/{name}")
     found = model_files(folders)
     if name not in found:
+        # Only the user may widen the folders whose code is run.
+        for file in (file for folder in folders[:-1] for file in sorted(folder.glob("*/model*/*.py"))):
+            if file.stem == name:
+                raise InputError(
+                    f"{name} is in a checkout further down. Name that one: {file.parent.parent}."
+                )
         raise InputError(
             f"{unknown('model', name, [*options('model'), *found])} "
             "For a model file of your own or of TSLib's, name its folder: model_dir=FOLDER."
@@ -63,11 +69,6 @@ def named_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
         raise InputError(f"There is no folder {named}. Name the one that holds the model's file.")
     places = [folder / "models" if (folder / "models").is_dir() else folder]
     places += [folder / "model"] * (folder / "model").is_dir()
-    if not model_files(places):  # a repository that keeps its checkout one level down
-        places = [one for name in MODEL_FOLDERS for one in folder.glob(f"[!.]*/{name}/")] or places
-        if len({place.parent for place in places}) > 1:
-            choices = listed(sorted(map(str, places)))
-            raise InputError(f"{named} holds several folders of models: {choices}. Name one of them.")
     return tuple(place.resolve() for place in places)
 
 

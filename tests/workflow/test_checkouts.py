@@ -157,12 +157,10 @@ def test_the_loss_is_that_of_the_checkouts_loop(criterion, loss, noted):
     assert (config.train.loss, config.train.monitor, bool(script.notes)) == (loss, loss, noted)
 
 
-def test_a_checkout_one_level_down_is_found_unless_there_are_two():
+def test_a_checkout_one_level_down_is_pointed_out():
     Path("repository").mkdir()
     Path("paper").rename("repository/supervised")
-    assert type(build_model("Paper", enc_in=3, model_dir="repository").mamba) is Mamba
-    Path("repository/pretraining/models").mkdir(parents=True)
-    with pytest.raises(InputError, match="several folders of models"):
+    with pytest.raises(InputError, match=r"Name that one: .*supervised"):
         build_model("Paper", enc_in=3, model_dir="repository")
 
 
