@@ -42,7 +42,9 @@ class Replay:
         except InputError as error:
             where = spelled(self.table.frequency, cutoff)
             if not self.predictor:
-                raise InputError(f"At the first cutoff, {where}: {error}") from error
+                raise InputError(
+                    f"At the first cutoff, {where}: {error} Fewer or later --cutoffs leave more history."
+                ) from error
             self.skipped.append(f"No forecast from the cutoff {where}. {error}")
             return []
 
