@@ -1,10 +1,13 @@
-"""Runs the examples in the pages on TSLib, on adding a model and on the workflow, on small tables."""
+"""Runs the examples in the pages on TSLib, adding a model, the workflow and production, on small tables."""
 
+import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -101,3 +104,14 @@ def test_the_workflow(ssmcast, table):
     exec(*blocks("workflow.md", "python"), names)
     # The run that was exported repeats the last day.
     np.testing.assert_allclose(names["forecast"][0], table[-24:-20], rtol=1e-5)
+
+
+def test_from_a_backtest_to_a_nightly_job(ssmcast):
+    shutil.copytree(DOCS.parent / "examples", "examples")
+    Path("tonight.csv").write_text(*blocks("production.md", "csv"))
+    for line in commands("backtests.md") + commands("production.md"):
+        if not line.startswith("python"):
+            printed = ssmcast(line + " --model Smoothing" * ("--horizon" in line))
+            if "--json" in line:
+                assert json.loads(printed)["rows"]["taken"] == 1
+                assert pd.read_parquet("next.parquet").ds[0] == pd.Timestamp("2024-02-29")
