@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--keep", metavar="DIR", type=Path, help="a folder for the tables and runs")
     args = parser.parse_args()
-    print("| seed | seconds | CPU seconds | GB | MAE | last year's | without noise | 80% band | 95% band |")
+    print("| seed | seconds | CPU seconds | GiB | MAE | last year's | without noise | 80% band | 95% band |")
     print("|---" * 9 + "|")
     with TemporaryDirectory() as scratch:
         for seed in args.seeds:
