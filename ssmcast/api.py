@@ -8,15 +8,17 @@ import pandas as pd
 from torch import nn
 
 from ssmcast.config.presets import model_preset, new_run_folders
+from ssmcast.config.schema import Config
 from ssmcast.contract import ModelConfig
 from ssmcast.data_provider.sources import read_options
 from ssmcast.errors import InputError, unknown
 from ssmcast.exp.engine.isolation import isolated
+from ssmcast.exp.engine.network import run_flags
 from ssmcast.exp.runs.code import note_changed_code
 from ssmcast.exp.runs.folder import Run
 from ssmcast.generators import undisturbed
 from ssmcast.memory import FOR_TRAINING, memory_errors
-from ssmcast.models.registry import create_model
+from ssmcast.models.registry import create_model, is_built_in
 
 
 def train(*overrides: str) -> Run:
@@ -79,6 +81,8 @@ def build_model(name: str, *, enc_in: int, seq_len: int = 96, pred_len: int = 96
         "n_future": 0,
         "fine_tuned": False,
     }
+    if not is_built_in(name):
+        defaults = run_flags(Config(model=defaults, device="cpu")) | defaults
     for key in keys.keys() - defaults.keys():
         raise unknown(f"key of {name}", key, defaults)
     return create_model(name, ModelConfig(**defaults | keys), folders)

@@ -96,7 +96,7 @@ class Network(nn.Module):
         return output[:, -horizon:, -targets:].float()
 
 
-def _run_flags(config: Config) -> dict[str, Any]:
+def run_flags(config: Config) -> dict[str, Any]:
     """What a model file may read of its script's `args`, beside its own keys."""
     device, train = choose_device("cpu" if config.device == "cpu" else "auto"), config.train
     fixed: dict[str, Any] = {"features": config.features, "data": config.data.name, "device": device}
@@ -127,7 +127,7 @@ def build_network(config: Config, layout: Layout, baseline: str | None = None) -
         "fine_tuned": config.train.epochs > 0,
     }
     if not is_built_in(name):  # TSLib's files forecast every input, and read more of its flags
-        from_data |= _run_flags(config) | {"c_out": from_data["enc_in"]}
+        from_data |= run_flags(config) | {"c_out": from_data["enc_in"]}
         from_data |= {key: config.model[key] for key in ("season", "cycles") if key in config.model}
         from_data["freq"] = from_data["freq"].replace("q", "m")  # one mark too, under a letter that TSLib has
         from_data["format_1_imports"] = config.format_1_imports

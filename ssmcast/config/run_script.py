@@ -1,6 +1,7 @@
 """What a checkout's run script declares: flags, their defaults, a seed and a loss. It is read, never run."""
 
 import ast
+import logging
 from argparse import ArgumentError, ArgumentParser, BooleanOptionalAction
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ssmcast.config.tslib_flags import RUN_FLAGS, SEED_FLAGS
+
+logger = logging.getLogger(__name__)
 
 COMPUTED = "<computed by the run script>"  # a default that only running it would tell
 
@@ -57,13 +60,14 @@ def read_run_script(checkout: Path) -> RunScript:
         tuple(flag for script in scripts for flag in script.flags),
         {name: value for script in scripts for name, value in script.settings.items()},
         scripts[0].seed if scripts else None,
-        next((_loss(_text(file)) for file in loops), None),
+        next((_loss(file, _text(file)) for file in loops), None),
     )
 
 
 def _scripts(files: Iterable[Path]) -> list[RunScript]:
-    texts = map(_text, sorted(files))
-    return [script for text in texts if b"add_argument" in text and (script := _script(text)).flags]
+    texts = {file: _text(file) for file in sorted(files)}
+    scripts = (_script(file, text) for file, text in texts.items() if b"add_argument" in text)
+    return [script for script in scripts if script.flags]
 
 
 def _text(file: Path) -> bytes:
@@ -72,16 +76,18 @@ def _text(file: Path) -> bytes:
     return b""
 
 
-def _nodes(text: bytes) -> list[Any]:
-    """In the order of their lines. A file that Python could not run declares nothing."""
-    with suppress(SyntaxError, ValueError):
+def _nodes(file: Path, text: bytes) -> list[Any]:
+    """In the order of their lines. A broken script must not keep a stored run from loading."""
+    try:
         return sorted(ast.walk(ast.parse(text)), key=lambda node: getattr(node, "lineno", 0))
-    return []
+    except (SyntaxError, ValueError) as error:
+        logger.warning("%s is not valid Python, so its settings do not count: %s.", file, error)
+        return []
 
 
 @lru_cache
-def _script(text: bytes) -> RunScript:
-    nodes = _nodes(text)
+def _script(file: Path, text: bytes) -> RunScript:
+    nodes = _nodes(file, text)
     seeds = (
         _value(node.value)
         for node in nodes
@@ -148,8 +154,8 @@ def _as_written(text: str) -> Any:
 
 
 @lru_cache
-def _loss(loop: bytes) -> str | None:
-    for node in _nodes(loop):
+def _loss(file: Path, text: bytes) -> str | None:
+    for node in _nodes(file, text):
         if isinstance(node, ast.FunctionDef) and node.name == "_select_criterion":
             parts = list(ast.walk(node))
             if any(isinstance(part, ast.Attribute) and part.attr == "loss" for part in parts):

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 
 from ssmcast.errors import InputError
 from ssmcast.layers.Mamba import MambaBlock, MambaState
+from ssmcast.layers.Mamba2 import Mamba2Block
 from ssmcast.ops import default_backend, selective_scan
 from ssmcast.ops.gpu.check import triton_works
 
@@ -130,6 +131,25 @@ def test_the_block_with_its_state(gate, b, l, inner, taps, autocast):
         return with_gradients([y, *last], [x, *block.parameters(), *([] if autocast else state)])
 
     assert_all_near(results("triton"), results("loop"), 0.1 if autocast else 1e-5)
+
+
+def test_mamba2_on_the_kernels():
+    def results(backend):
+        torch.manual_seed(0)
+        block = Mamba2Block(4, 3, head_width=2, groups=2, backend=backend).to(DEVICE)
+        x = torch.randn(1, 5, 4).to(DEVICE).requires_grad_()
+        return with_gradients([block(x)], [x, *block.parameters()])
+
+    assert_all_near(results("triton"), results("loop"), 1e-4)
+
+
+def test_a_B_and_C_that_only_repeat_one_row():
+    def results(backend):
+        u, delta, A, B, C, *_ = leaves = [x.requires_grad_() for x in scan_inputs(2, 5, 3, 4)]
+        y = selective_scan(u, delta, A, B[0, 0].expand_as(B), C[0, 0].expand_as(C), backend=backend)
+        return with_gradients([y], leaves[:5])
+
+    assert_all_near(results("triton"), results("loop"), 1e-5)
 
 
 def test_the_first_use_check_passes_in_any_mode_and_draws_no_random_numbers():

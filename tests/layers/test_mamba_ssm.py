@@ -184,8 +184,9 @@ def test_blocks_start_as_in_mamba_ssm():
 
 @pytest.mark.parametrize("kind", [Mamba, partial(Mamba2, headdim=4)])
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
-def test_other_dtypes_and_autocast(kind, dtype):
-    ours, x = kind(8, 4, dtype=dtype), torch.randn(2, 5, 8)
+@pytest.mark.parametrize("n", [4, 70])
+def test_other_dtypes_and_autocast(kind, dtype, n):
+    ours, x = kind(8, n, dtype=dtype), torch.randn(2, 5, 8)
     y = ours(x.to(dtype))
     assert y.dtype == dtype
     exact = ours.float()(x)

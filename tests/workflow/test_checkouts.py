@@ -135,6 +135,21 @@ def test_a_default_that_is_computed_is_not_guessed():
     assert "--batch_size" in " ".join(translate(FLAGS.split()).notes)
 
 
+def test_a_script_reads_alike_however_it_is_saved_and_a_broken_one_is_named(ssmcast):
+    clean, script = config_of(), Path("paper/run_longExp.py")
+    for head, encoding in ("", "utf-8-sig"), ("# coding: gbk\n# 参数", "gbk"):
+        script.write_text(head + RUN, encoding=encoding, newline="\r\n")
+        assert config_of() == clean
+    script.write_text(RUN + "(")
+    assert "run_longExp.py is not valid Python" in ssmcast(f"{FLAGS} --cfg")
+
+
+def test_a_model_may_read_the_flags_of_the_run():
+    edit("d_state=configs.n_states", "d_state=configs.batch_size + configs.use_gpu, device=configs.device")
+    assert build_model("Paper", enc_in=3, model_dir="paper").mamba.d_state == 32
+    assert network_and_batch("train.batch_size=5", "device=cpu")[0].model.mamba.d_state == 5
+
+
 def test_one_cycle_rises_for_its_share_and_then_falls():
     train = config_of("--lradj TST --pct_start 0.2").train
     rates = [rate_factor(train, 1, step, 100) for step in range(100)]
