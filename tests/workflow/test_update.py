@@ -142,3 +142,18 @@ def test_a_kill_at_any_change_of_a_file_loses_no_row_and_counts_none_twice(updat
     assert len(list((tmp_path / "state").glob("state-*"))) == 1
     stream.update(days(tmp_path, 0, day + 1))
     assert (stream.intake.taken, stream.intake.repeated) == (0, 2 * (day + 1))
+
+
+def test_another_release_keeps_the_rows_and_rebuilds_what_is_carried(tmp_path, monkeypatch):
+    forecaster = Forecaster(3, model="Smoothing").fit(days(tmp_path, 0, HISTORY))
+    spiked = ROWS.assign(sales=ROWS["sales"].mask(ROWS.index == 80, 900))
+    forecaster.stream(spiked[: 2 * HISTORY]).save(tmp_path / "state")
+
+    def outliers_told():
+        stream = forecaster.open_stream(tmp_path / "state")
+        stream.update(days(tmp_path, HISTORY, 61))
+        return sum(finding.startswith("Outlier") for finding in stream.findings)
+
+    assert outliers_told() == 0
+    monkeypatch.setattr("ssmcast.forecast.stream.folder.__version__", "99")
+    assert outliers_told() == 1

@@ -20,6 +20,7 @@ import pyarrow as pa
 from pydantic import Field
 from safetensors import SafetensorError
 
+from ssmcast import __version__
 from ssmcast.data_provider.tables.growing import GrowingTable, Habits
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry
@@ -39,6 +40,7 @@ ANEW = "start a new state from the whole table"
 @dataclass(frozen=True)
 class Manifest:
     format: int
+    ssmcast: str  # the release that wrote it; another may read the rows otherwise, and drops the carry
     run: str  # the mark of the run
     version: Annotated[str, Field(pattern=VERSION)]  # the folder that holds the files
     sha256: dict[str, str]  # of each of them
@@ -84,7 +86,7 @@ class StateFolder:
         }
         key_values = {key: loaded(name, pd.read_parquet)["value"] for key, name in typed.items()}
         carry: Carry = {}
-        for name, keys in _carry_files(manifest.carried):
+        for name, keys in _carry_files(manifest.carried if manifest.ssmcast == __version__ else []):
             carry.update(zip(keys, loaded(name, partial(packing.read_states, count=len(keys))), strict=True))
         table = GrowingTable(rows, manifest.habits, key_values)
         forecast = loaded(FORECAST, pd.read_parquet)
@@ -110,7 +112,9 @@ class StateFolder:
             raise
         rows, habits = RowNotes.of(held.table.rows), held.table.habits
         manifest = plain(
-            Manifest(FORMAT, run, version, sha256, held.levels, habits, held.told, rows, [*held.carry])
+            Manifest(
+                FORMAT, __version__, run, version, sha256, held.levels, habits, held.told, rows, [*held.carry]
+            )
         )
         write_atomically(
             self.path / MANIFEST, json.dumps(manifest | {"checksum": _checksum(manifest)}) + "\n"
