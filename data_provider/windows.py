@@ -65,6 +65,13 @@ class Windows:
     def samples_per_window(self) -> int:
         return len(self._columns)
 
+    @property
+    def horizons_spanned(self) -> float:
+        """How many forecasts without overlap its rows hold, over all series and targets."""
+        ends = self._origins + self._room.clamp(max=self.horizon)
+        fresh = torch.minimum(ends.diff(prepend=ends.new_zeros(1)), ends - self._origins)
+        return int(fresh.sum()) * len(self.timeline.data.layout.targets) / self.horizon
+
     def looking_back(self, steps: int) -> "Windows":
         """The same samples with another look-back, as far as the timeline's padding allows."""
         other = copy.copy(self)

@@ -23,6 +23,9 @@ from ssmcast.exp.engine.schedules import SCHEDULES, rate_factor
 from ssmcast.exp.engine.task import TRAIN, VAL, Task
 
 STEPS_PER_REPORT = 25  # only then does the host wait for the device
+# With few horizons to validate on, a useless correction often wins, and so short a history also makes it
+# overfit. Both fade as 1/n, so over n horizons it must lower the score's logarithm by (LUCKY_HORIZONS / n)^2.
+LUCKY_HORIZONS = 2
 
 
 @dataclass(frozen=True)
@@ -82,14 +85,26 @@ class Trainer:
 
     @property
     def best(self) -> Epoch:
+        """The lowest score, unless it beats the model's closed form by no more than luck would."""
+        lowest, start = self._lowest, self.history[0]
+        if self.network.hooks.fit_closed_form and lowest.val_score >= start.val_score * self._decisive_ratio:
+            return start
+        return lowest
+
+    @property
+    def _lowest(self) -> Epoch:
         return min(self.history, key=lambda epoch: epoch.val_score)
+
+    @cached_property
+    def _decisive_ratio(self) -> float:
+        return math.exp(-((LUCKY_HORIZONS / self.val.horizons_spanned) ** 2))
 
     @property
     def finished(self) -> bool:
         if not self.history:
             return False
         last = self.history[-1]
-        return last.step >= self.steps or last.epoch - self.best.epoch >= self.settings.patience
+        return last.step >= self.steps or last.epoch - self._lowest.epoch >= self.settings.patience
 
     def epochs(self, report: Callable[[StepReport], None] = lambda _: None) -> Iterator[Epoch]:
         """Trains from where the history ends, and pauses after each epoch for the caller to store it."""

@@ -9,6 +9,7 @@ from ssmcast.contract import Batch, Prediction
 from ssmcast.exp.engine import lookback
 from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.task import TEST
+from ssmcast.exp.engine.trainer import Epoch
 from ssmcast.exp.experiment import prepare
 from ssmcast.filling import carried_forward
 
@@ -132,6 +133,28 @@ def test_the_network_learns_what_no_linear_map_can(trainer):
     closed_form = mse(made)
     made.fit()
     assert mse(made) < 0.3 * closed_form
+
+
+@pytest.mark.parametrize(
+    ("pred_len", "columns", "ratio", "epoch"),
+    [(75, "a", 0.6, 0), (75, "a", 0.3, 1), (75, "abcdefgh", 0.97, 1), (3, "a", 0.99, 1), (3, "a", 1.01, 0)],
+)
+def test_the_fewer_horizons_validate_the_more_it_takes_to_leave_the_closed_form(
+    trainer, pred_len, columns, ratio, epoch
+):
+    made = trainer({name: noise(ord(name)).cumsum() for name in columns}, f"pred_len={pred_len}")
+    assert made.val.horizons_spanned == pytest.approx(150 * len(columns) / pred_len)
+    made.history.append(Epoch(1, 100, 1.0, ratio * made.history[0].val_score, 0.0))
+    assert made.best.epoch == epoch
+
+
+def test_a_lucky_epoch_on_a_random_walk_is_not_kept(trainer):
+    short = ("seq_len=96", "pred_len=96", "train.epochs=2", "train.epoch_steps=20", "train.batch_size=64")
+    made = trainer({"a": noise(2).cumsum()}, *short)
+    closed_form = mse(made)
+    made.fit()
+    assert min(epoch.val_score for epoch in made.history) < made.history[0].val_score
+    assert mse(made) == closed_form
 
 
 @pytest.mark.parametrize(
