@@ -22,6 +22,8 @@ from ssmcast.exp.experiment import prepare
 LONG_TERM = ("ETTh1", "ETTh2", "ETTm1", "ETTm2", "Weather")
 ALL_HORIZONS = "pred_len=720 horizons=[96,192,336]"
 SETTINGS = {
+    "large, look-back 96": f"model=PatchSSMLarge seq_len=96 {ALL_HORIZONS}",
+    "large, look-back auto": f"model=PatchSSMLarge seq_len=auto {ALL_HORIZONS}",
     "look-back 96": f"model=PatchSSM seq_len=96 {ALL_HORIZONS}",
     "look-back auto": f"model=PatchSSM seq_len=auto {ALL_HORIZONS}",
     "look-back 96, no state-space layers": f"model=PatchSSM seq_len=96 model.e_layers=0 {ALL_HORIZONS}",

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ssmcast.contract import ModelConfig, WindowSource
 from ssmcast.filling import carried_forward
 from ssmcast.layers.Profiles import CycleProfile, KnownEffects
-from ssmcast.layers.Ridge import fit_ridge
+from ssmcast.layers.Ridge import fit_ridge, row_weights
 from ssmcast.layers.Rows import Examples, Rows, centred, examples, whole_windows
 from ssmcast.ops.dense import linear
 
@@ -30,6 +30,11 @@ class Window(NamedTuple):
     flat_forecast: Tensor  # [rows,h]: the level and the profiles
 
 
+def deviation_of(values: Tensor) -> Tensor:
+    """`[rows,1]`"""
+    return (values - values.mean(dim=1, keepdim=True)).square().mean(dim=1, keepdim=True).sqrt()
+
+
 class Regression(nn.Module):
     weight: Tensor
 
@@ -45,8 +50,10 @@ class ClosedForm(nn.Module):
     profiled: Tensor  # [n_ids + 1] bool: which series have a cycle profile
     per_series = ("profiled",)
 
-    def __init__(self, configs: ModelConfig) -> None:
+    def __init__(self, configs: ModelConfig, robust: bool = False) -> None:
+        """If `robust`, the regression is fitted once more, with less weight on windows that it missed."""
         super().__init__()
+        self.robust = robust
         self.seq_len, self.pred_len = configs.seq_len, configs.pred_len
         self.level_steps = min(math.ceil(self.seq_len / 8), LEVEL_STEPS)
         self.cycles = nn.ModuleList(CycleProfile(configs.n_ids, period) for period in configs.cycles)
@@ -68,6 +75,10 @@ class ClosedForm(nn.Module):
         terms = (self.regressions[name](self._features(name, rows, window)) for name in self.regressions)
         return sum(terms, window.flat_forecast), window
 
+    def familiar(self, ids: Tensor) -> Tensor:
+        """`[rows,1]` bool. What learned from windows without their cycles cannot correct a new series'."""
+        return (ids[:, None] < len(self.profiled) - 1) | ~self.profiled.any()
+
     def fit(self, train: WindowSource, val: WindowSource) -> None:
         """Keeps as many of the cycles, shortest first, as validation prefers."""
         for buffer in self.buffers():
@@ -81,6 +92,8 @@ class ClosedForm(nn.Module):
                     (self._fit_regression("profiled", *splits), copy.deepcopy(self.state_dict()))
                 )
         self.load_state_dict(min(candidates, key=lambda candidate: candidate[0])[1])
+        if self.robust:
+            self._fit_regression("profiled" if self.profiled.any() else "plain", *splits, reweighted=True)
         if "past" in self.regressions:
             self._fit_regression("past", *splits)
 
@@ -116,8 +129,7 @@ class ClosedForm(nn.Module):
         behind, ahead = self._profile(rows).split([self.seq_len, self.pred_len], dim=1)
         values = carried_forward(rows.x - behind, rows.observed)
         level = values[:, -self.level_steps :].mean(dim=1, keepdim=True)
-        deviation = (values - values.mean(dim=1, keepdim=True)).square().mean(dim=1, keepdim=True).sqrt()
-        return Window(values - level, level, deviation, level + ahead)
+        return Window(values - level, level, deviation_of(values), level + ahead)
 
     def _features(self, regression: str, rows: Rows, window: Window) -> Tensor:
         if regression == "past":
@@ -141,14 +153,23 @@ class ClosedForm(nn.Module):
                 for rows, values, observed in self._unexplained(train)
             )
 
-    def _fit_regression(self, name: str, train: list[Examples], val: list[Examples]) -> float:
+    def _fit_regression(
+        self, name: str, train: list[Examples], val: list[Examples], reweighted: bool = False
+    ) -> float:
         """Fits one regression to what the rest of the forecast misses, and returns the validation error."""
 
         def problem(rows: Rows, y: Tensor, observed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             forecast, window = self(rows)
             return self._features(name, rows, window), y - forecast, observed
 
-        weight = self.get_buffer(f"regressions.{name}.weight").zero_()
+        weight = self.get_buffer(f"regressions.{name}.weight")
+        earlier = weight.clone()
+        weight.zero_()
         fitting, judging = ([problem(*part) for part in split] for split in (train, val))
+        if reweighted:
+            for x, y, observed in fitting:
+                roots = row_weights(y - linear(x, earlier), observed).sqrt()
+                x.mul_(roots)
+                y.mul_(roots)
         weight.copy_(fit_ridge(fitting, judging).T)
         return sum(float(((linear(x, weight) - y) * observed).square().sum()) for x, y, observed in judging)

@@ -13,6 +13,7 @@ Rows = Iterable[tuple[Tensor, Tensor, Tensor]]
 STRENGTHS = torch.logspace(-6, 3, 19, dtype=torch.float64)
 FEWEST_REFITS, MOST_REFITS = 4, 40
 REFIT_BUDGET = 5e10  # multiply-adds for all refits beyond the fewest
+LEAST_ERROR = 0.1  # of the mean one: keeps a window that is forecast exactly from taking all the weight
 
 
 def fit_ridge(train_rows: Rows, val_rows: Rows) -> Tensor:
@@ -29,6 +30,13 @@ def fit_ridge(train_rows: Rows, val_rows: Rows) -> Tensor:
         errors = ((gains @ (val_gram * (cross @ cross.T)) - 2 * (cross * val_cross).sum(1)) * gains).sum(1)
         weight = (basis @ (gains[errors.argmin(), :, None] * cross)).float()
     return weight
+
+
+def row_weights(errors: Tensor, observed: Tensor) -> Tensor:
+    """`[rows,1]`: with these, least squares minimises the sum of the rows' RMS errors (IRLS)."""
+    counts = observed.sum(dim=1, keepdim=True)
+    size = (errors.where(observed, 0).square().sum(dim=1, keepdim=True) / counts.clamp(min=1)).sqrt()
+    return (counts > 0) / (size + LEAST_ERROR * size.mean() + 1e-6)
 
 
 class _Moments:

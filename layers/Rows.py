@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ssmcast.contract import WindowSource
+from ssmcast.contract import ModelConfig, WindowSource
 
 BATCH_ROWS, BATCH_VALUES = 1024, 2**21  # very long windows come in fewer rows
 COVERAGE = 16
@@ -36,6 +36,26 @@ def as_rows(x: Tensor, observed: Tensor, position: Tensor, ids: Tensor, future: 
 
     own, seen = (_by_channel(part[..., -t:]) for part in (x, observed))
     return Rows(own, seen, repeated(x[..., :-t]), repeated(position), ids.flatten(), repeated(future))
+
+
+def rows_of_call(
+    configs: ModelConfig,
+    x: Tensor,
+    observed: Tensor | None,
+    position: Tensor | None,
+    ids: Tensor | None,
+    future: Tensor | None,
+) -> Rows:
+    """From a model's arguments. Without its place in time a window counts as a new series."""
+    size = x.shape[0]
+    if ids is None or position is None:
+        ids = x.new_full((size, configs.c_out), configs.n_ids, dtype=torch.int64)
+    if position is None:
+        position = ids.new_zeros(size)
+    if future is None:
+        future = x.new_zeros(size, configs.seq_len + configs.pred_len, configs.n_future)
+    observed = torch.ones_like(x, dtype=torch.bool) if observed is None else observed
+    return as_rows(x, observed, position, ids, future)
 
 
 def examples(windows: WindowSource, at_most: int) -> Iterator[Examples]:

@@ -32,9 +32,17 @@ class StatisticsGate(nn.Module):
         targets, steps = sample_size(train)
         if len(train) * targets < MIN_WINDOWS * steps:
             return
-        within, total = self.shown.new_zeros(2, len(self.shown))
-        for rows, values, observed in whole_windows(train):
-            within.index_add_(0, rows.ids, centred(values, observed).square().sum(dim=1))
-            total.index_add_(0, rows.ids, (values * observed).square().sum(dim=1))
-        self.shown[:, 0] = within > REVERTING * total
+        self.shown[:, 0] = reverting(train, self.shown)
         self.shown[:, 1] = 1
+
+
+def reverting(train: WindowSource, like: Tensor, fewest_windows: int = 0) -> Tensor:
+    """For each row of `like`, whether that series keeps returning to its mean, over so many windows."""
+    within, total = torch.zeros(2, len(like), device=like.device)
+    first, last = (torch.full_like(total, bound, dtype=torch.int64) for bound in (2**60, -(2**60)))
+    for rows, values, observed in whole_windows(train):
+        within.index_add_(0, rows.ids, centred(values, observed).square().sum(dim=1))
+        total.index_add_(0, rows.ids, (values * observed).square().sum(dim=1))
+        first.scatter_reduce_(0, rows.ids, rows.position, "amin")
+        last.scatter_reduce_(0, rows.ids, rows.position + values.shape[1], "amax")
+    return (within > REVERTING * total) & (last - first >= fewest_windows * sample_size(train)[1])

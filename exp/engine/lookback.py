@@ -13,7 +13,8 @@ from ssmcast.exp.engine.task import VAL, Task, protocol_splits
 from ssmcast.exp.engine.trainer import Trainer
 
 logger = logging.getLogger(__name__)
-LOOKBACKS = (12, 24, 48, 96, 192, 336, 720)
+# The look-backs, and how often each must fit into the training rows. The longest overfits on fewer.
+FITS = dict.fromkeys((12, 24, 48, 96, 192, 336, 720), 4) | {1440: 16}
 # Validation is one stretch of time. A shorter look-back that wins it narrowly tends to lose on the next.
 MARGIN = 1.03
 
@@ -21,7 +22,9 @@ MARGIN = 1.03
 def candidates(config: Config, data: Dataset) -> list[int]:
     """The three longest that leave most training rows to be forecast."""
     rows = int(protocol_splits(config, data, 1).train_end.max()) - config.pred_len
-    return [length for length in LOOKBACKS if length <= rows / 4][-3:] or [max(rows // 2, 1)]
+    longest = traits_of(config.model_name, config.model_dirs).longest_lookback
+    fitting = [length for length, times in FITS.items() if length <= min(rows / times, longest)]
+    return fitting[-3:] or [max(rows // 2, 1)]
 
 
 def settled(config: Config, data: Dataset, device: torch.device) -> Config:

@@ -30,6 +30,7 @@ from ssmcast.exp.engine.scoring import CRPS, Scores, score
 from ssmcast.limits import MAX_VALUES
 
 TRAIN, VAL, TEST = range(3)
+FEWEST_VAL_SAMPLES = 128  # many targets at the same few times would not show the whole split
 
 
 def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
@@ -42,6 +43,18 @@ def protocol_splits(config: Config, data: Dataset, lookback: int) -> Splits:
         splits = by_shares(data.lengths, config.data.split, config.data.separate_splits)
     require_windows(splits, config.data.split, lookback, config.pred_len)
     return splits
+
+
+def _in_samples(config: Config, data: Dataset) -> Config:
+    """With `train.counts_targets` worked out, so that a batch costs the same however wide the table is."""
+    train = config.train
+    if not train.counts_targets:
+        return config
+    targets = 1 if train.by_channel else len(data.layout.targets)
+    batch_size = max(train.batch_size // targets, 1)
+    val_samples = train.val_samples and max(train.val_samples // targets, FEWEST_VAL_SAMPLES)
+    counted = replace(train, batch_size=batch_size, val_samples=val_samples, counts_targets=False)
+    return replace(config, train=counted)
 
 
 class Task:
@@ -58,7 +71,7 @@ class Task:
             raise InputError(
                 f"horizons={config.horizons} exceeds pred_len={config.pred_len}. Raise pred_len."
             )
-        self.config, self.data, self.device = config, data, device
+        self.config, self.data, self.device = _in_samples(config, data), data, device
         self.splits = splits or protocol_splits(config, data, config.lookback)
         self.scaler = scaler or data.fit_scaler(self.splits.train_end)
         self.lookback = max(config.lookback, data.layout.season)  # the seasonal baseline reads a whole season
@@ -68,7 +81,8 @@ class Task:
     def of_member(self, member: Config) -> "Task":
         """For one of a blend's models: the same splits, scale and timeline."""
         task = copy.copy(self)
-        task.config, task.lookback = member, max(member.lookback, self.data.layout.season)
+        task.config = _in_samples(member, self.data)
+        task.lookback = max(member.lookback, self.data.layout.season)
         task._require_room()
         return task
 
@@ -129,10 +143,12 @@ class Task:
         train = self.config.train
         if train.monitor == "owa":
             return self._owa(score(model, windows, ("smape", "mase"), train.batch_size).means, VAL)
-        means = score(model, windows, (train.monitor,), train.batch_size, train.val_samples).means
-        if train.monitor not in means:
+        scores = score(model, windows, (train.monitor,), train.batch_size, train.val_samples)
+        if train.monitor not in scores.means:
             raise InputError(f"train.monitor={CRPS} needs quantiles. Set train.loss=pinball, or monitor mae.")
-        return means[train.monitor]
+        shorter = self.config.horizons if train.monitors_horizons else []
+        early = (float(scores.by_step[train.monitor][:steps].mean()) for steps in shorter)
+        return (scores.means[train.monitor] + sum(early)) / (1 + len(shorter))
 
     def baselines(self) -> dict[str, Model]:
         models: dict[str, Model] = {

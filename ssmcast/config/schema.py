@@ -63,6 +63,7 @@ class TrainConfig:
     loss: str = "mse"  # or FILE.FUNCTION, in the user's folder
     quantile_head: bool = False  # adds quantiles to a model that has none; the pinball loss turns it on
     monitor: Literal["mse", "mae", "crps", "smape", "mase", "owa"] = "mse"
+    monitors_horizons: bool = False  # the monitor is its mean over `horizons` and `pred_len`
     schedule: str = "halving"
     warmup: Share = 0.0  # of all steps
     state_lr: Rate = 1e-3  # the most that state parameters get
@@ -70,6 +71,7 @@ class TrainConfig:
     clip: Rate | None = None  # of the gradient's norm
     average: Share | None = None  # the decay of averaged weights, which are then the ones validated and kept
     by_channel: bool = False  # a sample is one target channel, so all channels share the weights
+    counts_targets: bool = False  # batch_size and val_samples count target channels, not samples
     precision: Literal["fp32", "bf16"] = "fp32"
     cuda_graphs: bool = True
 

@@ -24,6 +24,7 @@ class Traits:
     # `lookback`.
     context: Literal["window", "wide_window", "history", "season", "own"] = "window"
     reads: tuple[Literal["past", "future"], ...] = ("past",)  # the columns beside the targets
+    longest_lookback: int = 720  # that `seq_len=auto` tries
     extrapolates: bool = False  # its far steps need no examples, so it serves beyond a backtest's reach
     cost: Rate = 0.0  # CPU microseconds for a step of context, if a large panel must ration it
     exports: bool = True  # to ONNX
