@@ -1,6 +1,6 @@
-"""Trains and tests PatchSSM on the public benchmarks, and prints the tables of docs/accuracy.md.
+"""Trains and tests PatchSSM and PatchSSMLarge, and prints the tables of docs/accuracy.md.
 
-    python -m benchmarks.accuracy [--seeds 1 2 3] [--only PATTERN]
+    python -m benchmarks.accuracy [--seeds 1 2 3] [--only PATTERN] [--file PATH SEQ_LEN PRED_LEN]...
 
 Each finished run is a line in `--results`, so a second call computes only what is missing.
 """
@@ -12,6 +12,7 @@ from argparse import ArgumentParser
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 
@@ -30,6 +31,7 @@ SETTINGS = {
     "look-back 96, Linear": f"model=Linear seq_len=96 {ALL_HORIZONS}",
     "96 to 96": "model=PatchSSM seq_len=96 pred_len=96",
 }
+WALKS, WALK_ROWS = 4, 2000  # of each kind; the validation split then spans two horizons of 96
 
 
 def runs(seed: int, first: bool) -> Iterator[tuple[str, str, str]]:
@@ -43,6 +45,26 @@ def runs(seed: int, first: bool) -> Iterator[tuple[str, str, str]]:
             yield name, data, f"{keys} data={data} seed={seed}"
 
 
+def write_walks(folder: Path) -> Iterator[Path]:
+    """Daily series that wander: plainly, under noise, and in proportion with a weekly cycle."""
+    days = pd.date_range("2020-01-01", periods=WALK_ROWS, name="date")
+    for draw in range(WALKS):
+        steps, noise = np.random.default_rng(100 + draw).normal(size=(2, WALK_ROWS))
+        walk = steps.cumsum()
+        weekly = np.exp(walk / 40 + (days.dayofweek < 5) / 4 + noise / 12)
+        for kind, values in {"plain": walk, "noisy": walk + 4 * noise, "weekly": weekly}.items():
+            path = folder / f"{kind}_walk_{draw}.csv"
+            pd.DataFrame({"value": values}, days).to_csv(path)
+            yield path
+
+
+def file_runs(setting: str, files: list[tuple[Path, str, str]], seed: int) -> Iterator[tuple[str, str, str]]:
+    for path, seq_len, pred_len in files:
+        for model in ("PatchSSM", "Linear"):
+            keys = f"model={model} data.path={path} seq_len={seq_len} pred_len={pred_len} seed={seed}"
+            yield f"{setting}, {model}", f"{Path(path).stem}, {seq_len} to {pred_len}", keys
+
+
 def measure(overrides: str) -> dict[str, object]:
     """The seconds cover reading the data, choosing the look-back and training."""
     started = time.process_time()
@@ -51,7 +73,8 @@ def measure(overrides: str) -> dict[str, object]:
     seconds = time.process_time() - started
     scores = [task.score(network, TEST, steps).means | {"horizon": steps} for steps in config.horizons]
     scores.append(task.score(network, TEST).means | {"horizon": config.pred_len})
-    return {"seed": config.seed, "seq_len": config.seq_len, "seconds": seconds, "scores": scores}
+    chosen = {"seq_len": config.seq_len, "epoch": trainer.best.epoch}
+    return {"seed": config.seed, "seconds": seconds, "scores": scores} | chosen
 
 
 def over_seeds(rows: pd.DataFrame, score: str) -> str:
@@ -99,27 +122,41 @@ def print_tables(results: pd.DataFrame) -> None:
             if name.startswith(prefix)
         }
         print_table(" / ".join(scores), table)
+    for kind in ("walks", "files"):
+        if {f"{kind}, PatchSSM", f"{kind}, Linear"} <= settings.keys():
+            ours, linear = (
+                settings[f"{kind}, {model}"].set_index("data") for model in ("PatchSSM", "Linear")
+            )
+            ratios = ours.mse / linear.mse
+            ratios["geometric mean"] = np.exp(np.log(ratios).mean())
+            changes = {
+                str(data): {"MSE against Linear": f"{ratio - 1:+.0%}"} for data, ratio in ratios.items()
+            }
+            print_table(kind, changes)
 
 
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--only", default="", help="run only those whose overrides match this pattern")
+    parser.add_argument(
+        "--file", nargs=3, action="append", default=[], help="a table to compare with Linear on"
+    )
     parser.add_argument("--results", type=Path, default=Path("runs/accuracy.jsonl"))
     args = parser.parse_args()
     args.results.parent.mkdir(parents=True, exist_ok=True)
     args.results.touch()
     records = [json.loads(line) for line in args.results.read_text().splitlines()]
     done = {record["overrides"] for record in records}
-    for seed in args.seeds:
-        for setting, data, overrides in runs(seed, first=seed == args.seeds[0]):
-            if overrides not in done and re.search(args.only, overrides):
-                print(overrides, flush=True)
-                records.append(
-                    {"setting": setting, "data": data, "overrides": overrides} | measure(overrides)
-                )
-                with args.results.open("a") as file:
-                    print(json.dumps(records[-1]), file=file)
+    walks, first = [(path, "96", "96") for path in write_walks(args.results.parent)], args.seeds[0]
+    planned = [*file_runs("files", args.file, first), *file_runs("walks", walks, first)]
+    planned += [run for seed in args.seeds for run in runs(seed, first=seed == first)]
+    for setting, data, overrides in planned:
+        if overrides not in done and re.search(args.only, overrides):
+            print(overrides, flush=True)
+            records.append({"setting": setting, "data": data, "overrides": overrides} | measure(overrides))
+            with args.results.open("a") as file:
+                print(json.dumps(records[-1]), file=file)
     if records:
         print_tables(pd.DataFrame([record | scores for record in records for scores in record["scores"]]))
 

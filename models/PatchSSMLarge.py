@@ -94,6 +94,7 @@ class Model(nn.Module):
             Recent(configs) if index % 2 else Mirrored(configs, configs.seq_len)
             for index in range(configs.networks)
         )
+        self.token_steps = self.networks[0].token_steps
 
     def forward(
         self,
@@ -154,4 +155,5 @@ class Model(nn.Module):
 
 
 def _some(view: View, chosen: Tensor | slice) -> View:
-    return View(*(part[chosen] for part in view[:-1]), Rows(*(part[chosen] for part in view.rows)))
+    rows = Rows(*(part[chosen] for part in view.rows))
+    return View(view.values[chosen], view.level[chosen], view.profile[chosen], rows)
