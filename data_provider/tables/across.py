@@ -1,22 +1,53 @@
 """Tables in which time runs across the columns: a row per country, per year or per day."""
 
+from dataclasses import replace
 from itertools import chain, compress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Table, filled, text_cells, without
+from ssmcast.data_provider.tables.cells import Column, Mask, Table, as_text, filled, text_cells, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day
 from ssmcast.errors import InputError
 
 
-def turn_down(table: Table, candidates: list[Table], reading: Reading) -> Table | None:
-    """The same table with one row per value, or None if time runs down the rows already."""
+class Across(NamedTuple):
+    kept: Table
+    timed: Table  # the columns that are named for a time
+    label: str  # what those names are: year, date, month or time
+
+    def headings(self) -> Column:
+        return Column(self.label, text_cells(map(str, self.timed)), np.arange(len(self.timed)))
+
+    def values(self) -> tuple[Column, Mask]:
+        """The cells of the timed columns, one column after the other; and which are filled, row by row."""
+        chunks = [chunk for column in self.timed for chunk in as_text(column.cells).chunks]
+        rows = np.tile(self.timed[0].rows.astype(np.int32), len(self.timed))
+        values = Column("value", pa.chunked_array(chunks, pa.string()), rows)
+        return values, self.by_row(filled(values.cells))
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(len(self.timed), -1).T
+
+    def melted(self) -> Table:
+        """The same table with one row per value."""
+        values, present = self.values()
+        rows, places = np.nonzero(present)
+        picks = [(column, rows) for column in self.kept]
+        picks += [(self.headings(), places), (values, places * len(present) + rows)]
+        numbers = self.timed[0].rows[rows]
+        return [Column(column.name, column.cells.take(picked), numbers) for column, picked in picks]
+
+
+def find_across(table: Table, candidates: list[Table], reading: Reading) -> Across | None:
+    """None if time runs down the rows."""
     layout = reading.option("layout")
-    if layout == "down" or (reading.options.layout is None and reading.options.time is not None):
+    by_time = reading.options.time is not None or (not layout and reading.option("time") == ())
+    if layout == "down" or (by_time and not reading.options.layout):
         return None
     label, timed = _time_headings(table, candidates, least=1 if layout else 3)
     if not timed and reading.options.layout:
@@ -30,7 +61,9 @@ def turn_down(table: Table, candidates: list[Table], reading: Reading) -> Table 
     span = f"{count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'"
     reading.note(f"Time runs across {span}." + (f" Left out: {quote(extras)}." if extras else ""))
     reading.conclude(layout="across")
-    return _melt(without(table, timed + extras), timed, label)
+    kept = without(table, timed + extras)
+    names = unique_names([label, "value", *map(str, kept)])[2:]
+    return Across([replace(one, name=name) for one, name in zip(kept, names, strict=True)], timed, label)
 
 
 def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[str, Table]:
@@ -47,13 +80,3 @@ def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[s
     months = list(compress(table, (text.lower().rstrip(".") in vocabulary.MONTHS for text in english)))
     parts = months if len(months) >= 6 else list(compress(table, map(is_time_of_day, names)))
     return "month" if parts is months else "time", parts if candidates and len(parts) >= 6 else []
-
-
-def _melt(kept: Table, timed: Table, label: str) -> Table:
-    values = pa.chunked_array([chunk for column in timed for chunk in column.text.chunks], pa.string())
-    rows, headings = np.nonzero(filled(values).reshape(len(timed), -1).T)
-    cells = [column.cells.take(rows) for column in kept]
-    cells += [text_cells(map(str, timed)).take(headings), values.take(headings * len(timed[0].rows) + rows)]
-    label, value, *names = unique_names([label, "value", *map(str, kept)])
-    numbers = timed[0].rows[rows]
-    return [Column(name, each, numbers) for name, each in zip([*names, label, value], cells, strict=True)]

@@ -19,6 +19,7 @@ from ssmcast.errors import unknown
 Cells: TypeAlias = pa.ChunkedArray
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.float64]
+_LARGE = 5_000_000  # rows: some hundred megabytes
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Column:
 
     name: str
     cells: Cells = field(compare=False)
-    rows: Ints = field(compare=False)  # each cell's row in the file, for messages
+    rows: NDArray[np.integer] = field(compare=False)  # each cell's row in the file, for messages
 
     def __str__(self) -> str:
         return self.name
@@ -169,6 +170,12 @@ def _bytes(chunk: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]
     _, bounds, text = chunk.buffers()
     own = np.frombuffer(bounds, np.int32, len(chunk) + 1, 4 * chunk.offset)
     return np.frombuffer(text or b" ", np.uint8), own
+
+
+def give_back_memory(rows: int) -> None:
+    """Arrow keeps what it has freed, which speeds up the next small table and adds to a large one's peak."""
+    if rows > _LARGE:
+        pa.default_memory_pool().release_unused()
 
 
 def filled(cells: Cells) -> Mask:

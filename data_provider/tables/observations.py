@@ -1,14 +1,15 @@
 """From cells to observations: each row's time and series, its numbers and its labels."""
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import panel, rows, vocabulary
-from ssmcast.data_provider.tables.across import turn_down
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Table, only, without
+from ssmcast.data_provider.tables.across import Across, find_across
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Table, give_back_memory, only, without
 from ssmcast.data_provider.tables.ids import Keys, read_ids
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import columns as timing
@@ -17,6 +18,8 @@ from ssmcast.data_provider.tables.time.zones import in_zone
 from ssmcast.data_provider.tables.values.decimals import find_decimals
 from ssmcast.data_provider.tables.values.numbers import read_numbers
 from ssmcast.errors import InputError
+
+Columns: TypeAlias = dict[str, Floats | Cells]
 
 
 class NoRowsError(InputError):
@@ -33,6 +36,14 @@ class Observations:
     labels: dict[str, Cells]
     names: list[str]  # of numbers and labels together, in the file's order
 
+    @classmethod
+    def of(
+        cls, times: Times, series: Ints, ids: list[str] | None, keys: Keys, columns: Columns
+    ) -> "Observations":
+        numbers = {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
+        labels = {name: column for name, column in columns.items() if name not in numbers}
+        return cls(times, series, ids, keys, numbers, labels, list(columns))
+
     def take(self, indices: Ints) -> "Observations":
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
@@ -44,8 +55,11 @@ def observe(table: Table, reading: Reading) -> Observations:
     if not table or not len(table[0].rows):
         raise NoRowsError("The table has no rows of data.")
     candidates = timing.find_candidates(table)
-    if turned := turn_down(table, candidates, reading):
-        table, candidates = turned, timing.find_candidates(turned)
+    if across := find_across(table, candidates, reading):
+        if not candidates and (found := _observe_across(across, reading)):
+            return found
+        table = across.melted()
+        candidates = timing.find_candidates(table)
     time = timing.choose_time(table, candidates, reading)
     # A year or a second date beside the time is a label, not a quantity to forecast.
     quantities = without(table, sum(candidates, time) if time else [])
@@ -59,16 +73,41 @@ def observe(table: Table, reading: Reading) -> Observations:
         table, time, times = rows.drop_blanks_and_total(table, reading), [], None
         key = panel.choose_key(table, None, reading)
     reading.conclude(time=tuple(map(str, time)), id=tuple(map(str, key)))
-    series, ids, keys = read_ids(key, times.instants if times else table[0].rows, reading)
+    series, ids, keys = read_ids(key, times.instants if times else np.arange(len(table[0].rows)), reading)
     if not (times and times.dated):
         timing.explain_lack_of_dates(without(table, key), time, reading)
     columns = _read_columns(without(table, key), decimals, reading)
-    numbers = {name: column for name, column in columns.items() if isinstance(column, np.ndarray)}
-    if not numbers:
+    if not any(isinstance(column, np.ndarray) for column in columns.values()):
         raise InputError(f"No column holds numbers among {quote(time + table, 8)}. Check --sep and --header.")
-    labels = {name: column for name, column in columns.items() if name not in numbers}
     times = times or Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
-    return Observations(in_zone(times, series, reading), series, ids, keys, numbers, labels, list(columns))
+    return Observations.of(in_zone(times, series, reading), series, ids, keys, columns)
+
+
+def _observe_across(across: Across, reading: Reading) -> Observations | None:
+    """Where the headings are the whole time, a row's series is found once, and not for each of its cells."""
+    headings, (values, present) = across.headings(), across.values()
+    if reading.options.time not in (None, (across.label,)) or not (values.numeric and present.any()):
+        return None
+    if NO_TIME in (times := timing.read_time([headings], reading)).ticks:
+        return None
+    used = np.count_nonzero(present, axis=1) > 0
+    kept = across.kept and only(across.kept, used)
+    key = panel.choose_key_of_rows(kept, used.sum(), reading)
+    reading.conclude(time=(across.label,), id=tuple(map(str, key)))
+    series, ids, keys = read_ids(key, np.zeros(used.sum(), np.int64), reading)
+    rest = [*without(kept, key), values]
+    decimals = find_decimals([column for column in rest if column.numeric], [headings], reading)
+    columns = _read_columns(rest, decimals, reading)
+    if not isinstance(numbers := columns.pop("value"), np.ndarray):
+        raise InputError(f"No column holds numbers among {quote(across.timed)}. Check --sep and --header.")
+    order = series.argsort(kind="stable")
+    wide = np.flatnonzero(used)[order]
+    present = present[wide]
+    numbers, counts = across.by_row(numbers)[wide][present], present.sum(axis=1)
+    give_back_memory(len(numbers))
+    columns = {name: column.take(order.repeat(counts)) for name, column in columns.items()}
+    times, series = times.spread(present), series[order].repeat(counts)
+    return Observations.of(in_zone(times, series, reading), series, ids, keys, columns | {"value": numbers})
 
 
 def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, Times, Table] | None:
@@ -86,9 +125,9 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
     return rest, times, key
 
 
-def _read_columns(table: Table, decimals: dict[Column, str], reading: Reading) -> dict[str, Floats | Cells]:
+def _read_columns(table: Table, decimals: dict[Column, str], reading: Reading) -> Columns:
     """Numbers for the columns that have a decimal mark and bear it out, and text for the others."""
-    columns: dict[str, Floats | Cells] = {}
+    columns: Columns = {}
     several = sum(column in decimals for column in table) > 1
     for column, name in zip(table, reading.unique(["ds", "unique_id", *map(str, table)])[2:], strict=True):
         values = read_numbers(column, decimals[column], reading) if column in decimals else None

@@ -7,11 +7,12 @@ import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Table, chosen, without
+from ssmcast.data_provider.tables.cells import Column, Table, chosen, without
 from ssmcast.data_provider.tables.ids import combine
 from ssmcast.data_provider.tables.reading import Reading
 
 _MOST_CANDIDATES = 12
+_TRIED_TIMES = 4  # enough for every series to count as one
 _HEAD = slice(20_000)  # most columns that are no key show it in these rows
 
 
@@ -38,6 +39,13 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
         codes = [column for column in others if not column.numeric or _coverage(column.codes, moments) > 0.7]
         key = _smallest_key(named + codes, moments, tolerance=repeats // 4)
     return sorted(key, key=table.index)
+
+
+def choose_key_of_rows(table: Table, rows: int, reading: Reading) -> Table:
+    """For rows with time across: the key that a long table of a few of their times would have."""
+    some, ticks = np.divmod(np.arange(rows * _TRIED_TIMES), _TRIED_TIMES)
+    key = choose_key([Column(column.name, column.cells.take(some), some) for column in table], ticks, reading)
+    return [table[table.index(column)] for column in key]
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:

@@ -13,7 +13,7 @@ import pandas as pd
 from ssmcast.data_provider.clock import changes_of
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.cells import Cells, distinct
+from ssmcast.data_provider.tables.cells import Cells, distinct, give_back_memory
 from ssmcast.data_provider.tables.formats.files import read_source
 from ssmcast.data_provider.tables.grid import regularise
 from ssmcast.data_provider.tables.ids import as_typed, typed_values
@@ -83,7 +83,9 @@ def read_series(
 
 def read_rows(source: Source, reading: Reading, by_time: bool = True) -> Observations:
     """The first half of `read_series`: the rows as they are, series by series."""
-    return _in_order(observe(read_source(source, reading), reading), reading, by_time)
+    found = observe(read_source(source, reading), reading)
+    give_back_memory(len(found.series))
+    return _in_order(found, reading, by_time)
 
 
 def on_one_axis(
@@ -107,6 +109,7 @@ def on_one_axis(
         findings=reading.findings,
         reading=reading.options,
     )
+    del found  # larger than the series
     _report_blanks(series, reading, ahead)
     series = regularise(series, inside, reading, ahead, gaps) if repair else series
     return replace(series, reading=reading.concluded())

@@ -103,3 +103,14 @@ def test_names_that_look_alike(read):
     series = read("shop,day,y\nZoé,2024-01-01,1\nZoe\u0301,2024-01-02,2\nzoé,2024-01-01,3\n", id="shop")
     assert series.ids == ["Zoé", "zoé"]
     assert "named almost alike" in series.findings[-1]
+
+
+def test_dates_across_read_as_the_long_table_does(read):
+    long = panel(region=["n", "s"], shop=["H10", "H2"]).drop(columns="promo").drop(index=[0, 5, 6, 119])
+    long = long.assign(date=long.date.dt.strftime("%d.%m.%Y"), kind=long.shop.str.lower())
+    wide = long.pivot(index=["region", "shop", "kind"], columns="date", values="sold").iloc[:, ::-1]
+    across, down = read(wide.to_csv() + "Source: our tills\n"), read(long.to_csv(index=False))
+    assert (across.ids, across.bounds.tolist()) == (down.ids, down.bounds.tolist())
+    assert across.labels["kind"].tolist() == down.labels["kind"].tolist()
+    np.testing.assert_array_equal(across.values, down.values)
+    np.testing.assert_array_equal(across.positions, down.positions)

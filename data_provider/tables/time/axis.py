@@ -18,6 +18,7 @@ from ssmcast.data_provider.tables.time.zones import choose_clock
 from ssmcast.errors import InputError
 
 _PROBE, _STEP_PROBE = 50_000, 10_000  # rows that show the closed hours, and the step
+_BLOCK = 2**17  # rows whose temporary arrays stay in the cache
 _LONG_WEEKEND = 4 * DAY  # what may lack at a step's edge, where no other step shows what is usual
 
 
@@ -49,11 +50,13 @@ def find_axis(times: Times, series: Ints, reading: Reading, strict: bool) -> tup
         asked and (step >= DAY or not len(steps) or np.quantile(steps, 0.1) < 0.7 * step)
     )
     shift = 0 if binned else step // 2
-    positions = frequency.positions(ticks + shift)
-    misses = ticks - frequency.ticks(positions)
-    inside = np.ones(len(ticks), bool) if frequency.months else misses < step - shift
+    positions, inside, moved = (np.empty(len(ticks), kind) for kind in (np.int64, bool, bool))
+    for rows in (slice(start, start + _BLOCK) for start in range(0, len(ticks), _BLOCK)):
+        positions[rows] = frequency.positions(ticks[rows] + shift)
+        misses = ticks[rows] - frequency.ticks(positions[rows])
+        inside[rows], moved[rows] = bool(frequency.months) or misses < step - shift, misses != 0
     if strict:
-        _report_misfits(frequency, ticks, inside, inside & (misses != 0) & (not asked), reading)
+        _report_misfits(frequency, ticks, inside, inside & moved & (not asked), reading)
         if asked and reading.option("duplicates") == "sum":
             inside &= _in_whole_steps(frequency, ticks, positions, reading)
         if frequency.clock and frequency.within_hours and len(frequency.changes) != 1:
