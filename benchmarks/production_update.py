@@ -136,9 +136,7 @@ def kills(args: Namespace) -> None:
         if status:
             outcomes.append("while saving" if unfinished else "before" if stream.intake.taken else "after")
     pd.testing.assert_frame_equal(stream.forecast, forecaster.predict(hours(table, 0, hour)))
-    print(
-        f"No row was lost or counted twice. Kills, by the save: {pd.Series(outcomes).value_counts().to_dict()}"
-    )
+    print("No row was lost or counted twice. Kills:", pd.Series(outcomes).value_counts().to_dict())
 
 
 def _quietly(arguments: list[str]) -> None:
