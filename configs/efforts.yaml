@@ -3,7 +3,8 @@
 #   seconds: the CPU time that a costly member may take for one forecast of all series, by its trait `cost`
 #   descends: whether members go on by gradient descent from their closed form. Beside a pretrained model
 #     that gains next to nothing, so `alone` does it only if some series must do without one.
-#   adapts: whether effects, odd history and counts get their own stages, which ONNX cannot hold
+#   adapts: whether effects, odd history and counts get their own stages, which ONNX cannot hold.
+#     Without, --holidays and --static give only the effects of the date, frozen as fitted, which it can
 fast:
   members: {PatchSSM: 1, Linear: 1, Smoothing: 2, SeasonalNaive: 0.5, Naive: 0.5}
   seconds: 0

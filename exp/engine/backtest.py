@@ -7,7 +7,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from ssmcast.contract import MEDIAN, Prediction
+from ssmcast.contract import MEDIAN, Batch, Prediction
 from ssmcast.data_provider.windows import Windows
 from ssmcast.exp.engine.inference import Carry, Model, forecasts
 
@@ -33,19 +33,20 @@ class Backtest:
 
     @classmethod
     def of(cls, prediction: Prediction, windows: Windows, samples: Tensor) -> "Backtest":
-        batch = windows.looking_back(max(RECENT_STEPS, 2 * windows.horizon)).gather(samples)
-        own = np.s_[..., -windows.targets_per_sample :]
+        batch = windows.looking_back(recent_steps(windows.horizon)).gather(samples)
+        return cls.of_batch(prediction, batch, windows.rows_seen(samples)[:, None], *windows.locate(samples))
+
+    @classmethod
+    def of_batch(
+        cls, prediction: Prediction, batch: Batch, seen: Tensor, series: Tensor, target: Tensor
+    ) -> "Backtest":
+        own = np.s_[:, -recent_steps(batch.y.shape[1]) :, -batch.ids.shape[1] :]
         recent = batch.x[own].where(batch.observed[own], torch.nan)
         forecast, y, observed, recent = map(_by_row, (prediction.point, batch.y, batch.y_observed, recent))
         spread = torch.tensor(torch.nan).expand(*forecast.shape, 2)
         if (quantiles := prediction.quantiles) is not None:
             spread = _by_row((quantiles[..., [0, -1]] - quantiles[..., MEDIAN, None]).abs())
-        labels = (
-            batch.position[:, None],
-            windows.rows_seen(samples)[:, None],
-            *windows.locate(samples),
-            batch.ids,
-        )
+        labels = (batch.position[:, None], seen, series, target, batch.ids)
         return cls(
             forecast,
             spread,
@@ -81,6 +82,10 @@ def run_backtest(
     samples = kept_samples(windows) if samples is None else samples
     chunks = forecasts(model, windows, samples, batch_size, carry)
     return Backtest.joined([Backtest.of(prediction, windows, chunk) for chunk, prediction in chunks])
+
+
+def recent_steps(horizon: int) -> int:
+    return max(RECENT_STEPS, 2 * horizon)
 
 
 def kept_samples(windows: Windows) -> Tensor:

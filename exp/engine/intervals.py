@@ -58,8 +58,11 @@ class Intervals(nn.Module):
 
     def quantiles(self, rows: Backtest, probabilities: Sequence[float] | np.ndarray) -> Tensor:
         """`[rows,h,probabilities]`, on the standardised scale. They never cross."""
-        draws = torch.tensor(np.interp(probabilities, PROBABILITIES, self.draws))
+        draws = torch.tensor(self.draws_at(probabilities))
         return rows.forecast[..., None] + self.scale(rows)[..., (draws > 0).long()] * draws
+
+    def draws_at(self, probabilities: Sequence[float] | np.ndarray) -> np.ndarray:
+        return np.interp(probabilities, PROBABILITIES, self.draws)
 
     def coverage(self, later: Backtest, levels: list[float]) -> dict[str, float]:
         """Without the constant series, which any band holds."""

@@ -16,6 +16,7 @@ from onnx import TensorProto
 from ssmcast.errors import InputError, listed
 from ssmcast.export.probes import Inputs, probes
 from ssmcast.export.standalone import Standalone
+from ssmcast.forecast.members import AUTO
 from ssmcast.forecast.predictor import Predictor
 
 TOLERANCE = (
@@ -41,7 +42,7 @@ NEAR_ZERO: dict[Any, Any] = {torch.ops.aten.log1p.default: _log1p, torch.ops.ate
 def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
     """The file's content, what it says about its inputs, and how far it is from `predict` at the most."""
     _require_exportable(predictor)
-    module = Standalone(predictor.fitted, predictor.stages.options.bounds).eval()
+    module = Standalone(predictor).eval()
     inputs, expected = probes(predictor, module)
     name = predictor.fitted.config.model_name
     try:
@@ -70,22 +71,21 @@ def export(predictor: Predictor) -> tuple[bytes, dict[str, str], float]:
 
 
 def _require_exportable(predictor: Predictor) -> None:
-    stages, options = predictor.stages, predictor.stages.options
-    models = [name for name, member in predictor.fitted.network.members.items() if not member.traits.exports]
-    at_normal_effort = {"the screening for odd history and counts": stages.screens}
-    asked_for = {
-        "--holidays and --static": bool(stages.effects) and not stages.screens,
-        "--totals": options.totals,
-        "--aim mean": options.aim == "mean",
+    stages, totals = predictor.stages, predictor.stages.options.totals
+    parts = [name for name, member in predictor.fitted.network.members.items() if not member.traits.exports]
+    stages_used = {
+        "effects that learn from new rows": stages.effects.adapts,
+        "the screening for odd history and counts": stages.screens,
+        "--totals, which solves for all series at once": totals,
     }
-    parts = [name for name, used in (at_normal_effort | asked_for).items() if used]
-    if models or parts:
-        dropped = "".join(f", without {name}" for name, used in asked_for.items() if used)
-        is_forecast = predictor.fitted.config.protocol.ends_on_all_rows
-        remedy = (
-            f"forecast with --effort fast{dropped}, which exports" if is_forecast else "train another model"
-        )
-        raise InputError(f"ONNX cannot hold {listed([*models, *parts])}. Use `ssmcast predict`, or {remedy}.")
+    if not (refused := parts + [name for name, used in stages_used.items() if used]):
+        return
+    remedy = "train another model"
+    if predictor.fitted.config.protocol.ends_on_all_rows:
+        remedy = "forecast with --effort fast"
+        remedy += " and without --model" * bool(parts and predictor.fitted.config.model_name != AUTO)
+        remedy += ", and with --aim mean in place of --totals: the parts' means add up to the totals" * totals
+    raise InputError(f"ONNX cannot hold {listed(refused)}. Use `ssmcast predict`, or {remedy}.")
 
 
 def _checked(content: bytes, inputs: Inputs, expected: np.ndarray, predictor: Predictor) -> float:
@@ -119,14 +119,14 @@ def _description(predictor: Predictor, module: Standalone) -> dict[str, str]:
         for name, categories in layout.future.items()
         for category in ([None] if categories is None else categories)
     ]
+    time = f"Unix seconds of the last row{', by its wall clock' * bool(layout.frequency.clock)}"
+    if module.calendar:
+        spans = np.array([module.calendar.origins(one) for one in range(len(module.mean))]) - 1
+        first, last = layout.frequency.stamps(np.array([spans[:, 0].max(), spans[:, 1].min()]))
+        time += f", from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}; beyond, the forecast may be NaN"
     meanings = {
         "values": (f"float64 [batch, {past}, {len(layout.inputs)}]", layout.inputs),
-        "time": (
-            "float64 [batch]",
-            f"Unix seconds of the last row{', by its wall clock' * bool(layout.frequency.clock)}"
-            if layout.frequency.dated
-            else "its step number",
-        ),
+        "time": ("float64 [batch]", time if layout.frequency.dated else "its step number"),
         "series": ("int64 [batch]", layout.ids),
         "future": (f"float64 [batch, {past + ahead}, {layout.n_future}]", known_ahead),
         "forecast": (f"float64 [batch, {ahead}, {len(layout.targets)}]", layout.targets),

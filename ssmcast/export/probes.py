@@ -7,6 +7,7 @@ import numpy as np
 from ssmcast.data_provider.frequency import DAY, SECOND
 from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.series import SeriesSet
+from ssmcast.export.calendar import holiday_labels
 from ssmcast.export.standalone import Standalone
 from ssmcast.forecast.predictor import Predictor
 
@@ -15,13 +16,14 @@ Inputs = dict[str, np.ndarray]
 
 
 def probes(predictor: Predictor, module: Standalone) -> tuple[Inputs, np.ndarray]:
-    """Made-up windows as the file takes them, and their forecasts by `predict`. The last has other units."""
+    """Made-up windows as the file takes them, and their forecasts by `predict`. One may have other units."""
     layout, horizon, random = predictor.fitted.layout, module.horizon, np.random.default_rng(0)
     slots = np.linspace(0, len(layout.ids or [None]) - 1, 3).astype(int)
     constant = np.flatnonzero(module.constant.any(dim=1))[:1]
     unmasked = replace(predictor.stages, options=replace(predictor.stages.options, ignore=[]))
     windows, forecasts = [], []
-    for slot, factor in (*((slot, 1) for slot in (*slots, *constant)), (0, OTHER_UNITS)):
+    rescaled = [] if module.calendar else [(0, OTHER_UNITS)]
+    for slot, factor in (*((slot, 1) for slot in (*slots, *constant)), *rescaled):
         series = _made_up_series(predictor, module, slot, factor, random)
         raw = layout.arrange(series)[-module.lookback - horizon :]
         last = layout.frequency.ticks(series.positions[-horizon - 1])
@@ -35,7 +37,7 @@ def probes(predictor: Predictor, module: Standalone) -> tuple[Inputs, np.ndarray
 def _made_up_series(
     predictor: Predictor, module: Standalone, slot: int, factor: float, random: np.random.Generator
 ) -> SeriesSet:
-    """Noise on the scale of one of the run's series, with a few blanks, at some time after 1970.
+    """Noise on the scale of one of the run's series, with a few blanks, at a time that the file covers.
 
     If the run needs more history than a window, the window repeats, so that both have the same scale.
     """
@@ -52,7 +54,9 @@ def _made_up_series(
     row = np.append(np.tile(np.arange(module.lookback), repeats - 1), np.arange(len(raw)))
     raw, rows, history = raw[row], len(row), repeats * module.lookback
     numeric = _known_numbers(layout)
-    steps_in_50_years = 50 * 365 * DAY // layout.frequency.duration
+    earliest, latest = (
+        module.calendar.origins(slot) if module.calendar else (0, 50 * 365 * DAY // layout.frequency.duration)
+    )
     return SeriesSet(
         values=raw[:, [*range(len(layout.inputs)), *numeric.values()]],
         columns=[*layout.inputs, *numeric],
@@ -60,10 +64,11 @@ def _made_up_series(
             name: random.choice(np.array(names, object), len(noise))[row]
             for name, names in layout.future.items()
             if names
-        },
+        }
+        | holiday_labels(predictor, np.array([slot]), rows),
         ids=layout.ids and [layout.ids[slot]],
         bounds=np.array([0, rows]),
-        positions=random.integers(steps_in_50_years + 1) + np.arange(-history, rows - history),
+        positions=random.integers(earliest, latest + 1) + np.arange(-history, rows - history),
         frequency=layout.frequency,
         findings=[],
         reading=layout.reading,

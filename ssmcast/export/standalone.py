@@ -13,8 +13,12 @@ from ssmcast.data_provider.frequency import DAY, MINUTE, SECOND, WEEK, Frequency
 from ssmcast.data_provider.marks import time_marks
 from ssmcast.data_provider.scaling import left_its_scale
 from ssmcast.data_provider.windows import sample_columns
-from ssmcast.exp.runs.fitted import Fitted
+from ssmcast.exp.engine.backtest import Backtest, recent_steps
+from ssmcast.export.calendar import Calendar
 from ssmcast.filling import carried_forward
+from ssmcast.forecast.outlook import masses
+from ssmcast.forecast.paths import PROBABILITIES
+from ssmcast.forecast.predictor import Predictor
 
 CALENDAR_DAYS = 10_227  # dates and weekdays repeat every 28 years, from 1901 to 2099
 CALENDAR_MONTHS = 28 * 12
@@ -65,31 +69,45 @@ class Marks(nn.Module):
 class Standalone(nn.Module):
     """Takes the arguments that `inputs` names, as docs/workflow.md describes them."""
 
-    mean: Tensor
+    mean: Tensor  # [series, columns], as are the next four
     std: Tensor
     signed: Tensor
+    real_mean: Tensor  # with the effects
+    real_std: Tensor
     columns: Tensor
     constant: Tensor  # [series, targets]: which never changed in training
+    draws: Tensor  # of the bands, at the probabilities from which `predict` takes a mean
+    masses: Tensor
 
-    def __init__(self, fitted: Fitted, bounds: tuple[float | None, float | None]) -> None:
+    def __init__(self, predictor: Predictor) -> None:
         super().__init__()
+        fitted, options = predictor.fitted, predictor.stages.options
         config, layout = fitted.config, fitted.layout
         self.network, self.layout, self.horizon = fitted.network, layout, config.pred_len
+        self.intervals = fitted.intervals if options.aim == "mean" else None
         self.lookback = max(self.network.lookback, config.lookback)
+        if self.intervals:  # the bands may look further back than the models
+            self.lookback = max(self.lookback, min(layout.season, recent_steps(self.horizon)))
+        self.calendar = Calendar(predictor, self.lookback) if predictor.stages.effects else None
         needed = {
             "values": True,
-            "time": layout.marks or "position" in self.network.extra_inputs,
+            "time": layout.marks
+            or "position" in self.network.extra_inputs
+            or self.calendar
+            or self.intervals,
             "series": layout.ids,
             "future": layout.n_future and "future" in self.network.extra_inputs,
         }
         self.inputs = [name for name, is_needed in needed.items() if is_needed]
         self.grid = Grid(layout.frequency)
         self.marks = Marks(layout.marks, config.embed) if layout.marks else None
-        for name in ("mean", "std", "signed"):
-            self.register_buffer(name, torch.tensor(getattr(fitted.scaler, name)))
+        real = {"real_mean": predictor.real_scaler.mean, "real_std": predictor.real_scaler.std}
+        bands = {"draws": fitted.intervals.draws_at(PROBABILITIES), "masses": masses(PROBABILITIES)}
+        for name, values in (vars(fitted.scaler) | real | bands).items():
+            self.register_buffer(name, torch.tensor(values))
         mean, std = (part[:, layout.target_columns] for part in (self.mean, self.std))
         self.register_buffer("constant", std == _size(mean))
-        self.bounds = bounds
+        self.bounds = options.bounds
         self.register_buffer("columns", sample_columns(layout, config.train.by_channel))
 
     def forward(
@@ -99,42 +117,69 @@ class Standalone(nn.Module):
         series: Tensor | None = None,
         future: Tensor | None = None,
     ) -> Tensor:
-        size, targets = values.shape[0], self.layout.target_columns
-        series = values.new_zeros(size, dtype=torch.int64) if series is None else series
-        inputs = len(self.layout.inputs)
+        targets, inputs = self.layout.target_columns, len(self.layout.inputs)
+        series = values.new_zeros(values.shape[0], dtype=torch.int64) if series is None else series
+        position = torch.zeros_like(series) if time is None else self._position(time)
         past = values if future is None else torch.cat([values, future[:, : self.lookback]], dim=2)
-        mean, std = (part[series][:, None, : past.shape[2]] for part in (self.mean, self.std))
+        mean, std, real_mean, real_std = (
+            part[series][:, None, : past.shape[2]]
+            for part in (self.mean, self.std, self.real_mean, self.real_std)
+        )
         # The rules of `predict`, with the window in place of the whole table.
         own_mean, own_std, varies = _statistics(past)
-        rescaled = (left_its_scale(own_mean, own_std, mean, std) & varies)[..., targets].any(
-            dim=2, keepdim=True
-        )
+        rescaled = left_its_scale(own_mean, own_std, real_mean, real_std) & varies
+        rescaled = rescaled[..., targets].any(dim=2, keepdim=True)
         kept = self.constant[series][:, None] & ~varies[..., targets] & ~own_mean[..., targets].isnan()
         mean, std = own_mean.where(rescaled & ~own_mean.isnan(), mean), own_std.where(rescaled, std)
+        signed = self.signed[series][:, None, targets] & ~rescaled
+        signed = signed | (values[..., targets] < 0).any(dim=1, keepdim=True)
+        if self.calendar:
+            gain, offset = self.calendar(series, position)
+            rest = (values[..., targets] - offset[:, : self.lookback]) / gain[:, : self.lookback]
+            values = torch.cat([values[..., : targets.start], rest], dim=2)
 
         x = ((values - mean[..., :inputs]) / std[..., :inputs]).float()
         if future is not None:
             future = _filled(((future - mean[..., inputs:]) / std[..., inputs:]).float())
         mean, std = mean[..., targets], std[..., targets]
-        batch = self._batch(x, time, series.where(~rescaled[:, 0, 0], -1), future, (-mean / std).float())
-        forecast = rearrange(
-            self.network(batch).point, "(b parts) h t -> b h (parts t)", parts=len(self.columns)
+        batch = self._batch(x, position, series.where(~rescaled[:, 0, 0], -1), future, (-mean / std).float())
+        prediction = self.network(batch)
+        point = rearrange(prediction.point, "(b parts) h t -> b h (parts t)", parts=len(self.columns))
+        point = own_mean[..., targets].where(kept, point.double() * std + mean)
+
+        def final(rest: Tensor) -> Tensor:
+            if self.calendar:  # effects in other units would have to be fitted
+                rest = (rest * gain[:, self.lookback :] + offset[:, self.lookback :]).where(
+                    ~rescaled, torch.nan
+                )
+            return self._bounded(rest, signed)
+
+        forecast = final(point)
+        if not self.intervals:
+            return forecast
+        rows = Backtest.of_batch(prediction, batch, *[batch.ids] * 3)  # the bands do not ask for its places
+        scale = rearrange(
+            self.intervals.scale(rows), "(b t) h side -> side b h t", t=len(self.layout.targets)
         )
-        forecast = own_mean[..., targets].where(kept, forecast.double() * std + mean)
-        signed = self.signed[series][:, None, targets] & ~rescaled
-        signed = signed | (values[..., targets] < 0).any(dim=1, keepdim=True)
+        around = scale[(self.draws > 0).long()].double() * self.draws[:, None, None, None]
+        skew = ((final(point + around * std) - forecast) * self.masses[:, None, None, None]).sum(dim=0)
+        return forecast + self.intervals.mean_share * skew
+
+    def _position(self, time: Tensor) -> Tensor:
+        """Of the first forecast step."""
+        ticks = time * torch.tensor(SECOND if self.layout.frequency.dated else 1, dtype=torch.float64)
+        return self.grid.position(ticks.round().long()) + 1
+
+    def _bounded(self, values: Tensor, signed: Tensor) -> Tensor:
         low, high = self.bounds
         if low is None and (high is None or high > 0):  # what has never been negative is not forecast to be
-            forecast = torch.where(~signed & (forecast < 0), 0, forecast)
-        return forecast if low is None and high is None else forecast.clamp(low, high)
+            values = torch.where(~signed & (values < 0), 0, values)
+        return values if low is None and high is None else values.clamp(low, high)
 
     def _batch(
-        self, x: Tensor, time: Tensor | None, series: Tensor, future: Tensor | None, zero: Tensor
+        self, x: Tensor, position: Tensor, series: Tensor, future: Tensor | None, zero: Tensor
     ) -> Batch:
-        position, marks = torch.zeros_like(series), None
-        if time is not None:
-            ticks = time * torch.tensor(SECOND if self.layout.frequency.dated else 1, dtype=torch.float64)
-            position = self.grid.position(ticks.round().long()) + 1
+        marks = None
         if self.marks is not None:
             marks = self.marks(
                 self.grid.ticks(position[:, None] + torch.arange(-self.lookback, self.horizon))

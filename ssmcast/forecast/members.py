@@ -38,7 +38,7 @@ def useful(members: list[Config], layout: Layout, options: Options, all_slow: bo
     """Leaves out of a blend those that cannot earn weight."""
     traits = {one.model_name: traits_of(one.model_name, one.model_dirs) for one in members}
     kept = [one for one in members if layout.season > 1 or traits[one.model_name].context != "season"]
-    if layout.future and not options.takes_out_effects:  # any other would dilute those columns' effect
+    if layout.future and not options.budget.adapts:  # any other would dilute those columns' effect
         kept = [one for one in kept if "future" in traits[one.model_name].reads]
     if all_slow:  # the stage of counts forecasts these; a model is kept for series that may come later
         kept = [one for one in kept if traits[one.model_name].context == "history"]

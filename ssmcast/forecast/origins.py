@@ -45,7 +45,7 @@ def find_origins(
         stopped = discontinued(data, config.pred_len)
     stopped &= data.lengths > 0
     unplanned = lacking_future(data, config.pred_len) & ~stopped if uses_future else np.zeros_like(short)
-    unplanned &= ~short | bool(stages.effects)  # a baseline does without those columns
+    unplanned &= ~short | stages.effects.adapts  # a baseline does without those columns
     ends = last_observed(~np.isnan(data.raw[:, : len(layout.inputs)]), data.bounds)
     filled = ends[:, layout.target_columns] > 0
     last = data.series.positions[data.bounds[:-1] + (data.lengths - 1).clip(0)]

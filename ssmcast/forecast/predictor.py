@@ -68,7 +68,7 @@ class Predictor:
         return self.stages.prepare(data, known, self.fitted.config.pred_len, self.memory, carry)
 
     def origins(self, data: Dataset) -> Origins:
-        uses_future = bool(self.stages.effects) or "future" in self.fitted.network.extra_inputs
+        uses_future = self.stages.effects.adapts or "future" in self.fitted.network.extra_inputs
         stand_in = self._for_short_series()
         return find_origins(
             data, self.fitted.config, self.stages, uses_future, stand_in.name if stand_in else None

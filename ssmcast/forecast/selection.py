@@ -117,7 +117,7 @@ def _final_weights(trial: Trial, names: list[str]) -> Tensor:
 
 
 def _unused_future(blend: Blend, stages: Stages, future: list[str]) -> list[str]:
-    if not future or stages.options.takes_out_effects or "future" in blend.extra_inputs:
+    if not future or stages.options.budget.adapts or "future" in blend.extra_inputs:
         return []
     return [
         f"{' + '.join(blend.members)} cannot use the columns that are known ahead ({listed(future)}) at "

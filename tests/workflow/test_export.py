@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import holidays
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -139,3 +140,57 @@ def test_the_file_keeps_a_constant_follows_new_units_and_holds_the_bounds(ssmcas
         np.testing.assert_allclose(got, forecasts(rows.reset_index(), 3), rtol=1e-3)
         assert (got[:, 2] == rows.flat.iloc[0]).all()
     assert got.max() == 40000
+
+
+@pytest.fixture
+def shops():
+    """Two countries' shops that lose half on their own holidays, and gain by a promotion."""
+    random, days, rows = np.random.default_rng(0), pd.date_range("2023-01-01", "2025-01-10"), []
+    for shop, country, size in (("A", "US", 50), ("B", "DE-BY", 1e4)):
+        calendar = holidays.country_holidays(*country.split("-"))
+        closed, promo = np.array([day in calendar for day in days]), random.random(len(days)) < 0.2
+        y = size * np.where(closed, 0.5, 1) * (1 + 0.3 * promo) * random.lognormal(0, 0.1, len(days))
+        rows.append(pd.DataFrame({"date": days, "shop": shop, "land": country, "y": y, "promo": promo * 1.0}))
+    return pd.concat(rows)
+
+
+def known(shops, cutoff):
+    table = shops[shops["date"] < pd.Timestamp(cutoff) + pd.Timedelta(days=3)]
+    return table.assign(y=table["y"].where(table["date"] < cutoff))
+
+
+def shop_inputs(table, steps):
+    windows = [rows[-steps - 3 :] for _, rows in table.groupby("shop")]
+    return {
+        "values": np.stack([rows[["y"]][:steps] for rows in windows]),
+        "future": np.stack([rows[["promo"]] for rows in windows]),
+        "time": [rows["date"].iloc[steps - 1].timestamp() for rows in windows],
+        "series": [0, 1],
+    }
+
+
+def test_a_fast_run_exports_with_holidays_and_the_mean_and_agrees_months_later(ssmcast, shops):
+    known(shops, "2024-06-01").to_csv("t.csv", index=False)
+    options = "--id shop --target y --future promo --holidays land --static land --aim mean"
+    ssmcast(f"forecast t.csv --horizon 3 --effort fast {options} --out run")
+    ssmcast("export run")
+    steps = onnxruntime.InferenceSession("run/model.onnx").get_inputs()[0].shape[1]
+    for cutoff in ("2024-10-02", "2024-11-27"):  # the days before a holiday of B alone, and of A
+        inputs = shop_inputs(known(shops, cutoff), steps)
+        got = onnx_forecasts(inputs)[..., 0]
+        np.testing.assert_allclose(got, forecasts(known(shops, cutoff), 3).T, rtol=1e-4)
+    assert got[0, 1] < 0.75 * got[0, 0] and got[1, 1] > 0.75 * got[1, 0]
+    assert np.isnan(onnx_forecasts(inputs | {"time": [pd.Timestamp("2040").timestamp()] * 2})).all()
+    assert np.isnan(onnx_forecasts(inputs | {"values": 1000 * inputs["values"]})).all()
+
+
+def test_totals_are_refused_with_a_remedy_that_works(ssmcast, shops):
+    shops.groupby("shop").head(60)[["date", "shop", "y"]].assign(z=lambda rows: -rows.y).to_csv(
+        "t.csv", index=False
+    )
+    command = "forecast t.csv --horizon 3 --id shop --effort fast --model SeasonalNaive"
+    ssmcast(f"{command} --totals --out sums")
+    assert "--aim mean in place of --totals" in ssmcast("export sums", status=2)
+    ssmcast(f"{command} --aim mean --out run")
+    ssmcast("export run")
+    assert Path("run/model.onnx").exists()

@@ -37,6 +37,11 @@ class Effects:
         return bool(self.priors.effects)
 
     @property
+    def adapts(self) -> bool:
+        """Whether there are any, and they may read other columns and learn from new rows."""
+        return bool(self) and not self.design.frozen
+
+    @property
     def curved(self) -> bool:
         """Whether any is that of a column of numbers, whose curve is least sure at its ends."""
         return any(
@@ -54,7 +59,8 @@ class Effects:
 
 def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) -> Effects:
     """Looks only at the first `rows` of each series, and validates within them."""
-    layout, rows = data.layout, np.asarray(rows)
+    rows, frozen = np.asarray(rows), not options.budget.adapts
+    layout = replace(data.layout, future={}, past=[]) if frozen else data.layout  # of the columns that count
     groupings = [Grouping.of(data.series, name) for name in options.static]
     calendar = dates.calendar_effects(layout.frequency, min(int(rows.max()), fitting.MOST_ROWS))
     if not (calendar or layout.future or layout.past or options.holidays):
@@ -63,13 +69,14 @@ def choose_effects(data: Dataset, options: Options, rows: Ints, horizon: int) ->
     design = Design(
         half_life=max(horizon / 2, LEAST_HALF_LIFE),
         curves=drivers.find_curves(data, rows, inputs[:, 0]) if layout.future else {},
-        usual=_usual_categories(data, rows),
+        usual=_usual_categories(data, rows) if layout.future else {},
         holidays=findings.require_dates(options.holidays, layout.frequency),
+        frozen=frozen,
     )
     table = Table(data, rows, horizon, design, inputs)
     batch, priors = _sample(table), Priors()
     if (~np.isnan(batch.z[batch.scales.noise > 0])).sum() >= LEAST_VALUES:
-        design = _completed(batch, calendar)
+        design = _completed(batch, calendar, layout.past)
         effects = [HOLIDAYS] * (bool(design.holidays) and layout.frequency.duration <= 3 * MONTH)
         effects += [DRIVER + name for name in layout.future if name in design.curves | design.usual]
         effects += [LEAD + name for name in design.leads] + calendar
@@ -113,7 +120,7 @@ def _usual_categories(data: Dataset, rows: Ints) -> dict[str, int]:
     return usual
 
 
-def _completed(batch: Batch, calendar: list[str]) -> Design:
+def _completed(batch: Batch, calendar: list[str], past: list[str]) -> Design:
     """The design with what the sample shows: its holidays, the dates that stand out, and leading columns."""
     table, seen = batch.rows.table, ~np.isnan(batch.z) & (batch.scales.noise > 0)[:, None]
     special = []
@@ -121,7 +128,7 @@ def _completed(batch: Batch, calendar: list[str]) -> Design:
         surprise = batch.z / np.maximum(batch.scales.noise, 1e-30)[:, None]
         special = dates.special_dates(batch.clock, surprise, seen & (batch.days_off.holiday == 0))
     longest = max(LONGEST_LEAD, 2 * table.horizon)
-    lags = {name: leads.find_lag(batch.past_input(name), batch.z, longest) for name in table.data.layout.past}
+    lags = {name: leads.find_lag(batch.past_input(name), batch.z, longest) for name in past}
     return replace(
         batch.design,
         holiday_names=batch.days_off.names,

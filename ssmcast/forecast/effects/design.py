@@ -45,6 +45,7 @@ class Design:
     holidays: str | None = None
     holiday_names: list[str] = field(default_factory=list)
     special_dates: list[int] = field(default_factory=list)
+    frozen: bool = False  # effects of the date alone, which stay as fitted: an exported table holds them
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,7 @@ class Removal(Estimate):
         raw = data.raw.copy()
         for units in table.batches(learnt.units):
             self._take_out(learnt.batch(units), raw)
-        super().__init__(replace(data, raw=raw), Closures.find(learnt.known))
+        super().__init__(replace(data, raw=raw), None if table.design.frozen else Closures.find(learnt.known))
         self.findings, self.memory = findings, learnt.memory
 
     def _take_out(self, batch: Batch, raw: Floats) -> None:

@@ -26,6 +26,7 @@ OF_WHOLE_DAYS = {DATES, FEASTS, MONTH}  # effects that do not depend on the prof
 # is, so that an update can go on from its state. So few more rows would hardly move a coefficient.
 LOT_SHARE = 1 / 32
 LOT = "shared_lot"  # in the memory: the steps in a lot
+REGIONS, REGION_BYTES = "regions", 48  # in the memory of frozen effects: each series' holidays, as text
 
 
 def input_scales(data: Dataset, rows: Ints) -> Floats:
@@ -34,6 +35,11 @@ def input_scales(data: Dataset, rows: Ints) -> Floats:
         return np.zeros((len(rows), 2, 0))
     scaler = data.fit_scaler(rows)
     return np.stack([scaler.mean, scaler.std], axis=1)
+
+
+def regions_in(memory: Memory) -> np.ndarray:
+    """`[series]`, as cells of a column: `ES-MD`, or None."""
+    return np.array([bytes(row).rstrip(b"\0").decode() or None for row in memory[REGIONS]], object)
 
 
 class Learnt:
@@ -46,7 +52,8 @@ class Learnt:
         self._slot = np.where(slots[:, None] < 0, -1, slots[:, None] * targets + np.arange(targets)).ravel()
         inputs = input_scales(data, steady(rows) if recalls else rows)
         if memory and recalls:
-            self._slot[memory["noise"][self._slot] == 0] = -1  # it was constant, and may have come to life
+            if not design.frozen:  # what was constant may have come to life
+                self._slot[memory["noise"][self._slot] == 0] = -1
             inputs[slots >= 0] = memory["inputs"][slots[slots >= 0]]
         self.known = Table(data, rows, horizon, design, inputs)
         self._lot = self._earlier.get(LOT, np.array([max(int(LOT_SHARE * rows.max()), 1)]))
@@ -58,12 +65,17 @@ class Learnt:
 
         first = np.repeat(data.series.positions[data.bounds[:-1]], targets)
         before = self._recalled("until", first.copy())
-        self._learnt, self._until = before - first, np.maximum(before, first + np.repeat(rows, targets))
+        self._until = np.maximum(before, first + np.repeat(rows, targets))
+        before = np.where(design.frozen & (self._slot >= 0), self._until, before)
+        self._learnt = before - first
         self._fading = fitting.forgetting(self.table, self._until - before)
         self.scales = scales = self._fit_scales()
         self._batch = lru_cache(1)(lambda units: Batch(rows_of(units), scales.of(np.array(units))))
         self._without_effects = self._recalled("without_effects", np.full(len(self.units), np.nan))
         self._arrays: Memory = {"without_effects": self._without_effects, LOT: self._lot}
+        if design.frozen:
+            regions = np.array([one.encode() for one in self.table.regions], f"S{REGION_BYTES}")
+            self._arrays[REGIONS] = regions[:, None].view(np.uint8)
         self.shared = self._fit_shared()
         self.own = self._fit_own() if priors.own else np.zeros((len(self.units), 0))
 
