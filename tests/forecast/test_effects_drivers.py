@@ -137,3 +137,15 @@ def test_two_drivers_are_found_among_many():
     mean = 100 + 30 * columns["x7"] - 40 * columns["x39"]
     case = Case.of(table(DS, noisy(mean), **columns), 14, list(columns))
     assert_allclose(case.forecast()[0], mean[-14:], rtol=0.04)
+
+
+def test_rows_beyond_the_end_of_a_curve_teach_at_once_and_usual_ones_wait():
+    def changes_the_past(late_heat):
+        heat = np.r_[draws()[:-5], np.full(5, late_heat)]
+        frame = table(DS, noisy(100 + 50 * heat.clip(max=1)), heat=heat)
+        early = Case.of(frame[:-4], 1, ["heat"])
+        before = early.estimate()
+        after = early.on(frame).estimate(before.memory)
+        return not np.array_equal(before.rest.raw[:100], after.rest.raw[:100])
+
+    assert changes_the_past(1.4) and not changes_the_past(0.5)

@@ -44,9 +44,7 @@ class Effects:
     @property
     def curved(self) -> bool:
         """Whether any is that of a column of numbers, whose curve is least sure at its ends."""
-        return any(
-            one.knots and DRIVER + name in self.priors.effects for name, one in self.design.curves.items()
-        )
+        return bool(self.design.curves_in(self.priors.effects))
 
     def estimate(self, data: Dataset, rows: Ints, horizon: int, memory: Memory | None = None) -> Estimate:
         """From the first `rows` of each series, and the `memory` of an estimate on the table of training."""

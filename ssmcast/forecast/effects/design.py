@@ -47,6 +47,10 @@ class Design:
     special_dates: list[int] = field(default_factory=list)
     frozen: bool = False  # effects of the date alone, which stay as fitted: an exported table holds them
 
+    def curves_in(self, effects: list[str]) -> dict[str, Curve]:
+        """Those of the columns of numbers among these effects, without the flags."""
+        return {name: one for name, one in self.curves.items() if one.knots and DRIVER + name in effects}
+
 
 @dataclass(frozen=True)
 class Table:

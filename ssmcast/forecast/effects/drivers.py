@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
+from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.scaling import Floats, within
 from ssmcast.forecast.effects.clock import Clock
 from ssmcast.forecast.effects.smoothing import filled, recent_mean
@@ -13,6 +14,7 @@ from ssmcast.forecast.effects.terms import DRIVER, Singles, Term, shifted, waves
 
 # Quantiles, close together in the tails: curves bend there, and the outermost piece is the one that goes on.
 KNOTS = (0.005, 0.04, 0.15, 0.33, 0.5, 0.67, 0.85, 0.96, 0.995)
+RARE = KNOTS[0] + 1 - KNOTS[-1]  # the share of the values that lie beyond them
 REACH = 0.5  # of the range seen: a curve goes on beyond it, but levels off after this much more
 OWN_LEVEL = 0.5  # the share of variance between series from which a price is judged against the series' own
 FEW_CATEGORIES = 4  # so many get their own timing; more share one
@@ -94,6 +96,20 @@ def find_curves(data: Dataset, rows: np.ndarray, means: Floats) -> dict[str, Cur
             if curve := Curve.of(values[seen], means[series[seen], columns.start]):
                 curves[name] = curve
     return curves
+
+
+def at_the_ends(data: Dataset, curves: dict[str, Curve], means: Floats, rows: Ints) -> np.ndarray:
+    """`[curves, rows]`: whether these rows of the data lie beyond each curve's outermost knots."""
+    series, columns = np.searchsorted(data.bounds, rows, side="right") - 1, driver_columns(data)
+    found = np.zeros((len(curves), len(rows)), bool)
+    for place, (name, curve) in enumerate(curves.items()):
+        x = curve.standard(data.raw[rows, columns[name].start], means[series, columns[name].start])
+        # With fewer knots a column has few values, and its outermost ones are not rare.
+        low, high = (
+            curve.knots[:: len(KNOTS) - 1] if len(curve.knots) == len(KNOTS) else (curve.low, curve.high)
+        )
+        found[place] = (x < low) | (x > high)
+    return found
 
 
 def number_terms(name: str, x: Singles, curve: Curve, clock: Clock, kinds: Singles) -> Iterator[Term]:

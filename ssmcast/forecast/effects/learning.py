@@ -11,8 +11,8 @@ import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.scaling import Floats, steady
-from ssmcast.forecast.effects import fitting
+from ssmcast.data_provider.scaling import Floats, steady, within
+from ssmcast.forecast.effects import drivers, fitting
 from ssmcast.forecast.effects.design import Batch, Design, Rows, Table
 from ssmcast.forecast.effects.fitting import Priors, per_column
 from ssmcast.forecast.effects.ridge import Sums
@@ -26,6 +26,7 @@ OF_WHOLE_DAYS = {DATES, FEASTS, MONTH}  # effects that do not depend on the prof
 # is, so that an update can go on from its state. So few more rows would hardly move a coefficient.
 LOT_SHARE = 1 / 32
 LOT = "shared_lot"  # in the memory: the steps in a lot
+CROWDED = 2  # times a lot's usual number of rows at a curve's ends, as in a heat wave: those cannot wait
 REGIONS, REGION_BYTES = "regions", 48  # in the memory of frozen effects: each series' holidays, as text
 
 
@@ -108,8 +109,20 @@ class Learnt:
         """The rows that teach. Lots end together in all series. A new series teaches only itself."""
         first, slots = data.series.positions[data.bounds[:-1]], self._slot.reshape(len(rows), -1)
         until = np.maximum((first + rows) // self._lot * self._lot, self._earlier["until"][slots[:, 0]])
+        until = np.maximum(until, self._after_extremes(data, rows, until - first))
         in_step = (slots >= 0).all(axis=1) & (until - first >= self._lot)
         return np.where(in_step, rows.clip(max=until - first), steady(rows))
+
+    def _after_extremes(self, data: Dataset, rows: Ints, taught: Ints) -> int:
+        """The position after the last waiting row at the end of a curve, if a lot has seen many such."""
+        design, means = self.known.design, self.known.inputs[:, 0]
+        curves, after = design.curves_in(self.priors.effects), np.iinfo(np.int64).min
+        if not curves:
+            return after
+        waiting = np.flatnonzero(within(data.bounds, rows) & ~within(data.bounds, taught))
+        ends = drivers.at_the_ends(data, curves, means, waiting)
+        crowded = ends.sum(axis=1) > CROWDED * max(drivers.RARE * self._lot[0] * len(rows), 1)
+        return int((data.series.positions[waiting] + 1).max(where=ends[crowded].any(axis=0), initial=after))
 
     def _recalled(self, name: str, fresh: np.ndarray) -> np.ndarray:
         """`fresh`, with the rows of the units that the memory knows replaced by its own."""
