@@ -62,7 +62,7 @@ class Intervals(nn.Module):
         return rows.forecast[..., None] + self.scale(rows)[..., (draws > 0).long()] * draws
 
     def draws_at(self, probabilities: Sequence[float] | np.ndarray) -> np.ndarray:
-        return np.interp(probabilities, PROBABILITIES, self.draws)
+        return np.interp(np.asarray(probabilities), PROBABILITIES, self.draws)
 
     def coverage(self, later: Backtest, levels: list[float]) -> dict[str, float]:
         """Without the constant series, which any band holds."""
