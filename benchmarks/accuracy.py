@@ -51,7 +51,7 @@ def write_walks(folder: Path) -> Iterator[Path]:
     for draw in range(WALKS):
         steps, noise = np.random.default_rng(100 + draw).normal(size=(2, WALK_ROWS))
         walk = steps.cumsum()
-        weekly = np.exp(walk / 40 + (days.dayofweek < 5) / 4 + noise / 12)
+        weekly = np.exp(walk / 40 + (days.day_of_week < 5) / 4 + noise / 12)
         for kind, values in {"plain": walk, "noisy": walk + 4 * noise, "weekly": weekly}.items():
             path = folder / f"{kind}_walk_{draw}.csv"
             pd.DataFrame({"value": values}, days).to_csv(path)
