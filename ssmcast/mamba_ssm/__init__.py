@@ -3,8 +3,7 @@
 Model files get it as `mamba_ssm`. docs/operations.md lists what it holds.
 """
 
-from ssmcast.mamba_ssm.modules.mamba2 import Mamba2
-from ssmcast.mamba_ssm.modules.mamba_simple import Mamba
-from ssmcast.mamba_ssm.ops.selective_scan_interface import mamba_inner_fn, selective_scan_fn
-
-__all__ = ["Mamba", "Mamba2", "mamba_inner_fn", "selective_scan_fn"]
+from ssmcast.mamba_ssm.modules.mamba2 import Mamba2 as Mamba2
+from ssmcast.mamba_ssm.modules.mamba_simple import Mamba as Mamba
+from ssmcast.mamba_ssm.ops.selective_scan_interface import mamba_inner_fn as mamba_inner_fn
+from ssmcast.mamba_ssm.ops.selective_scan_interface import selective_scan_fn as selective_scan_fn

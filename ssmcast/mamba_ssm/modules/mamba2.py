@@ -42,7 +42,7 @@ class Mamba2(Stepping, Mamba2Block):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        refuse("Mamba2", process_group=process_group)
+        refuse(type(self).__name__, process_group=process_group)
         inner = int(expand * d_model)
         super().__init__(
             d_model,
@@ -82,7 +82,7 @@ class Mamba2(Stepping, Mamba2Block):
         inference_params: InferenceParams | None = None,
     ) -> Tensor:
         """With `seqlen`, u and the output are `[b*l,d]`."""
-        refuse("Mamba2", seq_idx=seq_idx, cu_seqlens=cu_seqlens)
+        refuse(type(self).__name__, seq_idx=seq_idx, cu_seqlens=cu_seqlens)
         if seqlen is None:
             return super().forward(u, inference_params)
         return super().forward(u.unflatten(0, (-1, seqlen)), inference_params).flatten(0, 1)
