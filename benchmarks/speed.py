@@ -19,16 +19,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--only", metavar="PATTERN", default="", help="the rows whose names match")
+    parser.add_argument("--without", nargs="+", metavar="RIVAL", default=(), help="rivals to leave out")
     parser.add_argument("--chart", type=Path, metavar="FILE", help="where to draw time against length")
     options = parser.parse_args()
     device = options.device
     torch.backends.cudnn.allow_tf32 = False  # on a GPU, convolutions would otherwise not be float32
     keep_freed_memory()  # as the command does, and here for all contenders
-    print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads, float32\n")
+    print(f"torch {torch.__version__}, {device}, {torch.get_num_threads()} threads\n")
     print("| work | ssmcast | others, and their multiple of ssmcast |\n|---|---|---|")
     by_length = {}
     for case in (case for cases in CASES for case in cases(device) if re.search(options.only, case.name)):
-        seconds = measure(case, device)
+        seconds = measure(case, device, options.without)
         _print_row(case.name, seconds, 1e-3, "ms")
         if match := re.fullmatch(r"MambaSimple training step, (\d+) steps", case.name):
             by_length[int(match[1])] = seconds
@@ -46,7 +47,10 @@ def _print_row(name: str, figures: dict[str, float], scale: float, unit: str) ->
         return f"{float(f'{figure / scale:.3g}'):,g} {unit}"
 
     (_, ours), *others = figures.items()
-    compared = "; ".join(f"{other} {amount(figure)}, **{figure / ours:.1f}x**" for other, figure in others)
+    compared = "; ".join(
+        f"{other} {amount(figure)}, **{figure / ours:.{2 if figure < 10 * ours else 1}f}x**"
+        for other, figure in others
+    )
     print(f"| {name} | {amount(ours)} | {compared} |", flush=True)
 
 

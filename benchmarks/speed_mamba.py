@@ -16,6 +16,7 @@ from torch.nn import functional as F
 import ssmcast
 from benchmarks.stock_mamba import StockMambaSimple, rival_blocks, usual_loop
 from benchmarks.timing import Case, Contenders, require_same
+from ssmcast.ops.agreement import BFLOAT_TOLERANCE, TOLERANCE
 from ssmcast.ops.dense import linear
 
 LENGTHS = (96, 192, 336, 720)
@@ -33,6 +34,8 @@ def cases(device: torch.device) -> Iterator[Case]:
     yield Case("training step, state 64", partial(_training, device, d_state=64))
     yield Case("training step, d_model 75", partial(_training, device, d_model=75))
     yield Case("training step, d_model 512", partial(_training, device, d_model=512))
+    yield Case("training step in bfloat16", partial(_rounded_training, device))
+    yield Case("training step in bfloat16, d_model 512", partial(_rounded_training, device, d_model=512))
     yield Case("training step, batch 256 of 12 steps", partial(_training, device, b=256, l=12))
     small = partial(_training, device, b=256, l=12, d_model=32, d_state=8)
     yield Case("training step, batch 256 of 12 steps, d_model 32, state 8", small)
@@ -58,22 +61,29 @@ def _batch(device: torch.device, b: int, l: int) -> tuple[Tensor, ...]:
     return tuple(torch.randn(b, *shape, device=device) for shape in shapes)
 
 
-def _check(models: dict[str, nn.Module], x: Tensor, marks: Tensor, y: Tensor) -> None:
-    def results(model: nn.Module) -> tuple[Tensor, ...]:
-        forecast = model(x[:2], marks[:2])
+def _forecast(model: nn.Module, x: Tensor, marks: Tensor, bfloat: bool) -> Tensor:
+    """As `train.precision` has it."""
+    with torch.autocast(x.device.type, torch.bfloat16, enabled=bfloat, cache_enabled=False):
+        return model(x, marks)
+
+
+def _check(models: dict[str, nn.Module], x: Tensor, marks: Tensor, y: Tensor, bfloat: bool = False) -> None:
+    def results(model: nn.Module, bfloat: bool = False) -> tuple[Tensor, ...]:
+        forecast = _forecast(model, x[:2], marks[:2], bfloat)
         return forecast, *torch.autograd.grad(F.mse_loss(forecast, y[:2]), list(model.parameters()))
 
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         for name, model in models.items():
-            require_same(name, results(models["ssmcast"]), results(model))
+            tolerance = BFLOAT_TOLERANCE if bfloat else TOLERANCE
+            require_same(name, results(models["ssmcast"], bfloat), results(model), tolerance)
 
 
-def _step(model: nn.Module, x: Tensor, marks: Tensor, y: Tensor) -> Callable[[], None]:
+def _step(model: nn.Module, x: Tensor, marks: Tensor, y: Tensor, bfloat: bool = False) -> Callable[[], None]:
     optimiser = torch.optim.AdamW(model.train().parameters(), 1e-4, fused=True)
 
     def step() -> None:
         optimiser.zero_grad()
-        F.mse_loss(model(x, marks), y).backward()
+        F.mse_loss(_forecast(model, x, marks, bfloat), y).backward()
         optimiser.step()
 
     return step
@@ -85,6 +95,16 @@ def _training(
     models, batch = _models(device, l, libraries, **keys), _batch(device, b, l)
     _check(models, *batch)
     return {name: _step(model, *batch) for name, model in models.items()}
+
+
+def _rounded_training(device: torch.device, **keys: int) -> Contenders:
+    models, batch = _models(device, 96, libraries=False, **keys), _batch(device, 32, 96)
+    _check(models, *batch, bfloat=True)
+    return {
+        "ssmcast": _step(models["ssmcast"], *batch, bfloat=True),
+        "plain loop": _step(models["plain loop"], *batch),
+        "under autocast": _step(models["plain loop"], *batch, bfloat=True),
+    }
 
 
 def _inference(device: torch.device, b: int) -> Contenders:

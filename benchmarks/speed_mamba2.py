@@ -12,13 +12,14 @@ from benchmarks.timing import Case, Contenders, require_same
 from ssmcast.mamba_ssm import Mamba, Mamba2
 
 # Batch, length, width and state; for Mamba2 also the width of a head.
-THIN = (56, 512, 1, 256), (56, 1, 512, 256)  # two of TimeMachine's blocks
+# The blocks of S-Mamba on few and on many channels, and two of TimeMachine's.
+PUBLISHED = (32, 11, 256, 2), (4, 325, 512, 16), (56, 512, 1, 256), (56, 1, 512, 256)
 HEADED = (32, 96, 128, 16, 64), (32, 96, 128, 128, 64), (8, 720, 64, 64, 64), (224, 12, 64, 32, 32)
 CHUNK = 64  # for transformers, whose default of 256 would pad these lengths
 
 
 def cases(device: torch.device) -> Iterator[Case]:
-    for sizes in THIN:
+    for sizes in PUBLISHED:
         yield Case(f"Mamba block {sizes}", partial(_mamba, device, *sizes))
     for headed in HEADED:
         yield Case(f"Mamba2 block {headed}", partial(_mamba2, device, *headed))

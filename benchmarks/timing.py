@@ -1,7 +1,7 @@
 """Times contenders against each other."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -21,9 +21,9 @@ class Case:
     burst: float = 0.05  # seconds over which calls are averaged
 
 
-def measure(case: Case, device: torch.device) -> dict[str, float]:
+def measure(case: Case, device: torch.device, without: Container[str] = ()) -> dict[str, float]:
     """Each contender's seconds per call, in its best burst. They take turns, so that drift hits all alike."""
-    contenders = case.prepare()
+    contenders = {name: work for name, work in case.prepare().items() if name not in without}
     bursts: dict[str, list[float]] = {name: [] for name in contenders}
     with case.setting():
         for turn in range(7):
@@ -43,8 +43,10 @@ def _burst(work: Callable[[], object], seconds: float, device: torch.device) -> 
     return (time.perf_counter() - start) / calls
 
 
-def require_same(name: str, ours: Iterable[Tensor], theirs: Iterable[Tensor]) -> None:
-    """Speed counts only where the results agree to 1e-4 of the largest value."""
+def require_same(
+    name: str, ours: Iterable[Tensor], theirs: Iterable[Tensor], tolerance: float = 1e-4
+) -> None:
+    """Speed counts only where the results agree to this share of the largest value."""
     for a, b in zip(ours, theirs, strict=True):
-        if not (a - b).abs().max() <= 1e-4 * b.abs().max():
+        if not (a - b).abs().max() <= tolerance * b.abs().max():
             raise SystemExit(f"The results of {name} differ from ssmcast's.")

@@ -17,16 +17,24 @@ from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 from ssmcast.ops.scan_torch import convolve_window
 
 _ONEDNN_WORK = 1_000_000  # multiply-adds, below which the call costs more than it saves
+_BFLOAT_WIDTH = 128  # for a narrower map, converting to bfloat16 and back costs what its product saves
 _ELEMENT_WORK = 30  # the multiply-adds that take as long as moving a number in and out
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` by oneDNN, which has twice the speed of torch's default on AMD processors."""
+    """`F.linear` by oneDNN, which has twice the speed of torch's default on AMD processors.
+
+    Under the CPU's autocast a float32 input gives a float32 result, so that kernels can take it from there.
+    """
+    if torch.is_autocast_enabled("cpu") and x.is_cpu:
+        if min(weight.shape) >= _BFLOAT_WIDTH or x.dtype is not weight.dtype:
+            return F.linear(x, weight, bias).to(x.dtype)
+        with torch.autocast("cpu", enabled=False):
+            return linear(x, weight, bias)
     if (
         suits_cpu_kernels(x, weight, bias)
         and x.numel() * weight.shape[0] >= _ONEDNN_WORK
         and x.shape[-1:] == weight.shape[1:]
-        and not torch.is_autocast_enabled("cpu")
         and onednn_works()
     ):
         return _LINEAR((x.reshape(-1, x.shape[-1]), weight, bias))[0].view(*x.shape[:-1], -1)
@@ -34,6 +42,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 @cache
+@torch.autocast("cpu", enabled=False)
 def onednn_works() -> bool:
     """The operator is private to torch, and any release may drop or change it."""
     if platform.machine() not in ("x86_64", "AMD64"):
@@ -68,11 +77,12 @@ _LINEAR = Fused(lambda x: [F.linear(*x)], lambda x, training: ([_onednn_linear(*
 
 def depthwise(window: Tensor, taps: Tensor, bias: Tensor) -> Tensor:
     """`convolve_window` by oneDNN, which reads the window once and not once for each tap."""
-    if suits_cpu_kernels(window, taps, bias) and not torch.is_autocast_enabled("cpu"):
+    if suits_cpu_kernels(window, taps, bias):
         return _DEPTHWISE((window, taps, bias))[0]
     return convolve_window(window, taps, bias)
 
 
+@torch.autocast("cpu", enabled=False)
 def _slide(x: Tensor, taps: Tensor, bias: Tensor | None, padding: int = 0) -> Tensor:
     """As an image of one row with its channels last, `[b,l,d]` needs no copy."""
     image = x.contiguous()[:, None].permute(0, 3, 1, 2)

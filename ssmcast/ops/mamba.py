@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ssmcast.errors import InputError
+from ssmcast.ops.agreement import BFLOAT_TOLERANCE
 from ssmcast.ops.cpu import mamba as kernels
 from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
@@ -18,6 +19,7 @@ from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
 
 _VECTOR = 16  # channels, with fewer of which oneDNN's convolution leaves lanes empty
+_AMX_WIDTH = 256  # from here on, products on AMX should save more than fusing does: an estimate, never timed
 
 
 class MambaState(NamedTuple):
@@ -36,15 +38,25 @@ def mamba_block(
     if weights.norm_weight is not None and weights.norm_weight.shape != (d,):
         raise InputError(f"This Mamba block needs a norm of width {d}, not {weights.norm_weight.shape[0]}.")
     packed = None if state is None else torch.cat([state[1].mT, state[0]], dim=1)
-    inputs = x, packed, *weights
-    if backend in ("auto", "numba") and not _shortcut(inputs, options, backend) and _FUSED.takes(*inputs):
-        y, packed = _FUSED(inputs, options)
+    bfloat = (
+        x.is_cpu and torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu") is torch.bfloat16
+    )
+    inputs = x.to(weights.in_proj.dtype) if bfloat else x, packed, *weights
+    fuses = backend in ("auto", "numba") and not (bfloat and d >= _AMX_WIDTH and _has_amx())
+    kernel = _ROUNDING if bfloat else _FUSED
+    if fuses and not _shortcut(inputs, options, backend) and kernel.takes(*inputs):
+        y, packed = kernel(inputs, options._replace(bfloat=bfloat))
     else:
-        y, packed = _plain(inputs, options, backend)
+        y, packed = _plain((x, packed, *weights), options, backend)
     if packed is None:
         return y, None
     n = weights.A_log.shape[1]
     return y, MambaState(packed[:, n:].clone(), packed[:, :n].mT.clone(memory_format=torch.contiguous_format))
+
+
+def _has_amx() -> bool:
+    """Only oneDNN uses Intel's matrix unit, which is several times as fast as its vector units."""
+    return torch.cpu._is_amx_tile_supported()
 
 
 def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") -> Tensors:
@@ -131,4 +143,10 @@ def _example() -> Example:
     return inputs, MambaOptions("multiply", return_state=True, eps=1e-5, centred=True)
 
 
+def _rounding_example() -> Example:
+    inputs, options = _example()
+    return inputs, options._replace(bfloat=True)
+
+
 _FUSED = CpuKernel(_plain, kernels.forward, kernels.backward, _example)
+_ROUNDING = CpuKernel(_plain, kernels.forward, kernels.backward, _rounding_example, BFLOAT_TOLERANCE)

@@ -32,11 +32,14 @@ torch.manual_seed(0)
 block, x = MambaBlock(21, 5), 9 * torch.randn(3, 40, 21)
 def results(backend):
     block.backend = backend
-    y = block(x)
+    with torch.autocast("cpu", enabled=backend == "numba"):  # these processors stay with float32
+        y = block(x)
     return y, *torch.autograd.grad(y.square().sum(), list(block.parameters()))
 print(max(((a - b).abs().max() / b.abs().max()).item() for a, b in zip(results("numba"), results("loop"))))
 x[0, 0, 0] = torch.nan
 print(results("numba")[0].isnan().sum().item(), ssmcast.ops.default_backend("cpu"))
+from ssmcast.ops.kernels.vector import LANES
+print(LANES)
 """
 FORK = """
 import os, signal, sys, threading, time, torch
@@ -126,9 +129,10 @@ def test_runs_without_an_openmp_library():
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
-def test_is_right_without_avx512():
-    error, nans, backend = run(BLOCK, NUMBA_CPU_NAME="haswell")
-    assert backend == "numba"
+@pytest.mark.parametrize(("processor", "lanes"), [("haswell", "16"), ("nehalem", "8")])
+def test_is_right_with_narrower_vectors(processor, lanes):
+    error, nans, backend, found_lanes = run(BLOCK, NUMBA_CPU_NAME=processor)
+    assert (backend, found_lanes) == ("numba", lanes)
     assert float(error) < 1e-4
     assert int(nans) == 40 * 21
 

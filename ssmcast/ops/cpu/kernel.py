@@ -7,6 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ssmcast.ops.agreement import TOLERANCE
 from ssmcast.ops.cpu.verdict import trial_fault
 from ssmcast.ops.fused import Fused, Tensors, suits_cpu_kernels
 
@@ -36,6 +37,7 @@ class CpuKernel(Fused):
     """Define it at the top level of the module that holds `example`: a module's kernels share one trial."""
 
     example: Callable[[], Example]  # of awkward sizes, and with enough work for two threads
+    tolerance: float = TOLERANCE
 
     def takes(self, *tensors: Tensor | None) -> bool:
         """Whether a call with these tensors would run the kernel."""

@@ -39,6 +39,7 @@ class Workspace:
         steps = [padded(width) | PADDING for _, width in shapes.values()]
         sizes = [rows * step for (rows, _), step in zip(shapes.values(), steps, strict=True)]
         memory = torch.zeros(tasks, sum(sizes) + _GAP, dtype=torch.float32, device="cpu")
+        self.spacing = memory.shape[1]
         blocks = memory[:, :-_GAP].split(sizes, dim=1) if shapes else ()
         self.matrices = {
             name: block.view(tasks, rows, step)[..., :width]

@@ -36,11 +36,12 @@ class MambaOptions(NamedTuple):
     return_state: bool
     eps: float  # the norm's
     centred: bool  # LayerNorm rather than RMSNorm
+    bfloat: bool = False  # the projections may round their factors to bfloat16
 
 
-_GIVEN = [f"given_{name}" for name in MambaWeights._fields]
+_GIVEN, _TO = ([f"{prefix}_{name}" for name in MambaWeights._fields] for prefix in ("given", "to"))
 _ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
-_STEPS = 24  # in a chunk: a product takes six rows at a time, so a single sequence wastes none
+_STEPS = 24  # in a chunk: a product takes six or eight rows at a time, so a single sequence wastes none
 
 
 def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Tensors, Tensors]:
@@ -69,7 +70,7 @@ def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Ten
 
 
 def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaOptions) -> Tensors:
-    x, initial, given = inputs[0], inputs[1], MambaWeights(*inputs[2:])
+    x, initial, *given = inputs
     _, scratch, arguments = _prepare(inputs, options, backward=True, tasks=int(kept[3]))
     d_x, d_initial = x.new_empty(x.shape), None if initial is None else x.new_empty(initial.shape)
     launch(
@@ -84,30 +85,11 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaO
         all_d_x=_rows(d_x),
         d_initial=_rows(d_initial),
     )
-    total, A = scratch.total, scratch.matrices["A"][0]
-
-    def unpad(halves: Tensor) -> Tensor:
-        inner = A.shape[1]
-        return halves if len(halves) == 2 * inner else halves.unflatten(0, (2, -1))[:, :inner].flatten(0, 1)
-
-    def optional(name: str) -> Tensor | None:
-        return None if getattr(given, name) is None else total(f"d_{name}")[0]
-
-    return (
-        d_x,
-        d_initial,
-        unpad(total("d_in_proj")),
-        None if given.in_bias is None else unpad(total("d_in_bias")[0]),
-        total("d_taps").T[:, None],
-        total("d_conv_bias")[0],
-        total("d_x_proj"),
-        total("d_dt_proj_t").T,
-        total("d_dt_bias")[0],
-        (total("d_A") * A).T,
-        total("d_D")[0],
-        total("d_out_proj"),
-        *map(optional, ("out_bias", "norm_weight", "norm_bias")),
-    )
+    gradients: Tensors = [None if weight is None else weight.new_empty(weight.shape) for weight in given]
+    targets = dict(zip(_TO, gradients, strict=True))
+    targets["to_taps"] = targets["to_taps"].squeeze(1)
+    launch("mamba_sums.gradients", scratch, **targets, spacing=scratch.spacing)
+    return d_x, d_initial, *gradients
 
 
 def _rows(tensor: Tensor | None) -> Tensor | None:
@@ -124,6 +106,7 @@ def _prepare(
     tiling, shapes = _plan(b, tasks, l, d, inner, n, given["given_dt_proj"].shape[1], taps.shape[1], backward)
     given |= {"given_taps": taps, "all_x": _rows(x), "initial": _rows(initial)}
     given |= {"gate_adds": options.gate == "add", "eps": options.eps, "centred": options.centred}
+    given["bfloat"] = options.bfloat
     return tiling, workspace(tasks, **shapes), tiling._asdict() | given
 
 
@@ -140,6 +123,7 @@ def _plan(
     ends |= {"u": tile, "delta": tile, "y": tile}
     shapes = tiling.scan_scratch(inner, n, selected, backward) | weights | ends
     shapes |= {"normal": outer, "raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
+    shapes |= {"left": (rows, max(d, both, selected)), "right": (-(-rows // 2), max(d, inner))}
     projections = {"in_proj": (both, d), "x_proj": (selected, inner), "out_proj": (d, inner)}
     if not backward:
         return tiling, shapes | {

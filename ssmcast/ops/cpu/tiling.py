@@ -38,7 +38,7 @@ class Tiling(NamedTuple):
         return large_empty((self.chunks - 1) * self.batch * self.depth, width)
 
     def scan_scratch(self, d: int, n: int, selected: int, backward: bool) -> Shapes:
-        strip = self.chunk + self.depth - n, (8 if backward else 3) * PADDING
+        strip = self.chunk + self.depth - n, 8 * PADDING
         shapes = {"selection": (self.rows, selected), "states": (self.group * self.depth, d)}
         shapes |= {"A": (n, d), "D": (1, d)}
         if backward:

@@ -18,9 +18,9 @@ def try_kernels(module: str) -> None:
             unguarded, arguments = Fused(kernel.plain, kernel.forward, kernel.backward), kernel.example()
             # torch goes first, since a kernel without a backward pass may overwrite its inputs.
             for expected, found in zip(kernel.plain(*arguments), unguarded(*arguments), strict=True):
-                require_close(found, expected)
+                require_close(found, expected, kernel.tolerance)
             if kernel.backward:
-                require_agreement(unguarded, kernel.plain, *arguments)
+                require_agreement(unguarded, kernel.plain, *arguments, tolerance=kernel.tolerance)
 
 
 if __name__ == "__main__":

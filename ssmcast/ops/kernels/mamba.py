@@ -15,13 +15,14 @@ from ssmcast.ops.kernels.matrix import (
     columns_of,
     copy,
     load,
-    multiply,
+    panels,
     repeated,
     rows_of,
     store,
     transposed,
 )
 from ssmcast.ops.kernels.norm import normalise_rows, stage_norm, unnormalise_rows
+from ssmcast.ops.kernels.product import add_outer_products, multiply, project, round_staged, stage
 from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.scan import Ahead, scan_tile, unwind_tile
 from ssmcast.ops.kernels.tiles import (
@@ -37,7 +38,9 @@ from ssmcast.ops.kernels.tiles import (
     scatter,
     tile_at,
     upcoming,
+    upcoming_end,
     upcoming_kept,
+    upcoming_start,
 )
 from ssmcast.ops.kernels.vector import LANES, LOG2_E, exp2, sigmoid, silu_slope, softplus
 
@@ -88,10 +91,13 @@ def _stage_forward(job: Job) -> None:
     clear(job.in_bias)
     for half in range(2):
         first, given = half * job.xz.columns // 2, half * inner
-        copy(columns_of(job.in_proj_t, first, inner), transposed(rows_of(job.given_in_proj, given, inner)))
+        weight = transposed(rows_of(job.given_in_proj, given, inner))
+        stage(columns_of(panels(job.in_proj_t), first, inner), weight)
         copy(columns_of(job.in_bias, first, inner), columns_of(job.given_in_bias, given, inner))
-    copy(job.x_proj_t, transposed(job.given_x_proj))
-    copy(job.out_proj_t, transposed(job.given_out_proj))
+    stage(panels(job.x_proj_t), transposed(job.given_x_proj))
+    stage(panels(job.out_proj_t), transposed(job.given_out_proj))
+    for weight in job.in_proj_t, job.x_proj_t, job.out_proj_t:
+        round_staged(job, weight)
     clear(job.out_bias)
     copy(job.out_bias, job.given_out_bias)
     _stage_shared(job)
@@ -105,29 +111,24 @@ def forward(job: Job) -> None:
         tile = tile_at(job, index)
         enter(job, tile)
         xz = kept(job.all_xz, tile) if job.all_xz.rows else job.xz
-        multiply(xz, repeated(job.in_bias), _gather_input(job, tile), job.in_proj_t)
+        project(job, xz, repeated(job.in_bias), _gather_input(job, tile), job.in_proj_t)
         convolve_tile(job, tile, xz, False)
-        multiply(job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
+        project(job, job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
         _choose_steps(job, tile)
         later = tile_at(job, index + 1)
-        ends = upcoming(job.all_x, later), upcoming(job.all_out, tile)
+        ends = upcoming(job.all_x, later), upcoming(job.all_out, tile), upcoming_end(job, tile)
         scan_tile(job, tile, 0, (*_halves_ahead(job, later), *ends))
         for i in range(tile.sequences * tile.steps):
             for j in range(0, inner, LANES):
                 y, z = load(job.y, i, j), load(xz, i, z_start + j)
                 gate = z * sigmoid(z)
                 store(job.y, i, j, y + gate if job.gate_adds else y * gate)
-        multiply(job.out, repeated(job.out_bias), live(job.y, tile), job.out_proj_t)
+        project(job, job.out, repeated(job.out_bias), live(job.y, tile), job.out_proj_t)
         if job.given_norm_weight.rows:
             add_matrix(job.out, live(job.x, tile))
         scatter(job.all_out, job.out, tile)
         leave(job, tile)
-
-
-@inlined
-def _add_outer_products(d_weight: Matrix, d_output: Matrix, inputs: Matrix, tile: Tile) -> None:
-    multiply(d_weight, d_weight, transposed(live(d_output, tile)), inputs)
 
 
 @inlined
@@ -143,7 +144,7 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix, later: Tile) -> None:
             if not job.gate_adds:
                 store(job.d_y, i, j, d_gated * z * opening)
     ends = upcoming(job.all_x, tile), upcoming(job.all_d_x, tile), upcoming(job.all_d_out, later)
-    unwind_tile(job, tile, 0, (*_halves_ahead(job, later), *ends), True)
+    unwind_tile(job, tile, 0, (*_halves_ahead(job, later), *ends, upcoming_start(job, later)), True)
     for i in range(rows):
         for j in range(0, inner, LANES):
             y, gate = load(job.y, i, j), load(job.gate, i, j)
@@ -157,10 +158,13 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix, later: Tile) -> None:
 def _stage_backward(job: Job) -> None:
     inner, z_start = job.u.columns, job.xz.columns // 2
     for half in range(2):
-        copy(rows_of(job.in_proj, half * z_start, inner), rows_of(job.given_in_proj, half * inner, inner))
-    copy(job.x_proj, job.given_x_proj)
+        weight = rows_of(job.given_in_proj, half * inner, inner)
+        stage(rows_of(panels(job.in_proj), half * z_start, z_start), weight)
+    stage(panels(job.x_proj), job.given_x_proj)
+    stage(panels(job.out_proj), job.given_out_proj)
+    for weight in job.in_proj, job.x_proj, job.out_proj:
+        round_staged(job, weight)
     copy(job.dt_proj, job.given_dt_proj)
-    copy(job.out_proj, job.given_out_proj)
     _stage_shared(job)
     for sums in (
         job.d_in_proj, job.d_in_bias, job.d_taps, job.d_conv_bias, job.d_x_proj, job.d_dt_proj_t,
@@ -182,24 +186,25 @@ def backward(job: Job) -> None:
         _choose_steps(job, tile)
 
         gather(job.d_out, job.all_d_out, tile)
-        multiply(job.d_y, zeros, live(job.d_out, tile), job.out_proj)
+        project(job, job.d_y, zeros, live(job.d_out, tile), job.out_proj)
         _unwind_gated_scan(job, tile, xz, tile_at(job, index - 1))
-        _add_outer_products(job.d_out_proj, job.d_out, job.y, tile)
+        add_outer_products(job, job.d_out_proj, live(job.d_out, tile), job.y)
         if job.given_out_bias.rows:
             add_rows(job.d_out_bias, live(job.d_out, tile))
 
         multiply(job.d_low_rank, zeros, live(job.d_delta, tile), job.dt_proj)
         copy(job.d_selection, live(job.d_low_rank, tile))
-        _add_outer_products(job.d_dt_proj_t, columns_of(job.selection, 0, rank), job.d_delta, tile)
+        low_rank = columns_of(live(job.selection, tile), 0, rank)
+        multiply(job.d_dt_proj_t, job.d_dt_proj_t, transposed(low_rank), job.d_delta)
         add_rows(job.d_dt_bias, live(job.d_delta, tile))
-        multiply(job.d_u, job.d_u, live(job.d_selection, tile), job.x_proj)
-        _add_outer_products(job.d_x_proj, job.d_selection, job.u, tile)
+        project(job, job.d_u, job.d_u, live(job.d_selection, tile), job.x_proj)
+        add_outer_products(job, job.d_x_proj, live(job.d_selection, tile), job.u)
         unconvolve_tile(job, tile, xz)
 
-        _add_outer_products(job.d_in_proj, job.d_xz, _gather_input(job, tile), tile)
+        add_outer_products(job, job.d_in_proj, live(job.d_xz, tile), _gather_input(job, tile))
         if job.given_in_bias.rows:
             add_rows(job.d_in_bias, live(job.d_xz, tile))
-        multiply(job.d_x, zeros, live(job.d_xz, tile), job.in_proj)
+        project(job, job.d_x, zeros, live(job.d_xz, tile), job.in_proj)
         if job.given_norm_weight.rows:
             unnormalise_rows(job, job.d_x, job.d_x, live(job.x, tile))
             add_matrix(job.d_x, live(job.d_out, tile))

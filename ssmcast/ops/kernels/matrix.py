@@ -1,4 +1,4 @@
-"""Matrices in raw memory: views, vector access, copies and the matrix product.
+"""Matrices in raw memory: views, vector access and copies.
 
 `load` and `store` move whole vectors, so they suit the padded matrices of a workspace. `read` and `write`
 stop at the last column, so they suit tensors. All four need neighbouring columns.
@@ -37,7 +37,7 @@ WORD = ir.IntType(64)
 _BLOCK = LANES // 2  # the side of the squares in which matrices are transposed
 
 
-def _pointer(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, to: ir.Type) -> ir.Value:
+def pointer(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, to: ir.Type) -> ir.Value:
     """A number may lie at any column step; a vector's columns are neighbours."""
     m = Matrix(*cgutils.unpack_tuple(builder, matrix))
     column = builder.mul(j, m.column_step) if to == FLOATS.element else j
@@ -54,40 +54,40 @@ def _inside(builder: ir.IRBuilder, matrix: ir.Value, j: ir.Value) -> ir.Value:
 
 @instruction(types.float32)
 def item(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> ir.Value:
-    return builder.load(_pointer(builder, matrix, i, j, FLOATS.element))
+    return builder.load(pointer(builder, matrix, i, j, FLOATS.element))
 
 
 @instruction(types.void)
 def set_item(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, value: ir.Value) -> None:
-    builder.store(value, _pointer(builder, matrix, i, j, FLOATS.element))
+    builder.store(value, pointer(builder, matrix, i, j, FLOATS.element))
 
 
 @instruction(VECTOR)
 def load(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> ir.Value:
-    return builder.load(_pointer(builder, matrix, i, j, FLOATS), align=4)
+    return builder.load(pointer(builder, matrix, i, j, FLOATS), align=4)
 
 
 @instruction(types.void)
 def store(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, value: ir.Value) -> None:
-    builder.store(value, _pointer(builder, matrix, i, j, FLOATS), align=4)
+    builder.store(value, pointer(builder, matrix, i, j, FLOATS), align=4)
 
 
 @instruction(types.void)
 def add(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, value: ir.Value) -> None:
-    place = _pointer(builder, matrix, i, j, FLOATS)
+    place = pointer(builder, matrix, i, j, FLOATS)
     builder.store(builder.fadd(builder.load(place, align=4), value, flags=["contract"]), place, align=4)
 
 
 @instruction(VECTOR)
 def read(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> ir.Value:
     """Lanes past the last column are zero."""
-    place, mask = _pointer(builder, matrix, i, j, FLOATS), _inside(builder, matrix, j)
+    place, mask = pointer(builder, matrix, i, j, FLOATS), _inside(builder, matrix, j)
     return call(builder, f"llvm.masked.load.v{LANES}f32.p0", FLOATS, place, INT(4), mask, FLOATS(None))
 
 
 @instruction(types.void)
 def write(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, value: ir.Value) -> None:
-    place, mask = _pointer(builder, matrix, i, j, FLOATS), _inside(builder, matrix, j)
+    place, mask = pointer(builder, matrix, i, j, FLOATS), _inside(builder, matrix, j)
     whole = builder.icmp_signed("<=", builder.add(j, WORD(LANES)), builder.extract_value(matrix, 2))
     with builder.if_else(whole) as (plain, masked):  # masked stores are slow without AVX-512
         with plain:
@@ -100,7 +100,7 @@ def write(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, val
 def prefetch(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> None:
     """Asks for a vector to be brought to the second-level cache. It need not lie inside the matrix."""
     for line in range(0, LANES, 16):
-        place = _pointer(builder, matrix, i, builder.add(j, WORD(line)), FLOATS)
+        place = pointer(builder, matrix, i, builder.add(j, WORD(line)), FLOATS)
         call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(2), INT(1))
 
 
@@ -109,7 +109,7 @@ def _transpose_block(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, i: i
     """k rounds of interleaving the upper rows with the lower ones transpose 2^k rows."""
     row, half = ir.VectorType(FLOATS.element, _BLOCK), _BLOCK // 2
     rows = [
-        builder.load(_pointer(builder, source, builder.add(j, WORD(k)), i, row), align=4)
+        builder.load(pointer(builder, source, builder.add(j, WORD(k)), i, row), align=4)
         for k in range(_BLOCK)
     ]
     zipped = [lane + side for lane in range(_BLOCK) for side in (0, _BLOCK)]
@@ -119,7 +119,7 @@ def _transpose_block(builder: ir.IRBuilder, to: ir.Value, source: ir.Value, i: i
             builder.shuffle_vector(rows[k], rows[k + half], order) for k in range(half) for order in orders
         ]
     for k, value in enumerate(rows):
-        builder.store(value, _pointer(builder, to, builder.add(i, WORD(k)), j, row), align=4)
+        builder.store(value, pointer(builder, to, builder.add(i, WORD(k)), j, row), align=4)
 
 
 @inlined
@@ -145,6 +145,18 @@ def repeated(m: Matrix) -> Matrix:
     return Matrix(m.address, m.rows, m.columns, 0, m.column_step)
 
 
+@inlined
+def panels(m: Matrix) -> Matrix:
+    """A padded matrix's memory, holding one vector of columns after another. Only `panel` reaches them."""
+    return Matrix(m.address, m.rows, m.columns, LANES, m.rows)
+
+
+@inlined
+def panel(m: Matrix, j: int) -> Matrix:
+    """The vector of columns from `j` on, of a plain matrix or of `panels`."""
+    return Matrix(m.address + 4 * j * m.column_step, m.rows, min(LANES, m.columns - j), m.row_step, 1)
+
+
 @routine
 def clear(m: Matrix) -> None:
     for i in range(m.rows):
@@ -157,9 +169,12 @@ def copy(to: Matrix, source: Matrix) -> None:
     """Copies what fits, from a source of any layout. Padding stays as it is."""
     to = columns_of(rows_of(to, 0, source.rows), 0, source.columns)
     if source.column_step == 1:
+        whole = to.columns & -LANES
         for i in range(to.rows):
-            for j in range(0, to.columns, LANES):
-                write(to, i, j, read(source, i, j))
+            for j in range(0, whole, LANES):
+                store(to, i, j, load(source, i, j))
+            if whole < to.columns:
+                write(to, i, whole, read(source, i, whole))
         return
     rows = to.rows - to.rows % _BLOCK if source.row_step == 1 else 0
     columns = to.columns - to.columns % _BLOCK
@@ -185,32 +200,3 @@ def add_rows(sums: Matrix, m: Matrix) -> None:
         for i in range(m.rows):
             column += load(m, i, j)
         add(sums, 0, j, column)
-
-
-@routine
-def multiply(out: Matrix, start: Matrix, a: Matrix, b: Matrix) -> None:
-    """out = start + a @ b. `a` may have any layout, the others are padded, and `start` may be `out`.
-
-    Six rows of one vector stay in registers. Past the last row, that row is computed again.
-    """
-    last = a.rows - 1
-    for j in range(0, b.columns, LANES):
-        for i0 in range(0, a.rows, 6):
-            i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
-            i4, i5 = min(i0 + 4, last), min(i0 + 5, last)
-            c0, c1, c2 = load(start, i0, j), load(start, i1, j), load(start, i2, j)
-            c3, c4, c5 = load(start, i3, j), load(start, i4, j), load(start, i5, j)
-            for k in range(a.columns):
-                row = load(b, k, j)
-                c0 += item(a, i0, k) * row
-                c1 += item(a, i1, k) * row
-                c2 += item(a, i2, k) * row
-                c3 += item(a, i3, k) * row
-                c4 += item(a, i4, k) * row
-                c5 += item(a, i5, k) * row
-            store(out, i0, j, c0)
-            store(out, i1, j, c1)
-            store(out, i2, j, c2)
-            store(out, i3, j, c3)
-            store(out, i4, j, c4)
-            store(out, i5, j, c5)

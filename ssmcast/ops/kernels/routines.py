@@ -57,13 +57,17 @@ def variadic(result: Callable[..., types.Type], emit: Callable[..., Any]) -> Any
     return intrinsic(signature)
 
 
-def routine(function: Callable[..., Any], inline: bool = False) -> Any:
+def routine(function: Callable[..., Any], inline: bool = False, apart: bool = False) -> Any:
+    """`apart` keeps one copy of a function that has many callers, which is sooner compiled."""
     translated = partial(translate, function, inline=inline)
 
     def emit(context: Any, builder: Any, kinds: tuple[types.Type, ...], values: Any) -> Any:
         callee = translated(kinds)
         context.add_linking_libs([callee.library])
-        return context.call_internal_no_propagate(builder, callee.fndesc, callee.signature, values)[1]
+        target, signature = context.declare_function(builder.module, callee.fndesc), callee.signature
+        return context.call_conv.call_function(
+            builder, target, signature.return_type, signature.args, values, ("noinline",) if apart else ()
+        )[1]
 
     return variadic(lambda kinds: translated(kinds).signature.return_type, emit)
 

@@ -47,8 +47,14 @@ Ahead = tuple[Matrix, ...]  # parts of tensors that will be wanted soon, from `t
 
 
 @inlined
+def _strip(job: Job) -> Matrix:
+    """With a row step that the compiler knows, one register addresses all columns."""
+    return Matrix(job.strip.address, job.strip.rows, 8 * LANES, 9 * LANES, 1)
+
+
+@inlined
 def _lay_out(job: Job, row: int, steps: int, j: int) -> None:
-    strip, skip = job.strip, load(job.D, 0, j)
+    strip, skip = _strip(job), load(job.D, 0, j)
     for t in range(steps):
         u, delta = read(job.u, row + t, j), read(job.delta, row + t, j)
         store(strip, t, DELTA, delta)
@@ -59,7 +65,7 @@ def _lay_out(job: Job, row: int, steps: int, j: int) -> None:
 @inlined
 def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector) -> Vector:
     """Takes state `s` through the strip's steps, and adds its part of `y`."""
-    strip, selection, n = job.strip, job.selection, job.A.rows
+    strip, selection, n = _strip(job), job.selection, job.A.rows
     rate, B = load(job.A, s, j) * LOG2_E, selection.columns - 2 * n + s
     for t in range(steps):
         h = exp2(rate * load(strip, t, DELTA)) * h + load(strip, t, DRIVE) * item(selection, first + t, B)
@@ -70,7 +76,7 @@ def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector) -> V
 @inlined
 def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, d_h: Vector) -> Vector:
     """Takes the gradient of state `s` back through the strip's steps, and records it with their decays."""
-    strip, selection, n = job.strip, job.selection, job.A.rows
+    strip, selection, n = _strip(job), job.selection, job.A.rows
     rate, B = load(job.A, s, j) * LOG2_E, selection.columns - 2 * n + s
     for t in range(steps - 1, -1, -1):
         decay = exp2(rate * load(strip, t, DELTA))
@@ -85,7 +91,7 @@ def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, d_h: Vector)
 @inlined
 def _replay_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, y: bool) -> None:
     """Runs state `s` beside its recorded gradient, for the gradients that need both, and perhaps `y`."""
-    strip, selection, sums, n = job.strip, job.selection, job.lane_sums, job.A.rows
+    strip, selection, sums, n = _strip(job), job.selection, job.lane_sums, job.A.rows
     A, B, d_A = load(job.A, s, j), selection.columns - 2 * n + s, vector(0.0)
     for t in range(steps):
         drive, d_h, d_y = load(strip, t, DRIVE), load(strip, t, D_H), load(strip, t, D_Y)
@@ -125,12 +131,12 @@ def scan_tile(job: Job, tile: Tile, origin: int, ahead: Ahead) -> None:
                 h = _run_state(job, first, tile.steps, j, s, load(states, state + s, j))
                 store(states, state + s, j, h)
             for t in range(tile.steps):
-                write(job.y, origin + first + t, j, load(job.strip, t, Y))
+                write(job.y, origin + first + t, j, load(_strip(job), t, Y))
 
 
 @inlined
 def _unwind_channels(job: Job, origin: int, ahead: Ahead, k: int, steps: int, j: int, y: bool) -> None:
-    strip, d_states, first, state = job.strip, job.d_states, k * steps, k * job.depth
+    strip, d_states, first, state = _strip(job), job.d_states, k * steps, k * job.depth
     row = origin + first
     _lay_out(job, row, steps, j)
     for t in range(steps):

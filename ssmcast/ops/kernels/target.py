@@ -26,3 +26,9 @@ def target_machine() -> llvm.TargetMachine:
     name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(name, features, opt=3, jit=True)
+
+
+def register_floats() -> int:
+    """8 with AVX2, or else 4. A processor's name may imply its features, so the compiler is asked."""
+    probe = "define <8 x i32> @f(<8 x i32> %a, <8 x i32> %b) { %c = add <8 x i32> %a, %b ret <8 x i32> %c }"
+    return 8 if "vpaddd\t%ymm" in target_machine().emit_assembly(llvm.parse_assembly(probe)) else 4

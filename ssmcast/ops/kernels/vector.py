@@ -6,6 +6,7 @@ Arithmetic between a vector and a number spreads the number over the lanes.
 
 import math
 import operator
+import platform
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,13 +17,15 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from ssmcast.ops.kernels.routines import inlined, variadic
-from ssmcast.ops.kernels.target import processor
+from ssmcast.ops.kernels.target import processor, register_floats
 
 _AVX512 = "+avx512dq" in processor()[1]
-LANES = 32 if _AVX512 else 16
+BFLOAT = _AVX512 and "+avx512bf16" in processor()[1]  # whether the processor multiplies bfloat16
+LANES = 32 if _AVX512 else 2 * register_floats()
+REGISTERS = 16 if platform.machine() in ("x86_64", "AMD64") and not _AVX512 else 32
 LOG2_E = math.log2(math.e)
 INT, FLOATS = ir.IntType(32), ir.VectorType(ir.FloatType(), LANES)
-INTS, _REGISTER = ir.VectorType(INT, LANES), ir.VectorType(ir.FloatType(), 16)
+INTS, _REGISTER = ir.VectorType(INT, LANES), ir.VectorType(ir.FloatType(), LANES // 2)
 
 Vector = Any
 
@@ -116,9 +119,10 @@ def total(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return call(builder, name, FLOATS.element, FLOATS.element(-0.0), x, fastmath=["reassoc"])
 
 
-def _by_register(builder: ir.IRBuilder, emit: Callable[..., ir.Value], *vectors: ir.Value) -> ir.Value:
-    """Emits an AVX-512 instruction for each of the two registers of the vectors."""
-    orders = (ir.VectorType(INT, 16)(list(range(first, first + 16))) for first in (0, 16))
+def by_register(builder: ir.IRBuilder, emit: Callable[..., ir.Value], *vectors: ir.Value) -> ir.Value:
+    """Emits an instruction for each of the two registers of the vectors."""
+    half = LANES // 2
+    orders = (ir.VectorType(INT, half)(list(range(first, first + half))) for first in (0, half))
     halves = [emit(*(builder.shuffle_vector(x, x, lanes) for x in vectors)) for lanes in orders]
     return builder.shuffle_vector(*halves, INTS(list(range(LANES))))
 
@@ -128,7 +132,7 @@ def _root_of_two(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     """2^(k/32), where k is the lowest five bits of x."""
     low, high = (_REGISTER([2 ** (k / 32) for k in range(first, first + 16)]) for first in (0, 16))
     look_up = partial(call, builder, "llvm.x86.avx512.vpermi2var.ps.512", _REGISTER)
-    return _by_register(builder, lambda k: look_up(low, k, high), builder.bitcast(x, INTS))
+    return by_register(builder, lambda k: look_up(low, k, high), builder.bitcast(x, INTS))
 
 
 @instruction(VECTOR)
@@ -136,7 +140,7 @@ def _scale(builder: ir.IRBuilder, x: ir.Value, exponent: ir.Value) -> ir.Value:
     """x times 2 to the exponent rounded down. An infinite exponent gives 0 or infinity, even for NaN."""
     scale = partial(call, builder, "llvm.x86.avx512.mask.scalef.ps.512", _REGISTER)
     unmasked = _REGISTER(ir.Undefined), ir.IntType(16)(-1), INT(4)
-    return _by_register(builder, lambda *operands: scale(*operands, *unmasked), x, exponent)
+    return by_register(builder, lambda *operands: scale(*operands, *unmasked), x, exponent)
 
 
 @instruction(VECTOR)
@@ -144,7 +148,17 @@ def _as_exponent(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
     return builder.bitcast(builder.shl(builder.bitcast(x, INTS), INTS([23] * LANES)), FLOATS)
 
 
-# Both polynomials are exactly 1 at 0, so that a long memory does not drift.
+@instruction(VECTOR)
+def _eighths_power(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+    """2^(k/8 - 127), where k is the lowest eleven bits of x. It needs AVX2."""
+    # Shifted, k is the exponent and three bits of the mantissa. The table holds what these three lack.
+    lacks = ir.VectorType(INT, 8)([round((2 ** (k / 8) - 1 - k / 8) * 2**23) for k in range(8)])
+    k, look_up = builder.bitcast(x, INTS), partial(call, builder, "llvm.x86.avx2.permd", lacks.type, lacks)
+    bits = builder.add(builder.shl(k, INTS([20] * LANES)), by_register(builder, look_up, k))
+    return builder.bitcast(bits, FLOATS)
+
+
+# The polynomials are exactly 1 at 0, so that a long memory does not drift.
 def _exp2_avx512(x: Vector) -> Vector:
     rounder = 1.5 * 2**18  # leaves the nearest multiple of 1/32 in the sum's low bits
     rounded = x + rounder
@@ -153,9 +167,22 @@ def _exp2_avx512(x: Vector) -> Vector:
     return _scale(_root_of_two(rounded) * (1.0 + f * (0.69314718 + f * 0.24022651)), nearest)
 
 
-def _exp2_portable(x: Vector) -> Vector:
+@inlined
+def _within_range(x: Vector) -> Vector:
     x = if_less(x, -127.0, -127.0, x)
-    x = if_less(128.0, x, 128.0, x)
+    return if_less(128.0, x, 128.0, x)
+
+
+def _exp2_avx2(x: Vector) -> Vector:
+    x = _within_range(x)
+    rounder = 1.5 * 2**20 + 127  # as below, for the nearest multiple of 1/8
+    rounded = x + rounder
+    f = x - (rounded - rounder)
+    return _eighths_power(rounded) * (1.0 + f * (0.69314718 + f * (0.24025764 + f * 0.05550932)))
+
+
+def _exp2_portable(x: Vector) -> Vector:
+    x = _within_range(x)
     rounder = 1.5 * 2**23 + 127  # leaves the nearest integer, plus the exponent's bias, in the sum's low bits
     rounded = x + rounder
     f = x - (rounded - rounder)
@@ -164,7 +191,7 @@ def _exp2_portable(x: Vector) -> Vector:
 
 
 # 2^x to 3e-7; 0 and infinity beyond float32's range, and NaN for NaN.
-exp2 = inlined(_exp2_avx512 if _AVX512 else _exp2_portable)
+exp2 = inlined({32: _exp2_avx512, 16: _exp2_avx2, 8: _exp2_portable}[LANES])
 
 
 @inlined
