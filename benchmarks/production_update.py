@@ -125,14 +125,15 @@ def kills(args: Namespace) -> None:
     update(0, ROWS)
     usual = [update(ROWS + aimed, ROWS + aimed + 1, aimed)[1] for aimed in (False, True)]
     hour, outcomes, chance = ROWS + 2, [], random.Random(0)
-    while len(outcomes) < KILLS:
+    while len(outcomes) < KILLS and hour <= table["hour"].max():  # a call may end before its kill
         aimed = len(outcomes) % 2 == 1
-        status, _ = update(hour, hour + 1, aimed, usual[aimed] * chance.random())
+        status, took = update(hour, hour + 1, aimed, usual[aimed] * chance.random())
         unfinished = len(list(state.glob("state-*"))) > 1
         stream = forecaster.open_stream(state)
         stream.update(hours(table, 0, hour := hour + 1))  # all that it lacks must be this hour's
         assert stream.intake.taken in (0, 3) and stream.intake.revised == stream.intake.late == 0
         stream.save(state)
+        usual[aimed] = usual[aimed] if status else took  # the machine's load changes
         if status:
             outcomes.append("while saving" if unfinished else "before" if stream.intake.taken else "after")
     pd.testing.assert_frame_equal(stream.forecast, forecaster.predict(hours(table, 0, hour)))
