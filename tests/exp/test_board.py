@@ -29,7 +29,7 @@ def tensorboard(folder):
 
             yield ask
         finally:
-            server.terminate()
+            server.kill()  # on SIGTERM it first writes to the closed pipe, and may then go on serving
 
 
 def scalars(run):
