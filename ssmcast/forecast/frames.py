@@ -8,8 +8,8 @@ import narwhals.stable.v2 as nw
 import pandas as pd
 import pyarrow as pa
 
+from ssmcast.data_provider.growing.table import GrowingTable
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.growing import GrowingTable
 from ssmcast.data_provider.tables.ids import as_typed
 
 Table: TypeAlias = Any  # a path, or a frame of pandas, polars or Arrow

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ssmcast.data_provider.growing.table import Columns, GrowingTable, Habits
 from ssmcast.data_provider.tables import ReadOptions, read_series
-from ssmcast.data_provider.tables.growing import Columns, GrowingTable, Habits
 from ssmcast.errors import InputError
 
 SALES = Columns(["sales", "price", "promo"], ahead=["price", "promo"], flags=["promo"])

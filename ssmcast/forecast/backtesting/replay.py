@@ -9,7 +9,7 @@ from ssmcast.config.schema import Config
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.panels import Panel
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables.timetable import Timetable
+from ssmcast.data_provider.timetable import Timetable
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.engine.isolation import usual_modes

@@ -15,7 +15,7 @@ from ssmcast.data_provider.layout import choose_layout
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables.read import naming
 from ssmcast.data_provider.tables.summary import describe
-from ssmcast.data_provider.tables.timetable import Timetable
+from ssmcast.data_provider.timetable import Timetable
 from ssmcast.errors import listed
 from ssmcast.exp.engine.devices import choose_device
 from ssmcast.exp.engine.isolation import usual_modes

@@ -10,7 +10,7 @@ import pandas as pd
 from ssmcast.config.schema import Count
 from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Frequency, to_ticks
-from ssmcast.data_provider.tables.timetable import Timetable
+from ssmcast.data_provider.timetable import Timetable
 from ssmcast.errors import InputError
 from ssmcast.forecast.unusual.masks import moments
 from ssmcast.validation import parse

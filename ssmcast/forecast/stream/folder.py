@@ -21,7 +21,7 @@ from pydantic import Field
 from safetensors import SafetensorError
 
 from ssmcast import __version__
-from ssmcast.data_provider.tables.growing import GrowingTable, Habits
+from ssmcast.data_provider.growing.table import GrowingTable, Habits
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry
 from ssmcast.exp.runs.atomic import replacing, write_atomically, writing_to

@@ -15,7 +15,7 @@ import safetensors.torch
 import torch
 
 from ssmcast.contract import State
-from ssmcast.data_provider.tables.growing import GrowingTable
+from ssmcast.data_provider.growing.table import GrowingTable
 from ssmcast.data_provider.tables.observations import Observations
 from ssmcast.data_provider.tables.time.dates import Times
 from ssmcast.exp.engine.inference import Carry

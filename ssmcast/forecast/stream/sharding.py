@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from ssmcast.data_provider.growing.table import Columns, GrowingTable, Habits, Intake
 from ssmcast.data_provider.panels import Panel
 from ssmcast.data_provider.panels.dealing import deal
 from ssmcast.data_provider.panels.panel import is_long, split
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import ReadOptions, read_series
-from ssmcast.data_provider.tables.growing import Columns, GrowingTable, Habits, Intake
 from ssmcast.exp.engine.progress import tracked
 from ssmcast.forecast.frames import Table
 from ssmcast.forecast.predictor import Predictor

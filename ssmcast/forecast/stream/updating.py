@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ssmcast.data_provider.growing.table import GrowingTable, Intake
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.sources import read_options
 from ssmcast.data_provider.tables import ReadOptions
-from ssmcast.data_provider.tables.growing import GrowingTable, Intake
 from ssmcast.data_provider.tables.reading import count
 from ssmcast.errors import InputError
 from ssmcast.exp.engine.inference import Carry

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Frequency, Ints, every
+from ssmcast.data_provider.growing import matching
+from ssmcast.data_provider.growing.compact import bounds_of, narrowed, of_series, widened
+from ssmcast.data_provider.growing.merging import Merge, merged, row_name
 from ssmcast.data_provider.series import SeriesSet
-from ssmcast.data_provider.tables import limits, matching
+from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Mask, places_of
-from ssmcast.data_provider.tables.compact import bounds_of, narrowed, of_series, widened
 from ssmcast.data_provider.tables.ids import Keys, typed_values
-from ssmcast.data_provider.tables.merging import Merge, merged, row_name
 from ssmcast.data_provider.tables.observations import NoRowsError, Observations
 from ssmcast.data_provider.tables.options import ReadOptions
 from ssmcast.data_provider.tables.read import Source, naming, on_one_axis, read_rows

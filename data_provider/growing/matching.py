@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 
 from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.growing.compact import bounds_of, series_type
 from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Floats, places_of, text_cells
-from ssmcast.data_provider.tables.compact import bounds_of, series_type
 from ssmcast.data_provider.tables.formats.frames import spell
 from ssmcast.data_provider.tables.ids import natural_order
 from ssmcast.data_provider.tables.observations import Observations

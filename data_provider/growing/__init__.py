@@ -1,0 +1,1 @@
+"""A table that comes in parts, as a stream gets it."""
