@@ -7,6 +7,7 @@ no gradient steps and holds up on a few dozen rows, where a learned map has too 
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +18,9 @@ SEASON_DECAYS = (0.4, 0.7, 0.92)  # from one cycle to the one before
 LEVEL_DECAYS = (0.01, 0.4, 0.75, 0.92, 0.99)  # from one step to the one before
 TREND_DAMPING = 0.9
 RETURN_RATES = (0.7, 0.93)  # at which the latest value's distance from the level fades
-PATHS = 4 + len(
-    RETURN_RATES
-)  # no trend, half the overall one, the recent one damped and undamped, the returns
+SLOPES = 2  # the overall one and the recent one
+# Each level goes on with no trend, half the overall one, the recent one damped and undamped, and the returns.
+TRENDS = len(LEVEL_DECAYS) * (4 + len(RETURN_RATES))
 SHARPNESS = 6.0
 PRIOR_WINDOWS = 10  # a series' own errors count as much as everyone's once it has this many windows
 FITTED_VALUES, FITTED_PER_SERIES = 200_000, 500
@@ -38,7 +39,7 @@ class Model(nn.Module):
         longest = max(configs.cycles, default=0)
         self.echo = longest if longest >= 52 and 1.2 * longest <= configs.seq_len < 5 * longest else 0
         seasons = (1 + len(self.cycles) * len(SEASON_DECAYS)) * (2 if self.echo else 1)
-        candidates = 2 * seasons * len(LEVEL_DECAYS) * PATHS
+        candidates = 2 * seasons * TRENDS
         self.register_buffer("weights", torch.full((self.n_ids + 1, candidates), 1 / candidates))
 
     def forward(
@@ -54,10 +55,12 @@ class Model(nn.Module):
         zero: Tensor | None = None,
     ) -> Tensor:
         weights = self.weights[-1:] if ids is None else self.weights[ids.flatten()]
-        groups = zip(
-            self._candidates(x_enc, observed, zero), weights.split(len(LEVEL_DECAYS) * PATHS, 1), strict=True
-        )
-        forecast = torch.stack([(group * share[..., None]).sum(dim=1) for group, share in groups]).sum(dim=0)
+        grid = self._grid(x_enc, observed, zero)
+        plain, logged = weights.T.contiguous().unflatten(0, (2, -1, TRENDS, 1))
+        # A window without logarithms has its plain candidates in their place.
+        shares = zip(plain + logged * ~grid.positive, logged * grid.positive, grid.candidates(), strict=True)
+        parts = [(a * of_values + b * of_logs).sum(dim=0) for a, b, (of_values, of_logs) in shares]
+        forecast = torch.stack(parts).sum(dim=0).T + grid.centre
         return forecast.unflatten(0, (-1, self.c_out)).mT
 
     def fit_closed_form(self, train: WindowSource, val: WindowSource) -> None:
@@ -69,9 +72,8 @@ class Model(nn.Module):
         totals = torch.zeros_like(self.weights)
         size = min(BATCH_ROWS, BATCH_VALUES // self.pred_len)
         for batch in train.batches(max(size // self.c_out, 1), samples):
-            y, observed = (self._rows(part)[:, None] for part in (batch.y, batch.y_observed))
-            groups = self._candidates(batch.x, batch.observed, batch.zero)
-            errors = torch.cat([((group - y).abs() * observed).sum(dim=2) for group in groups], dim=1)
+            grid = self._grid(batch.x, batch.observed, batch.zero)
+            errors = grid.errors(self._rows(batch.y), self._rows(batch.y_observed))
             totals.index_add_(0, batch.ids.flatten(), errors)
         met = max(int(totals.any(dim=1).sum()), 1)
         windows = min(samples, len(train) / self.pred_len) * self.c_out / met
@@ -80,84 +82,124 @@ class Model(nn.Module):
     def _rows(self, values: Tensor) -> Tensor:
         return values[..., -self.c_out :].mT.flatten(0, 1)
 
-    def _candidates(self, x: Tensor, observed: Tensor | None, zero: Tensor | None) -> Iterator[Tensor]:
-        """Groups of forecasts, each `[b*t, levels * paths, h]`."""
+    def _grid(self, x: Tensor, observed: Tensor | None, zero: Tensor | None) -> "_Grid":
         x = self._rows(x)
         # Filled values keep a trace of weight, so that a window without observations still has a level.
         weight = torch.ones_like(x) if observed is None else self._rows(observed).float().clamp(min=1e-6)
         centre = _mean(x, weight)
         x = x - centre
-        extrapolate = _Extrapolation(weight, self.pred_len, max([*self.cycles[:1], 6]))
-        for adjusted, season in self._decompositions(x, weight):
-            yield extrapolate(adjusted) + (season + centre)[:, None]
-
         # Logarithms relative to the window's centre, which keeps the precision of values far from zero.
         size = torch.zeros_like(centre) if zero is None else centre - self._rows(zero)
         positive = (size > 0) & (x.amin(dim=1, keepdim=True) > -0.999 * size)
-        logs = (x / size).log1p().where(positive, x)
-        highest = (logs.amax(dim=1, keepdim=True) + 1)[..., None]
-        for adjusted, season in self._decompositions(logs, weight):
-            ahead = extrapolate(adjusted) + season[:, None]
-            restored = ahead.minimum(highest).expm1() * size[..., None]
-            yield restored.where(positive[..., None], ahead) + centre[..., None]
+        logs = (x * torch.where(positive, 1 / size, 0)).log1p()
+        variants, echoes = self._with_echo(torch.stack([x, logs])[:, None], weight)
+        trends = _Trends(weight, self.pred_len, max([*self.cycles[:1], 6]))
+        means, seasons = self._without_profiles(variants, weight, trends)
+        levels, amplitudes = trends.terms(_rows_last(means))
+        seasons, highest = _rows_last(seasons + echoes[..., None, :]), logs.amax(dim=1) + 1
+        return _Grid(levels, amplitudes, trends.paths, seasons, centre, size[:, 0], positive[:, 0], highest)
 
-    def _decompositions(self, x: Tensor, weight: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """The window without a season, and that season over the horizon."""
-        yield from self._without_profiles(x, weight)
-        if cycle := self.echo:
-            width = cycle // 13  # four weeks of a year
-            smooth = _moving_average(x, weight, width) * (
-                weight[:, :-cycle].sum(dim=1, keepdim=True) >= width
-            )
-            behind = torch.cat([smooth[:, :cycle], smooth[:, :-cycle]], dim=1)
-            for adjusted, season in self._without_profiles(x - behind, weight):
-                yield adjusted, season + _repeated(smooth[:, -cycle:], 0, self.pred_len)
+    def _with_echo(self, x: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The windows as they are and, on axis 1, less their last long cycle; and that over the horizon."""
+        nothing = torch.zeros_like(x[..., :1])
+        if not (cycle := self.echo):
+            return x, nothing
+        width = cycle // 13  # four weeks of a year
+        smooth = _moving_average(x, weight, width) * (weight[:, :-cycle].sum(dim=1, keepdim=True) >= width)
+        behind = torch.cat([smooth[..., :cycle], smooth[..., :-cycle]], dim=-1)
+        ahead = _repeated(smooth[..., -cycle:], 0, self.pred_len)
+        return torch.cat([x, x - behind], dim=1), torch.cat([nothing.expand_as(ahead), ahead], dim=1)
 
-    def _without_profiles(self, x: Tensor, weight: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        length, horizon = x.shape[1], self.pred_len
-        yield x, torch.zeros_like(x[:, :1])
-        time = torch.arange(length, device=x.device).float()
-        time = time - _mean(time, weight)
-        straightened = x - time * _mean(x * time, weight) / (_mean(time * time, weight) + 1)
+    def _without_profiles(self, x: Tensor, weight: Tensor, trends: "_Trends") -> tuple[Tensor, Tensor]:
+        """`[...,rows,seasons,*]`: the means of the windows less each season, and that over the horizon."""
+        length, whole = x.shape[-1], trends.means(x)[..., None, :]
+        means, seasons = [whole], [torch.zeros_like(whole[..., :1]).repeat(1, 1, 1, 1, self.pred_len)]
+        time = trends.time - trends.lag[:, :1]
+        straightened = x - time * (_mean(x * time, weight) / (_mean(time * time, weight) + 1))
         for cycle in self.cycles:
             # A rough profile around a straight line, then better ones around the moving average of the rest.
-            rough = _repeated(_profiles(straightened, weight, cycle, (1.0,))[:, 0], -length, length)
-            trend = _moving_average(x - rough, weight, cycle)
-            for profile in _profiles(x - trend, weight, cycle, SEASON_DECAYS).unbind(1):
-                yield x - _repeated(profile, -length, length), _repeated(profile, 0, horizon)
+            rough = _repeated(_profiles(straightened, weight, cycle, (1.0,))[..., 0, :], -length, length)
+            profiles = _profiles(x - _moving_average(x - rough, weight, cycle), weight, cycle, SEASON_DECAYS)
+            means.append(whole - trends.means_of_repeated(profiles))
+            seasons.append(_repeated(profiles, 0, self.pred_len))
+        return torch.cat(means, dim=-2), torch.cat(seasons, dim=-2)
 
 
-class _Extrapolation:
+class _Trends:
     """Every level and trend of the grid. Each is made of weighted means, so one product gives them all."""
 
     def __init__(self, weight: Tensor, horizon: int, season: int) -> None:
-        self.time = torch.arange(
-            1 - weight.shape[1], 1, device=weight.device
-        ).float()  # 0 at the latest value
+        self.time = torch.arange(1 - weight.shape[1], 1, device=weight.device).float()  # 0 at the latest
         rates = [0, 1 / (2 * max(season, horizon)), *(-math.log(decay) for decay in LEVEL_DECAYS)]
         exponents = self.time[:, None] * torch.tensor(rates, device=weight.device)
-        self.fading = exponents.clamp(min=-40).exp()  # clear of subnormal numbers, which are slow
-        self.weight, self.total = weight, weight @ self.fading
-        self.lag = self._means(self.time)
-        self.spread = (self._means(self.time.square()) - self.lag.square())[:, :2].clamp(min=0) + 1
+        fading = exponents.clamp(min=-40).exp()  # clear of subnormal numbers, which are slow
+        timed, total = self.time[:, None] * fading, weight @ fading
+        self.lag = weight @ timed / total
+        squares = weight @ (self.time[:, None] * timed[:, :SLOPES]) / total[:, :SLOPES]
+        self.spread = (squares - self.lag[:, :SLOPES].square()).clamp(min=0) + 1
+        self.weight, self.basis = weight, torch.cat([timed[:, :SLOPES], fading], dim=1)
+        self.total = torch.cat([total[:, :SLOPES], total], dim=1)
         ahead = torch.arange(1, horizon + 1, device=weight.device).float()
         damped = TREND_DAMPING * (1 - TREND_DAMPING**ahead) / (1 - TREND_DAMPING)
-        self.paths = torch.stack([ahead, ahead, damped, ahead, *(rate**ahead for rate in RETURN_RATES)])
+        paths = torch.stack([ahead, ahead, damped, ahead, *(rate**ahead for rate in RETURN_RATES)])
+        self.paths = paths.repeat(len(LEVEL_DECAYS), 1)[..., None]
 
-    def __call__(self, x: Tensor) -> Tensor:
-        """`[rows, levels * paths, h]`"""
-        means = self._means(x)
-        overall, recent = ((self._means(x * self.time) - means * self.lag)[:, :2] / self.spread).unbind(1)
-        slopes = torch.stack([0 * overall, overall / 2, recent, recent], dim=1)[:, None]
-        smoothed = means[:, 2:, None]
-        trending = smoothed - self.lag[:, 2:, None] * slopes
-        returning = smoothed.expand(-1, -1, len(RETURN_RATES))
-        levels = torch.cat([trending, returning], dim=2)
-        amplitudes = torch.cat([slopes.expand_as(trending), smoothed[:, :1] - returning], dim=2)
-        return (levels[..., None] + amplitudes[..., None] * self.paths).flatten(1, 2)
+    def means(self, x: Tensor) -> Tensor:
+        """Of the values times their time at the slopes' rates, then of the values at every rate."""
+        return (x * self.weight) @ self.basis / self.total
 
-    def _means(self, x: Tensor) -> Tensor:
-        return (x * self.weight) @ self.fading / self.total
+    def means_of_repeated(self, profiles: Tensor) -> Tensor:
+        """Likewise, of windows that repeat these `[...,rows,decays,cycle]`, from the weight of each phase."""
+        weight, basis = (_by_phase(part, profiles.shape[-1]) for part in (self.weight, self.basis.T))
+        phases = (weight.permute(2, 0, 1).contiguous() @ basis.permute(2, 1, 0).contiguous()).transpose(0, 1)
+        return torch.einsum("abrdp,rpm->abrdm", profiles, phases) / self.total[:, None]
+
+    def terms(self, means: Tensor) -> tuple[Tensor, Tensor]:
+        """From `[...,means,rows]`, the levels and the amplitudes of their paths: `[...,TRENDS,1,rows]`."""
+        timed, slow, smoothed = means.split([SLOPES, SLOPES, len(LEVEL_DECAYS)], dim=-2)
+        lag, smoothed = self.lag.T.contiguous(), smoothed[..., None, :]
+        overall, recent = ((timed - slow * lag[:SLOPES]) / self.spread.T).unbind(-2)
+        slopes = torch.stack([0 * overall, overall / 2, recent, recent], dim=-2)[..., None, :, :]
+        trending = smoothed - lag[SLOPES:, None] * slopes
+        returning = torch.cat([smoothed] * len(RETURN_RATES), dim=-2)
+        levels = torch.cat([trending, returning], dim=-2)
+        amplitudes = torch.cat([slopes.expand_as(trending), smoothed[..., :1, :, :] - returning], dim=-2)
+        return levels.flatten(-3, -2)[..., None, :], amplitudes.flatten(-3, -2)[..., None, :]
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """The candidates of some windows, less their centres. Rows come last: a horizon may not fill a vector."""
+
+    levels: Tensor  # [2,seasons,TRENDS,1,rows]: of the values, and of their logarithms
+    amplitudes: Tensor
+    paths: Tensor  # [TRENDS,h,1]
+    seasons: Tensor  # [2,seasons,h,rows]
+    centre: Tensor  # [rows,1]
+    size: Tensor  # [rows]: the centre's distance from zero
+    positive: Tensor  # whether the window has logarithms
+    highest: Tensor  # that a forecast's logarithm may be
+
+    def candidates(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """`[TRENDS,h,rows]` for each season: those made on the values, and on their logarithms."""
+        for index in range(self.seasons.shape[1]):
+            ahead = self.levels[:, index] + self.seasons[:, index, None]
+            of_values, of_logs = ahead.addcmul_(self.amplitudes[:, index], self.paths)
+            yield of_values, of_logs.minimum(self.highest).expm1_().mul_(self.size)
+
+    def errors(self, y: Tensor, observed: Tensor) -> Tensor:
+        """`[rows,candidates]`: the absolute errors over the horizon."""
+        y, observed = (y - self.centre).T.contiguous(), observed.T.contiguous().float()
+        summed = [
+            [one.sub_(y).abs_().mul_(observed).sum(dim=1) for one in pair] for pair in self.candidates()
+        ]
+        of_values, of_logs = map(torch.cat, zip(*summed, strict=True))
+        return torch.cat([of_values, of_logs.where(self.positive, of_values)]).T
+
+
+def _rows_last(parts: Tensor) -> Tensor:
+    """From `[2,echoes,rows,seasons,n]` to `[2,all seasons,n,rows]`."""
+    return parts.permute(0, 1, 3, 4, 2).contiguous().flatten(1, 2)
 
 
 def _earned_weights(totals: Tensor, windows: float) -> Tensor:
@@ -171,27 +213,29 @@ def _earned_weights(totals: Tensor, windows: float) -> Tensor:
 
 
 def _mean(x: Tensor, weight: Tensor) -> Tensor:
-    return (x * weight).sum(dim=1, keepdim=True) / weight.sum(dim=1, keepdim=True)
+    return (x * weight).sum(dim=-1, keepdim=True) / weight.sum(dim=-1, keepdim=True)
+
+
+def _by_phase(x: Tensor, cycle: int) -> Tensor:
+    """`[...,cycles,cycle]`, from the first forecast step's phase on."""
+    return nn.functional.pad(x, (-x.shape[-1] % cycle, 0)).unflatten(-1, (-1, cycle))
 
 
 def _profiles(x: Tensor, weight: Tensor, cycle: int, decays: tuple[float, ...]) -> Tensor:
-    """`[rows,decays,cycle]`, centred on zero: the mean at each phase, from the first forecast step's on."""
-    padding = (-x.shape[1] % cycle, 0)
-    values, weight = (
-        nn.functional.pad(part, padding).unflatten(1, (-1, cycle)) for part in (x * weight, weight)
-    )
-    age = torch.arange(values.shape[1] - 1, -1, -1, device=x.device).clamp(max=30)
+    """`[...,decays,cycle]`, centred on zero: the mean at each phase."""
+    values, weight = _by_phase(x * weight, cycle), _by_phase(weight, cycle)
+    age = torch.arange(values.shape[-2] - 1, -1, -1, device=x.device).clamp(max=30)
     fading = torch.tensor(decays, device=x.device)[:, None] ** age
     profiles = (fading @ values) / (fading @ weight)
-    return profiles - profiles.mean(dim=2, keepdim=True)
+    return profiles - profiles.mean(dim=-1, keepdim=True)
 
 
 def _repeated(profile: Tensor, start: int, steps: int) -> Tensor:
-    cycle = profile.shape[1]
-    return profile.repeat(1, steps // cycle + 2)[:, start % cycle :][:, :steps]
+    cycle = profile.shape[-1]
+    return profile.tile(steps // cycle + 2)[..., start % cycle :][..., :steps]
 
 
 def _moving_average(x: Tensor, weight: Tensor, width: int) -> Tensor:
     padding = (width // 2 + 1, (width - 1) // 2)
-    total, count = (nn.functional.pad(part, padding).cumsum(dim=1) for part in (x * weight, weight))
-    return (total[:, width:] - total[:, :-width]) / (count[:, width:] - count[:, :-width]).clamp(min=0.5)
+    total, count = (nn.functional.pad(part, padding).cumsum(dim=-1) for part in (x * weight, weight))
+    return (total[..., width:] - total[..., :-width]) / (count[:, width:] - count[:, :-width]).clamp(min=0.5)
