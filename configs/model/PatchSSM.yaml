@@ -28,3 +28,4 @@ train:
 traits:
   context: window
   reads: [past, future]
+  closed_form_keys: {e_layers: 0}  # their output would be multiplied by zero

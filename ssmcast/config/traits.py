@@ -29,6 +29,8 @@ class Traits:
     cost: Rate = 0.0  # CPU microseconds for a step of context, if a large panel must ration it
     exports: bool = True  # to ONNX
     forecast_keys: dict[str, Any] = field(default_factory=dict)  # its keys that `forecast` sets otherwise
+    # Further keys for when `forecast` stops at its closed form: they drop what only gradients would train.
+    closed_form_keys: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from ssmcast.pretrained import WeightsUnavailable
 AUTO = "auto"
 SHARING_SHARDS = 20  # share an effort's seconds. Beyond that the time grows with the panel, as all else does
 BACKTEST_SHARE = 0.05  # of an effort's seconds: a small table should not take as long as the largest may
+RECORDED_WINDOWS = 128  # of validation: with no epoch to choose, their score only goes into history.csv
 
 
 def member_names(model: str, options: Options, folders: Sequence[Path]) -> list[str]:
@@ -76,7 +77,13 @@ def economised(
         budget.descends == "alone" and not any(one[wanting].all() for one in served)
     ):
         return members
-    return [replace(one, train=replace(one.train, epochs=0)) for one in members]
+    return list(map(_in_closed_form, members))
+
+
+def _in_closed_form(member: Config) -> Config:
+    judged = min(member.train.val_samples or RECORDED_WINDOWS, RECORDED_WINDOWS)
+    keys = member.model | traits_of(member.model_name).closed_form_keys
+    return replace(member, model=keys, train=replace(member.train, epochs=0, val_samples=judged))
 
 
 def affordable_windows(networks: Iterable[Network], data: Dataset, seconds: float) -> float:

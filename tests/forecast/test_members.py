@@ -8,6 +8,7 @@ import pytest
 
 import ssmcast
 from ssmcast import Forecaster, pretrained
+from ssmcast.config.traits import traits_of
 from ssmcast.forecast import options
 
 
@@ -79,3 +80,11 @@ def test_what_onnx_cannot_hold_is_refused_by_name(tmp_path, refusal, published):
 def test_the_fast_effort_takes_no_pretrained_model():
     with pytest.raises(ssmcast.InputError, match="never downloads"):
         Forecaster(2, model="FlowState", effort="fast").fit(shops(1))
+
+
+def test_the_fast_effort_waits_for_no_kernel_and_loses_nothing_by_that(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr("ssmcast.ops.cpu.kernel.trial_fault", pytest.fail)
+        lean = Forecaster(7, effort="fast").fit(shops(2)).predict()
+    monkeypatch.delitem(traits_of("PatchSSM").closed_form_keys, "e_layers")
+    pd.testing.assert_frame_equal(lean, Forecaster(7, effort="fast").fit(shops(2)).predict())
