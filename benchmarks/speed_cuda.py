@@ -1,13 +1,14 @@
-"""The cases that only a GPU has: the trainer with and without CUDA graphs, and FlowState beside the CPU."""
+"""The cases that only a GPU has: the trainer with and without CUDA graphs, and FlowState on the card."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.util import find_spec
 
 import torch
 
 from benchmarks.gift_eval import flowstate
-from benchmarks.speed_flowstate import DAY, STEPS, hourly
-from benchmarks.timing import Case, Contenders
+from benchmarks.speed_flowstate import DAY, STEPS, authors_forecast, hourly
+from benchmarks.timing import Case, Contenders, require_same
 from ssmcast.config.compose import compose
 from ssmcast.exp.engine.gradients import gradients_for
 from ssmcast.exp.experiment import prepare
@@ -41,6 +42,12 @@ def _step(device: torch.device, *overrides: str) -> Callable[[], None]:
 
 
 def _flowstate(series: int, device: torch.device) -> Contenders:
-    model, x = flowstate(DAY, (DAY,)), hourly(STEPS).expand(series, -1)[..., None]
-    forecast = torch.inference_mode()(model)
-    return {"ssmcast": partial(forecast, x.to(device)), "ssmcast on the CPU": partial(forecast, x)}
+    x = hourly(STEPS).repeat(series, 1)[..., None]
+    forecast, there = torch.inference_mode()(flowstate(DAY, (DAY,), point="median")), x.to(device)
+    contenders: Contenders = {"ssmcast": partial(forecast, there), "ssmcast on the CPU": partial(forecast, x)}
+    if find_spec("tsfm_public"):
+        theirs = torch.inference_mode()(authors_forecast(there))
+        exact = torch.inference_mode()(flowstate(DAY, (DAY,), point="median", precision="float32"))
+        require_same("the authors' code", [exact(there).point], [theirs()])
+        contenders["the authors' code"] = theirs
+    return contenders

@@ -3,6 +3,7 @@
 It needs the extra `chronos`, and `pip install --no-deps granite-tsfm==0.3.11` with datasets and deprecated.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -20,16 +21,22 @@ def hourly(steps: int) -> Tensor:
     return 50 + 8 * torch.sin(torch.arange(steps) * 2 * torch.pi / DAY) + noise + noise.cumsum(0) / 10
 
 
-def one_forecast() -> Contenders:
-    from chronos import Chronos2Pipeline
+def authors_forecast(x: Tensor) -> Callable[[], Tensor]:
     from tsfm_public import FlowStateForPrediction
 
+    model = FlowStateForPrediction.from_pretrained(FLOWSTATE.repository, revision=FLOWSTATE.revision)
+    call = partial(model.to(x.device).eval(), scale_factor=1.0, prediction_length=DAY, batch_first=True)
+    return lambda: call(x, prediction_type="median").prediction_outputs
+
+
+def one_forecast() -> Contenders:
+    from chronos import Chronos2Pipeline
+
     x = hourly(STEPS)[None, :, None]
-    authors = FlowStateForPrediction.from_pretrained(FLOWSTATE.repository, revision=FLOWSTATE.revision).eval()
     chronos = Chronos2Pipeline.from_pretrained(CHRONOS2.folder())
     exact, fast = (flowstate(DAY, (DAY,), precision=one, point="median") for one in ("float32", "auto"))
-    theirs = partial(authors, x, scale_factor=1.0, prediction_length=DAY, batch_first=True)
-    require_same("the authors' code", [exact(x).point], [theirs(prediction_type="median").prediction_outputs])
+    theirs = authors_forecast(x)
+    require_same("the authors' code", [exact(x).point], [theirs()])
     return {
         f"ssmcast, {fast.dtype}": partial(fast, x),
         "ssmcast, precision=float32": partial(exact, x),
