@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import NonNegativeInt
 from torch import nn
 
-from ssmcast.config.presets import OUR_MODELS, model_files, model_preset, options
+from ssmcast.config.presets import FILE_SUFFIX, model_files, model_preset, options
 from ssmcast.config.run_script import COMPUTED
 from ssmcast.config.schema import Config, Count, Share
 from ssmcast.contract import ModelConfig
@@ -37,8 +37,10 @@ def is_built_in(name: str) -> bool:
 
 def passed_over(name: str, folders: Sequence[Path]) -> list[str]:
     """A note, if the user's folder has a file that the built-in model of the same name wins over."""
-    file = model_files([folder for folder in folders if folder != OUR_MODELS]).get(name)
-    return [f"This is ssmcast's own {name}. To run {file}, rename it."] if file and is_built_in(name) else []
+    file = model_files(folders).get(own := name + FILE_SUFFIX)
+    return (
+        [f"This is ssmcast's own {name}. To run {file}, call it {own}."] if file and is_built_in(name) else []
+    )
 
 
 @contextmanager
@@ -113,7 +115,7 @@ def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) 
         raise
     except Exception as error:  # the user's own code may raise anything
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if Path(frame.filename).stem == name] or frames
+        own = [frame for frame in frames if Path(frame.filename) == _file(name, folders)] or frames
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         raise ModelFileError(
             f"{name} cannot be built: {own[-1].filename}, line {own[-1].lineno}, raised {cause:.200}. "
@@ -175,7 +177,7 @@ def _from_file(
         ) from error
     except SyntaxError as error:
         raise ModelFileError(f"{error.filename}, line {error.lineno}: {error.msg}. Mend the file.") from error
-    kind = getattr(module, "Model", getattr(module, name, None))
+    kind = getattr(module, "Model", getattr(module, file.stem, None))
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise ModelFileError(f"{file} has no nn.Module called Model. Add one, or choose another file.")
     return kind

@@ -10,6 +10,7 @@ train:
   epochs: 0
   loss: pinball
 traits:
+  since_format: 2
   trained: false
   pretrained: true
   context: own

@@ -14,6 +14,7 @@ train:
   clip: 1.0
   loss: pinball
 traits:
+  since_format: 2
   trained: false
   pretrained: true
   context: own

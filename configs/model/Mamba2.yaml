@@ -23,5 +23,6 @@ train: # as for S4
   average: 0.99
   val_samples: 8192
 traits:
+  since_format: 2
   context: window
   reads: [past]

@@ -31,6 +31,7 @@ train:
   warmup: 0.03
   average: 0.98
 traits:
+  since_format: 2
   context: window
   reads: [past, future]
   longest_lookback: 1440

@@ -13,5 +13,6 @@ model:
 train:
   lr: 7e-5
 traits:
+  since_format: 2
   context: window
   reads: [past]

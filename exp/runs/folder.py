@@ -156,6 +156,7 @@ class Run:
             config = parse(Config, yaml.safe_load(file.read_bytes()))
         data = _without_foreign_downloads(config.data)
         began_in_format_1 = self.has(META) and self.json(META).get("code") is None
+        config = migration.with_its_model(config) if began_in_format_1 else config
         return replace(config, data=data, model_dirs=self.model_dirs, format_1_imports=began_in_format_1)
 
     @property

@@ -2,13 +2,24 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from ssmcast.config.presets import FILE_SUFFIX
+from ssmcast.config.schema import Config
+from ssmcast.config.traits import traits_of
 from ssmcast.data_provider.layout import Layout
 from ssmcast.exp.engine.intervals import Intervals
 from ssmcast.exp.runs.tensor_files import Tensors
+
+
+def with_its_model(config: Config) -> Config:
+    """A model file stays one, though a model of its name has been built in since."""
+    if traits_of(name := config.model_name).since_format == 1:
+        return config
+    return replace(config, model=config.model | {"name": name + FILE_SUFFIX})
 
 
 def notes(metadata: dict[str, str]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ssmcast.errors import InputError, unknown
 
 GROUPS = ("model", "task", "data", "experiment")
 MODEL_FOLDERS = ("models", "model")  # of a checkout
+FILE_SUFFIX = "_file"
 OUR_MODELS = Path(str(files("ssmcast.models"))).resolve()
 
 
@@ -78,13 +79,15 @@ def new_run_folders(model_dir: str | Path | None = None) -> tuple[Path, ...]:
 
 
 def model_files(folders: Sequence[Path]) -> dict[str, Path]:
-    """By name. The first folder wins."""
+    """By name. The first folder wins. A user's file with a built-in model's name also goes by NAME_file."""
     paths = (path for folder in reversed(folders) for path in sorted(folder.glob("*.py")))
-    return {
+    found = {
         path.stem: path
         for path in paths
         if path.stem.isidentifier() and path.stem not in ("__init__", "registry")
     }
+    hidden = (name for name in options("model") if name in found and found[name].parent != OUR_MODELS)
+    return {name + FILE_SUFFIX: found[name] for name in hidden} | found
 
 
 def _read(file: Traversable) -> Any:

@@ -28,6 +28,7 @@ class Traits:
     extrapolates: bool = False  # its far steps need no examples, so it serves beyond a backtest's reach
     cost: Rate = 0.0  # CPU microseconds for a step of context, if a large panel must ration it
     exports: bool = True  # to ONNX
+    since_format: int = 1  # of a built-in model: in an older run folder, its name is that of a model file
     forecast_keys: dict[str, Any] = field(default_factory=dict)  # its keys that `forecast` sets otherwise
     # Further keys for when `forecast` stops at its closed form: they drop what only gradients would train.
     closed_form_keys: dict[str, Any] = field(default_factory=dict)

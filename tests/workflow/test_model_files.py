@@ -107,6 +107,15 @@ def test_a_run_of_format_1_keeps_the_embeddings_that_it_was_trained_with(ssmcast
     assert "stores no hash" in caplog.text
 
 
+def test_a_file_with_a_built_in_name_still_runs_and_so_does_its_run_of_format_1(ssmcast, table):
+    Path("tslib/models/Theirs.py").rename("tslib/models/Mamba2.py")
+    ssmcast(f"model=Mamba2_file model_dir=tslib {SMALL} out=run")
+    forecast, run = Forecaster.load("run", model_dir="tslib").predict("t.csv"), Run(Path("run"))
+    run.write_json("meta.json", {key: value for key, value in run.json("meta.json").items() if key != "code"})
+    run.write("config.yaml", Path("run/config.yaml").read_text().replace("Mamba2_file", "Mamba2"))
+    assert Forecaster.load("run", model_dir="tslib").predict("t.csv").equals(forecast)
+
+
 def test_the_hint_after_ctrl_c_resumes_the_run(ssmcast, table, caplog):
     def interrupt(epoch):
         raise KeyboardInterrupt
