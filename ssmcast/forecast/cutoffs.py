@@ -12,6 +12,8 @@ PER_HORIZON = 8  # forecasts from cutoffs that lie closer than this allows err m
 MOST_ROWS, MOST_VALUES = 6000, 150_000  # in a split, unless that leaves a series fewer than FEWEST
 MOST_OF_ONE = 36_000  # values of one series in a split: a causal model pays for each as for a row read
 FEWEST = 3
+# Weights and bands pool a panel's errors: once a split has so many rows, so many of each series will do.
+ENOUGH_ROWS, ENOUGH_OF_EACH = 2048, 16
 
 
 def held_out_splits(data: Dataset, horizon: int, min_history: int, in_step: bool) -> RollingSplits:
@@ -42,7 +44,8 @@ def spread_cutoffs(
     lengths = (stops - starts).clip(0)[:, None]
     channels = max(int(np.count_nonzero(lengths)), 1) * len(data.layout.targets)
     affordable = int(min(most_rows, MOST_ROWS, MOST_VALUES // horizon)) // channels
-    affordable = max(min(affordable, MOST_OF_ONE // horizon), FEWEST)
+    enough = max(ENOUGH_ROWS // channels, ENOUGH_OF_EACH)
+    affordable = max(min(affordable, enough, MOST_OF_ONE // horizon), FEWEST)
     each = np.minimum(np.minimum(lengths, affordable), PER_HORIZON * -(-lengths // horizon))
     number = np.arange(each.max())
     jitter = np.random.default_rng(0).random((1 if in_step else len(starts), len(number))) * (number > 0)
