@@ -50,21 +50,21 @@ class Counts:
         mean, quantiles, slow = outlook.mean.copy(), outlook.quantiles.copy(), np.zeros_like(whole)
         quantiles[whole] = quantiles[whole].round() + 0.0
         mean[whole] = mean[whole].clip(quantiles[whole, :, 0], quantiles[whole, :, -1])
-        for rows, part in demand.in_batches(horizon * quantiles.shape[2]) if self.slow_movers else ():
+        has_zeros = np.logical_or.reduceat(data.raw[:, data.layout.target_columns] == 0, data.bounds[:-1])
+        resting, closed = has_zeros[outlook.series, outlook.target], np.zeros(mean.shape, dtype=bool)
+        for rows, part in demand.in_batches(horizon * quantiles.shape[2]):
             slow[rows] = found = self._is_slow(part)
             if self.slow_movers and found.any():
                 mean[rows][found], quantiles[rows][found] = self.slow_movers.forecast(
                     part.select(found), whole[rows][found], horizon, outlook.probabilities
                 )
+            if resting[rows].any():
+                closed[rows][resting[rows]] = part.select(resting[rows]).closed(horizon)
         by_mean = slow | (whole & (np.abs(mean).mean(axis=1) < SMALL_COUNT)) | (aim == "mean")
         median = np.where(whole[:, None], outlook.forecast.round() + 0.0, outlook.forecast)
         forecast = np.where(by_mean[:, None], mean, median)
-        has_zeros = np.logical_or.reduceat(data.raw[:, data.layout.target_columns] == 0, data.bounds[:-1])
-        resting = np.flatnonzero(has_zeros[outlook.series, outlook.target])
-        for rows, part in demand.select(resting).in_batches(horizon):
-            row, step = np.nonzero(part.closed(horizon))
-            for values in (forecast, mean, quantiles):
-                values[resting[rows][row], step] = 0
+        for values in (forecast, mean, quantiles):
+            values[closed] = 0
         return replace(outlook, forecast=forecast, mean=mean, quantiles=quantiles)
 
     def _is_slow(self, demand: Demand) -> Flags:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
@@ -42,20 +43,27 @@ class Demand:
         return int(self.seen.max(initial=1).clip(1, WINDOW))
 
     def select(self, rows: Flags | Ints | slice) -> "Demand":
-        return replace(self, series=self.series[rows], target=self.target[rows], seen=self.seen[rows])
+        """With their part of the arrays that have been worked out, all of which are `[rows, width]`."""
+        some = replace(self, series=self.series[rows], target=self.target[rows], seen=self.seen[rows])
+        cached = vars(self).keys() - vars(some).keys()
+        vars(some).update({name: vars(self)[name][rows, -some.width :] for name in cached})
+        return some
 
     def in_batches(self, horizon: int) -> Iterator[tuple[slice, "Demand"]]:
         return ((rows, self.select(rows)) for rows in batches(len(self.seen), self.width + horizon))
 
     def _cells(self, column: Ints | int, before: int, after: int) -> Floats:
         """So many steps of `data.raw` on either side of the cutoff, blank outside the series."""
-        starts, ends = self.data.bounds[self.series, None], self.data.bounds[self.series + 1, None]
-        rows = starts + self.seen[:, None] + np.arange(-before, after)
-        inside = (rows >= starts) & (rows < ends)
-        return np.where(inside, self.data.raw[rows * inside, column], np.nan)
+        starts, ends = self.data.bounds[self.series], self.data.bounds[self.series + 1]
+        first, cells = starts + self.seen - before, np.full((len(starts), before + after), np.nan)
+        low, high = (edge.clip(starts, ends) for edge in (first, first + before + after))
+        runs = np.stack(np.broadcast_arrays(low, high, low - first, column), axis=1).tolist()
+        for row, (start, stop, offset, own) in zip(cells, runs, strict=True):  # far quicker than a gather
+            row[offset : offset + stop - start] = self.data.raw[start:stop, own]
+        return cells
 
     def latest(self, steps: int) -> Floats:
-        return self._cells(len(self.data.layout.past) + self.target[:, None], steps, 0)
+        return self._cells(len(self.data.layout.past) + self.target, steps, 0)
 
     @cached_property
     def values(self) -> Floats:
@@ -79,12 +87,13 @@ class Demand:
     @cached_property
     def sizes(self) -> Floats:
         """What was sold, and 0 elsewhere. A lone huge order counts as the next largest."""
-        sizes = np.where(self.sold, self.values, 0)
-        if self.width <= FEW_SALES:
-            return sizes
-        second = np.partition(sizes, -2, axis=1)[:, [-2]]
-        lone = (sizes > LONE_ORDER * second) & (self.sold.sum(axis=1, keepdims=True) > FEW_SALES)
-        return np.where(lone, second, sizes)
+        sizes = np.fmax(self.values, 0)
+        place = np.arange(len(sizes)), sizes.argmax(axis=1)
+        largest, sizes[place] = sizes[place], 0
+        second = sizes.max(axis=1)
+        lone = (largest > LONE_ORDER * second) & (self.sold.sum(axis=1) > FEW_SALES)
+        sizes[place] = np.where(lone, second, largest)
+        return sizes
 
     @cached_property
     def relative_sizes(self) -> Floats:
@@ -140,23 +149,26 @@ class Demand:
     def _calendar(self, horizon: int) -> Iterator[tuple[str, Ints]]:
         layout, frequency, length = self.data.layout, self.data.layout.frequency, self.width + horizon
         first = self.data.series.positions[self.data.bounds[self.series]] + self.seen - self.width
-        distinct, place = np.unique(first, return_inverse=True)
-        steps, cycles = distinct[:, None] + np.arange(length), {layout.season, *layout.cycles} - {1, YEAR}
+        cycles = {layout.season, *layout.cycles} - {1, YEAR}
         if slots_per_day(frequency) > 1:  # on the local clock, which may jump against the steps
+            distinct, place = np.unique(first, return_inverse=True)
             clock, cycles = Clock(layout, distinct, length), cycles - set(frequency.cycles)
             yield "time of day", clock.slot[place] % clock.per_day
             yield "weekday", clock.slot[place] // clock.per_day
             yield "hour of the week", clock.slot[place] * 24 // clock.per_day
         for cycle in sorted(cycles):
-            yield f"cycle {cycle}", (steps % cycle)[place]
+            yield (
+                f"cycle {cycle}",
+                sliding_window_view(np.arange(length + cycle) % cycle, length)[first % cycle],
+            )
         if self.holidays and frequency.duration <= WEEK:
             regions = np.array(regions_of(self.data.series, self.holidays))[self.series].tolist()
             yield "holiday", (DaysOff(Clock(layout, first, length), regions).holiday > 0).astype(int)
         if slots_per_day(frequency) == 1:
-            stamps = pd.DatetimeIndex(frequency.local_stamps(steps.ravel()))
+            stamps = pd.DatetimeIndex(frequency.local_stamps(np.arange(first.min(), first.max() + length)))
             day = np.where(stamps.is_month_end, 0, stamps.day)
-            yield "day of the month", day.reshape(steps.shape)[place]
-            yield "month", stamps.month.to_numpy().reshape(steps.shape)[place]
+            for name, classes in ("day of the month", day), ("month", stamps.month.to_numpy()):
+                yield name, sliding_window_view(classes, length)[first - first.min()]
 
 
 def _log_ways(steps: Ints, sales: Ints) -> Floats:
