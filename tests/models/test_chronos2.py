@@ -59,4 +59,5 @@ def test_without_the_extra_it_says_what_to_install(
     option, small_flowstate, table, refusal, tmp_path, monkeypatch
 ):
     monkeypatch.setitem(sys.modules, "chronos", None)
-    assert "[chronos]" in refusal("forecast", table(), "--horizon", 4, "--out", tmp_path / "run", *option)
+    said = refusal("forecast", table(), "--horizon", 4, "--out", tmp_path / "run", *option)
+    assert "pip install chronos-forecasting" in said

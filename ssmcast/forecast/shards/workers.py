@@ -86,7 +86,7 @@ def _threads() -> Iterator[Workers]:
 @contextmanager
 def _dask(cluster: "str | Client") -> Iterator[Workers]:
     if find_spec("distributed") is None:
-        raise InputError("A cluster needs dask.distributed. In a checkout, run `pip install '.[dask]'`.")
+        raise InputError("A cluster needs dask.distributed. Run `pip install 'dask[distributed]'`.")
     import dask.config
     from distributed import KilledWorker
 
