@@ -87,7 +87,7 @@ def peers(args: Namespace) -> pd.DataFrame:
             name, [args.peers_python, script, name, sales(TENTH, args), retail.HORIZON, out], args
         )
         rows[name] = used | {"pinball": pinball(pd.read_parquet(out), TENTH, args)}
-    return pd.DataFrame(rows).T
+    return pd.DataFrame(rows).T.drop(columns="seconds")  # the peers have one thread
 
 
 def company(args: Namespace) -> pd.Series:

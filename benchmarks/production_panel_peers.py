@@ -11,7 +11,7 @@ def auto_ets(table: pd.DataFrame, horizon: int) -> pd.DataFrame:
     from statsforecast import StatsForecast
     from statsforecast.models import AutoETS
 
-    return StatsForecast([AutoETS(7, alias="model")], "D", n_jobs=-1).forecast(horizon, table, level=LEVELS)
+    return StatsForecast([AutoETS(7, alias="model")], "D").forecast(horizon, table, level=LEVELS)
 
 
 def light_gbm(table: pd.DataFrame, horizon: int) -> pd.DataFrame:
@@ -22,12 +22,11 @@ def light_gbm(table: pd.DataFrame, horizon: int) -> pd.DataFrame:
     from mlforecast.utils import PredictionIntervals
 
     model = MLForecast(
-        {"model": LGBMRegressor(verbosity=-1)},
+        {"model": LGBMRegressor(verbosity=-1, n_jobs=1)},
         "D",
         lags=[1, 7, 14, 21, 28],
         lag_transforms={1: [RollingMean(7), RollingMean(28), ExpandingMean()]},
         date_features=["dayofweek", "day", "month"],
-        num_threads=2,
     )
     model.fit(table, prediction_intervals=PredictionIntervals(n_windows=2, h=horizon))
     return model.predict(horizon, level=LEVELS)

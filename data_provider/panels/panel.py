@@ -89,6 +89,7 @@ def split(table: Any, read: Read, horizon: int) -> Split | None:
 def _of_a_frame(frame: pd.DataFrame, read: Read, horizon: int) -> Split | None:
     if not is_long(len(frame)):
         return None
+    frame = frame.copy(deep=False)  # shards are read again later, when the caller may have changed a column
     index = [str(name) for name in frame.index.names]
 
     def column(name: str) -> pd.Index:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import ssmcast
 from ssmcast.cli import main
@@ -141,6 +142,13 @@ def test_other_tables_of_a_fitted_panel(fitted):
     first = paths[paths.ds == paths.ds.min()].pivot(index="sample", columns="unique_id", values="value")
     assert np.abs(np.triu(first.corr(), 1)).max() < 0.4  # each shard draws its own
     assert fitted.plot(series="S2/9").layout.title.text == "S2/9"
+
+
+def test_shards_side_by_side_give_the_results_of_one_after_another(fitted, three_threads):
+    together = forecaster().fit(TABLE)
+    same(together.predict(), fitted.predict())
+    same(together.predict(TABLE), fitted.predict())
+    assert torch.get_num_threads() == 3
 
 
 def test_a_stopped_forecast_goes_on_from_its_finished_shards(fitted, cache, monkeypatch, caplog):

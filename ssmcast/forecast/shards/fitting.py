@@ -40,7 +40,7 @@ from ssmcast.models.registry import code_of, is_built_in
 
 logger = logging.getLogger(__name__)
 LESSONS = "lessons"
-MOST_SUMMED_ROWS = 20_000_000  # totals are reconciled in one piece, which then takes about 8 GB
+MOST_SUMMED_ROWS = 20_000_000  # totals are reconciled in one piece, so the whole fit must find room in memory
 
 
 def panel_of(table: Any, reading: ReadOptions, horizon: int, options: Options, **how: Any) -> Panel:
