@@ -31,6 +31,7 @@ def cases(device: torch.device) -> Iterator[Case]:
     yield Case("scan forward and backward, width 256", partial(_scan, device, 256))
     yield Case("scan forward and backward, width 250", partial(_scan, device, 250))
     yield Case("training step, batch 1", partial(_training, device, b=1))
+    yield Case("training step, batch 1 of 4,096 steps", partial(_training, device, b=1, l=4096))
     yield Case("training step, state 64", partial(_training, device, d_state=64))
     yield Case("training step, d_model 75", partial(_training, device, d_model=75))
     yield Case("training step, d_model 512", partial(_training, device, d_model=512))

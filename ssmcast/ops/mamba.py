@@ -14,6 +14,7 @@ from ssmcast.ops.cpu.kernel import CpuKernel, Example
 from ssmcast.ops.cpu.mamba import MambaOptions, MambaWeights
 from ssmcast.ops.dense import depthwise, linear, rms_norm
 from ssmcast.ops.fused import Tensors
+from ssmcast.ops.mamba_pieces import in_pieces, threads_per_sequence
 from ssmcast.ops.mamba_shortcuts import Shortcut, shortcut_for, single_step
 from ssmcast.ops.scan import choose_backend, selective_scan
 from ssmcast.ops.scan_torch import apply_gate, convolve_window
@@ -45,13 +46,25 @@ def mamba_block(
     fuses = backend in ("auto", "numba") and not (bfloat and d >= _AMX_WIDTH and _has_amx())
     kernel = _ROUNDING if bfloat else _FUSED
     if fuses and not _shortcut(inputs, options, backend) and kernel.takes(*inputs):
-        y, packed = kernel(inputs, options._replace(bfloat=bfloat))
+        y, packed, _ = _on_threads(kernel, inputs, options._replace(bfloat=bfloat))
     else:
-        y, packed = _plain((x, packed, *weights), options, backend)
+        y, packed, _ = _plain((x, packed, *weights), options, backend)
     if packed is None:
         return y, None
     n = weights.A_log.shape[1]
     return y, MambaState(packed[:, n:].clone(), packed[:, :n].mT.clone(memory_format=torch.contiguous_format))
+
+
+def _on_threads(kernel: CpuKernel, inputs: Tensors, options: MambaOptions) -> Tensors:
+    w = MambaWeights(*inputs[2:])
+
+    def to_convolve(x: Tensor) -> Tensor:
+        return F.linear(_normalise(x, w, options), w.in_proj, w.in_bias).chunk(2, dim=-1)[0]
+
+    threads = threads_per_sequence(inputs[0], w)
+    return (
+        in_pieces(kernel, to_convolve, inputs, options, threads) if threads > 1 else kernel(inputs, options)
+    )
 
 
 def _has_amx() -> bool:
@@ -62,13 +75,9 @@ def _has_amx() -> bool:
 def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") -> Tensors:
     x, packed, w = inputs[0], inputs[1], MambaWeights(*inputs[2:])
     (b, l, _), (inner, n) = x.shape, w.A_log.shape
-    if options.centred:
-        x = F.layer_norm(x, x.shape[-1:], w.norm_weight, w.norm_bias, options.eps)
-    elif w.norm_weight is not None:
-        x = rms_norm(x, w.norm_weight, options.eps)
     shortcut = _shortcut(inputs, options, backend)
     project = linear if shortcut is single_step else F.linear
-    x, z = project(x, w.in_proj, w.in_bias).chunk(2, dim=-1)
+    x, z = project(_normalise(x, w, options), w.in_proj, w.in_bias).chunk(2, dim=-1)
     taps = w.taps[..., -l:] if shortcut else w.taps  # the others would meet only zeros
     past = x.new_zeros(b, taps.shape[2] - 1, inner) if packed is None else packed[:, n:].to(x.dtype)
     window = torch.cat([past, x], dim=1)
@@ -81,7 +90,14 @@ def _plain(inputs: Tensors, options: MambaOptions, backend: str = "parallel") ->
         y, h = _gated_scan((u, step, -w.A_log.exp(), B, C, w.D, start, z), options.gate, backend)
     y = project(y, w.out_proj, w.out_bias)
     final = torch.cat([h, window[:, l:]], dim=1) if options.return_state else None
-    return y if w.norm_weight is None else inputs[0] + y, final
+    elapsed = F.softplus(step).sum(1) if options.return_elapsed else None
+    return y if w.norm_weight is None else inputs[0] + y, final, elapsed
+
+
+def _normalise(x: Tensor, w: MambaWeights, options: MambaOptions) -> Tensor:
+    if options.centred:
+        return F.layer_norm(x, x.shape[-1:], w.norm_weight, w.norm_bias, options.eps)
+    return x if w.norm_weight is None else rms_norm(x, w.norm_weight, options.eps)
 
 
 def _shortcut(inputs: Tensors, options: MambaOptions, backend: str) -> Shortcut | None:
@@ -140,7 +156,7 @@ def _example() -> Example:
     scan = [(rank + 2 * n, inner), (inner, rank), (inner,), (inner, n), (inner,)]
     weights = [0.2 * torch.randn(shape) for shape in [*into, *scan, (d, inner), (d,), (d,), (d,)]]
     inputs = [torch.randn(b, l, d), torch.randn(b, n + taps - 1, inner), *weights]
-    return inputs, MambaOptions("multiply", return_state=True, eps=1e-5, centred=True)
+    return inputs, MambaOptions("multiply", return_state=True, eps=1e-5, centred=True, return_elapsed=True)
 
 
 def _rounding_example() -> Example:

@@ -9,6 +9,7 @@ from safetensors.torch import load, save
 from ssmcast import InputError
 from ssmcast.layers import Fast
 from ssmcast.layers.Mamba import MambaBlock, MambaState, ResidualBlock
+from ssmcast.ops import mamba_pieces
 from ssmcast.ops.mamba_shortcuts import shortcut_for
 
 
@@ -80,6 +81,31 @@ def test_chunks_and_single_steps_equal_the_whole_across_a_saved_state(backend, c
         y, state = block(x[:, start : start + chunk], initial_state=state, return_state=True)
         outputs.append(y)
     torch.testing.assert_close(torch.cat(outputs, dim=1), block(x), rtol=1e-4, atol=1e-5)
+
+
+@pytest.fixture
+def short_pieces(three_threads, monkeypatch):
+    monkeypatch.setattr(mamba_pieces, "_PIECE_STEPS", 5)
+    monkeypatch.setattr(mamba_pieces, "_PIECE_WORK", 0)
+
+
+@pytest.mark.parametrize(("b", "l", "taps", "threads"), [(1, 203, 4, 3), (1, 17, 1, 2), (2, 120, 3, 2)])
+def test_long_sequences_in_pieces_agree_with_torch(short_pieces, b, l, taps, threads):
+    torch.set_num_threads(2 * b + 1)
+    weights = MambaBlock(9, 4, taps)._weights(None)
+    assert mamba_pieces.threads_per_sequence(torch.empty(b, l, 9), weights) == threads
+    assert_kernel_is_right(b, l, 9, 35, 4, taps, bias=True, step_range=(1e-3, 0.1))
+
+
+@pytest.mark.parametrize(("autocast", "tolerance"), [(False, 1e-5), (True, 2e-2)])
+@torch.no_grad()
+def test_pieces_keep_the_norm_and_a_nan_in_its_place(short_pieces, autocast, tolerance):
+    block, x = ResidualBlock(MambaBlock(9, step_range=(1e-3, 0.1)), Fast.RMSNorm(9)), torch.randn(1, 103, 9)
+    x[0, 60, 0] = torch.nan
+    with torch.autocast("cpu", enabled=autocast):
+        found = block(x)
+    block.mixer.backend = "loop"
+    torch.testing.assert_close(found, block(x), atol=tolerance, rtol=tolerance, equal_nan=True)
 
 
 def test_the_thread_count_may_change_between_forward_and_backward(three_threads):

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from ssmcast.ops.cpu.heap import large_empty
-from ssmcast.ops.cpu.launch import Workspace, count_tasks, launch, padded, workspace
+from ssmcast.ops.cpu.launch import PADDING, Workspace, count_tasks, launch, padded, workspace
 from ssmcast.ops.cpu.tiling import Shapes, Tiling
 from ssmcast.ops.fused import Tensors
 
@@ -37,6 +38,7 @@ class MambaOptions(NamedTuple):
     eps: float  # the norm's
     centred: bool  # LayerNorm rather than RMSNorm
     bfloat: bool = False  # the projections may round their factors to bfloat16
+    return_elapsed: bool = False  # the sum of the scan's steps, [b,inner]
 
 
 _GIVEN, _TO = ([f"{prefix}_{name}" for name in MambaWeights._fields] for prefix in ("given", "to"))
@@ -49,6 +51,7 @@ def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Ten
     tiling, scratch, arguments = _prepare(inputs, options, backward=False)
     out, inner = x.new_empty(x.shape), scratch.matrices["u"].shape[-1]
     final = x.new_empty(tiling.batch, tiling.depth, inner) if options.return_state else None
+    elapsed = x.new_zeros(tiling.batch, padded(inner)) if options.return_elapsed else None
     xz = selection = checkpoints = tasks = None
     if training:
         rows = tiling.batch * tiling.length
@@ -65,8 +68,14 @@ def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Ten
         checkpoints=checkpoints,
         all_out=_rows(out),
         final=_rows(final),
+        elapsed=elapsed,
     )
-    return (out, final), (xz, selection, checkpoints, tasks)
+    return (out, final, None if elapsed is None else elapsed[:, :inner].clone()), (
+        xz,
+        selection,
+        checkpoints,
+        tasks,
+    )
 
 
 def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaOptions) -> Tensors:
@@ -82,6 +91,7 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaO
         checkpoints=kept[2],
         all_d_out=_rows(d_outputs[0]),
         d_final=_rows(d_outputs[1]),
+        d_elapsed=None if d_outputs[2] is None else _widened(d_outputs[2]),
         all_d_x=_rows(d_x),
         d_initial=_rows(d_initial),
     )
@@ -90,6 +100,15 @@ def backward(inputs: Tensors, kept: Tensors, d_outputs: Tensors, options: MambaO
     targets["to_taps"] = targets["to_taps"].squeeze(1)
     launch("mamba_sums.gradients", scratch, **targets, spacing=scratch.spacing)
     return d_x, d_initial, *gradients
+
+
+def step_work(d: int, inner: int, n: int) -> int:
+    """The multiply-adds that take as long as one step of a sequence."""
+    return inner * (3 * d + 20 * n)
+
+
+def _widened(matrix: Tensor) -> Tensor:
+    return F.pad(matrix, (0, -matrix.shape[1] % PADDING)).contiguous()
 
 
 def _rows(tensor: Tensor | None) -> Tensor | None:
@@ -102,7 +121,7 @@ def _prepare(
     x, initial, *weights = inputs
     given = dict(zip(_GIVEN, weights, strict=True))
     (b, l, d), (inner, n), taps = x.shape, given["given_A_log"].shape, given["given_taps"].squeeze(1)
-    tasks = tasks or count_tasks(b, b * l * inner * (3 * d + 20 * n))
+    tasks = tasks or count_tasks(b, b * l * step_work(d, inner, n))
     tiling, shapes = _plan(b, tasks, l, d, inner, n, given["given_dt_proj"].shape[1], taps.shape[1], backward)
     given |= {"given_taps": taps, "all_x": _rows(x), "initial": _rows(initial)}
     given |= {"gate_adds": options.gate == "add", "eps": options.eps, "centred": options.centred}

@@ -116,6 +116,10 @@ def forward(job: Job) -> None:
         project(job, job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
         _choose_steps(job, tile)
+        for k in range(tile.sequences if job.elapsed.rows else 0):
+            add_rows(
+                rows_of(job.elapsed, tile.sequence + k, 1), rows_of(job.delta, k * tile.steps, tile.steps)
+            )
         later = tile_at(job, index + 1)
         ends = upcoming(job.all_x, later), upcoming(job.all_out, tile), upcoming_end(job, tile)
         scan_tile(job, tile, 0, (*_halves_ahead(job, later), *ends))
@@ -145,6 +149,11 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix, later: Tile) -> None:
                 store(job.d_y, i, j, d_gated * z * opening)
     ends = upcoming(job.all_x, tile), upcoming(job.all_d_x, tile), upcoming(job.all_d_out, later)
     unwind_tile(job, tile, 0, (*_halves_ahead(job, later), *ends, upcoming_start(job, later)), True)
+    for i in range(rows if job.d_elapsed.rows else 0):
+        add_rows(
+            rows_of(job.d_delta, i, 1),
+            columns_of(rows_of(job.d_elapsed, tile.sequence + i // tile.steps, 1), 0, inner),
+        )
     for i in range(rows):
         for j in range(0, inner, LANES):
             y, gate = load(job.y, i, j), load(job.gate, i, j)
