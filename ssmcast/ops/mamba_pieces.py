@@ -1,8 +1,8 @@
 """Shares few, long sequences among the CPU's threads, by cutting them into pieces in time.
 
-The scan is linear in its state: a piece ends in what it makes of a zero state, plus its true first state times
-exp(A * the sum of its steps). So p threads take p + 1 pieces in two rounds. The first round runs all but the
-last piece, which gives every piece's true first state, and the second runs all but the first from there.
+The scan is linear in its state: a piece ends in what it makes of a zero state, plus its true first state
+times exp(A * the sum of its steps). So p threads take p + 1 pieces in two rounds. The first round runs all
+but the last piece, which gives every true first state, and the second runs all but the first from there.
 """
 
 from collections.abc import Callable

@@ -30,6 +30,7 @@ import torch
 from ssmcast.layers.Mamba import MambaBlock
 torch.manual_seed(0)
 block, x = MambaBlock(21, 5), 9 * torch.randn(3, 40, 21)
+block.A_log.data[::2, -1] = 6  # these decays are below float32's range, and the others within it
 def results(backend):
     block.backend = backend
     with torch.autocast("cpu", enabled=backend == "numba"):  # these processors stay with float32

@@ -43,7 +43,8 @@ class MambaOptions(NamedTuple):
 
 _GIVEN, _TO = ([f"{prefix}_{name}" for name in MambaWeights._fields] for prefix in ("given", "to"))
 _ROWS = 96  # in a tile: enough for a matrix product to pay for fetching its weights
-_STEPS = 24  # in a chunk: a product takes six or eight rows at a time, so a single sequence wastes none
+# Steps in a chunk, for the scan's strip to fit the first-level cache. AVX-512's vectors need the shorter.
+_STEPS, _AVX512_STEPS = 48, 32
 
 
 def forward(inputs: Tensors, training: bool, options: MambaOptions) -> tuple[Tensors, Tensors]:
@@ -133,7 +134,10 @@ def _prepare(
 def _plan(
     b: int, tasks: int, l: int, d: int, inner: int, n: int, rank: int, taps: int, backward: bool
 ) -> tuple[Tiling, Shapes]:
-    tiling = Tiling.of(b, tasks, l, n + taps - 1, _ROWS, _STEPS)
+    from ssmcast.ops.kernels.target import has_avx512  # on first use, as it needs llvmlite
+
+    short = has_avx512() and b * _AVX512_STEPS >= tasks * _ROWS  # unless too few sequences would fill a tile
+    tiling = Tiling.of(b, tasks, l, n + taps - 1, _ROWS, _AVX512_STEPS if short else _STEPS)
     rows, both, selected = tiling.rows, 2 * padded(inner), rank + 2 * n
     outer, tile, row = (rows, d), (rows, inner), (1, inner)
     weights = {"taps": (taps, inner), "conv_bias": row, "dt_proj_t": (rank, inner), "dt_bias": row}
@@ -141,7 +145,7 @@ def _plan(
     weights |= {"norm_weight": (1, d), "norm_bias": (1, d)}
     ends |= {"u": tile, "delta": tile, "y": tile}
     shapes = tiling.scan_scratch(inner, n, selected, backward) | weights | ends
-    shapes |= {"normal": outer, "raw_delta": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
+    shapes |= {"normal": outer, "delta_slope": tile, "u_slope": tile, "zeros": (1, max(d, inner, selected))}
     shapes |= {"left": (rows, max(d, both, selected)), "right": (-(-rows // 2), max(d, inner))}
     projections = {"in_proj": (both, d), "x_proj": (selected, inner), "out_proj": (d, inner)}
     if not backward:

@@ -8,6 +8,7 @@ from ssmcast.ops.cpu.heap import large_empty
 from ssmcast.ops.cpu.launch import PADDING
 
 _STEPS = 32  # in a chunk: the backward strip then takes 32 KiB
+_ROUND = 8  # chunks are a multiple of this many steps, so that a matrix product wastes no rows
 
 Shapes = dict[str, tuple[int, int]]
 
@@ -26,7 +27,7 @@ class Tiling(NamedTuple):
         cls, batch: int, batch_parts: int, length: int, depth: int, rows: int = _STEPS, steps: int = _STEPS
     ) -> "Tiling":
         """Tiles of at most `rows` rows. By default they are so small that their rows are neighbours."""
-        chunk = _even_part(length, steps)
+        chunk = min(length, -(-_even_part(length, steps) // _ROUND) * _ROUND)
         group = _even_part(-(-batch // batch_parts), rows // max(chunk, 4))
         return cls(batch, batch_parts, group, length, chunk, -(-length // chunk), depth)
 

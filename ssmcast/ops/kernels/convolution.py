@@ -4,13 +4,13 @@ The input is the left half of `xz`. The inputs before the tile follow the scan's
 """
 
 from ssmcast.ops.kernels.compiler import Job
-from ssmcast.ops.kernels.matrix import Matrix, add, load, store
+from ssmcast.ops.kernels.matrix import Matrix, add, load, prefetch, store
 from ssmcast.ops.kernels.routines import inlined, routine
 from ssmcast.ops.kernels.tiles import Tile
 from ssmcast.ops.kernels.vector import LANES, sigmoid, silu_slope, vector
 
 # The columns of the strip. WINDOW is the earlier inputs followed by the tile's.
-WINDOW, D_WINDOW, D_SUM = range(0, 3 * LANES, LANES)
+WINDOW, SUM, D_WINDOW, D_SUM = range(0, 4 * LANES, LANES)
 
 
 @inlined
@@ -20,6 +20,7 @@ def _lay_out(job: Job, xz: Matrix, k: int, steps: int, j: int) -> None:
         store(job.strip, i, WINDOW, load(job.states, k * job.depth + job.A.rows + i, j))
     for t in range(steps):
         store(job.strip, past + t, WINDOW, load(xz, k * steps + t, j))
+        prefetch(xz, k * steps + t, j + LANES)
 
 
 @routine
@@ -33,6 +34,9 @@ def convolve_tile(job: Job, tile: Tile, xz: Matrix, training: bool) -> None:
                 value = load(job.conv_bias, 0, j)
                 for i in range(taps.rows):
                     value += load(taps, i, j) * load(strip, t + i, WINDOW)
+                store(strip, t, SUM, value)
+            for t in range(tile.steps):  # apart, the two loops are short enough for steps to overlap
+                value = load(strip, t, SUM)
                 opening = sigmoid(value)
                 store(job.u, k * tile.steps + t, j, value * opening)
                 if training:

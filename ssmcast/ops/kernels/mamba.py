@@ -70,19 +70,26 @@ def _gather_input(job: Job, tile: Tile) -> Matrix:
 
 
 @inlined
-def _choose_steps(job: Job, tile: Tile) -> None:
-    """`raw_delta` and `delta`, from the first columns of `selection`."""
+def _choose_steps(job: Job, tile: Tile, training: bool) -> None:
+    """`delta` and perhaps `delta_slope`, from the first columns of `selection`."""
     low_rank = columns_of(live(job.selection, tile), 0, job.dt_proj_t.rows)
-    multiply(job.raw_delta, repeated(job.dt_bias), low_rank, job.dt_proj_t)
+    multiply(job.delta, repeated(job.dt_bias), low_rank, job.dt_proj_t)
     for i in range(low_rank.rows):
         for j in range(0, job.delta.columns, LANES):
-            store(job.delta, i, j, softplus(load(job.raw_delta, i, j)))
+            delta, slope = softplus(load(job.delta, i, j))
+            store(job.delta, i, j, delta)
+            if training:
+                store(job.delta_slope, i, j, slope)
 
 
 @inlined
 def _halves_ahead(job: Job, later: Tile) -> Ahead:
     xz = upcoming_kept(job.all_xz, later)
-    return xz, columns_of(xz, job.xz.columns // 2, job.u.columns)
+    width, start = xz.columns // 2, xz.address
+    # Each sequence's rows, as two runs of memory.
+    return Matrix(start, 2 * xz.rows, width, width, 1), Matrix(
+        start + 4 * xz.rows * width, 2 * xz.rows, width, width, 1
+    )
 
 
 @inlined
@@ -115,7 +122,7 @@ def forward(job: Job) -> None:
         convolve_tile(job, tile, xz, False)
         project(job, job.selection, repeated(job.zeros), live(job.u, tile), job.x_proj_t)
         scatter(job.all_selection, job.selection, tile)
-        _choose_steps(job, tile)
+        _choose_steps(job, tile, False)
         for k in range(tile.sequences if job.elapsed.rows else 0):
             add_rows(
                 rows_of(job.elapsed, tile.sequence + k, 1), rows_of(job.delta, k * tile.steps, tile.steps)
@@ -160,7 +167,7 @@ def _unwind_gated_scan(job: Job, tile: Tile, xz: Matrix, later: Tile) -> None:
             store(job.y, i, j, y + gate if job.gate_adds else y * gate)
             if not job.gate_adds:
                 store(job.d_xz, i, z_start + j, load(job.d_xz, i, z_start + j) * y)
-            store(job.d_delta, i, j, load(job.d_delta, i, j) * sigmoid(load(job.raw_delta, i, j)))
+            store(job.d_delta, i, j, load(job.d_delta, i, j) * load(job.delta_slope, i, j))
 
 
 @inlined
@@ -192,7 +199,7 @@ def backward(job: Job) -> None:
         xz = kept(job.all_xz, tile)
         gather(job.selection, job.all_selection, tile)
         convolve_tile(job, tile, xz, True)
-        _choose_steps(job, tile)
+        _choose_steps(job, tile, True)
 
         gather(job.d_out, job.all_d_out, tile)
         project(job, job.d_y, zeros, live(job.d_out, tile), job.out_proj)

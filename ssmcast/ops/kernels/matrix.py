@@ -96,12 +96,24 @@ def write(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value, val
             call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), value, place, INT(4), mask)
 
 
+def fetch_vector(builder: ir.IRBuilder, place: ir.Value) -> None:
+    start = builder.bitcast(place, FLOATS.element.as_pointer())
+    for line in range(0, LANES, 16):
+        call(
+            builder,
+            "llvm.prefetch.p0",
+            ir.VoidType(),
+            builder.gep(start, [INT(line)]),
+            INT(0),
+            INT(2),
+            INT(1),
+        )
+
+
 @instruction(types.void)
 def prefetch(builder: ir.IRBuilder, matrix: ir.Value, i: ir.Value, j: ir.Value) -> None:
     """Asks for a vector to be brought to the second-level cache. It need not lie inside the matrix."""
-    for line in range(0, LANES, 16):
-        place = pointer(builder, matrix, i, builder.add(j, WORD(line)), FLOATS)
-        call(builder, "llvm.prefetch.p0", ir.VoidType(), place, INT(0), INT(2), INT(1))
+    fetch_vector(builder, pointer(builder, matrix, i, j, FLOATS))
 
 
 @instruction(types.void)

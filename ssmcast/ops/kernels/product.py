@@ -19,6 +19,7 @@ from ssmcast.ops.kernels.matrix import (
     clear,
     columns_of,
     copy,
+    fetch_vector,
     panel,
     panels,
     pointer,
@@ -43,15 +44,21 @@ def _emit_block(
     last = builder.sub(builder.extract_value(a, 1), WORD(1))
     rows = [builder.add(first, WORD(i)) for i in range(_HEIGHT)]
     rows = rows if whole else [call(builder, "llvm.smin.i64", WORD, i, last) for i in rows]
-    starts = [builder.load(pointer(builder, start, i, j, FLOATS), align=4) for i in rows]
-    sums = [cgutils.alloca_once_value(builder, value) for value in starts]
+    starts = [pointer(builder, start, i, j, FLOATS) for i in rows]
+    with builder.if_then(builder.icmp_signed(">", builder.extract_value(start, 3), WORD(0))):
+        for place in starts:  # unless they are one row. They are added last, so the product need not wait
+            fetch_vector(builder, place)
+    sums = [cgutils.alloca_once_value(builder, FLOATS(None)) for _ in rows]
     with cgutils.for_range(builder, builder.extract_value(a, 2)) as loop:
         right = builder.load(pointer(builder, b, loop.index, WORD(0), FLOATS), align=4)
         for i, place in zip(rows, sums, strict=True):
             left = spread(builder, builder.load(pointer(builder, a, i, loop.index, FLOATS.element)))
             builder.store(accumulate(builder, builder.load(place), left, right), place)
-    for i, place in zip(rows, sums, strict=True):
-        builder.store(builder.load(place), pointer(builder, out, i, j, FLOATS), align=4)
+    totals = [
+        builder.fadd(builder.load(x), builder.load(y, align=4)) for x, y in zip(sums, starts, strict=True)
+    ]
+    for i, total in zip(rows, totals, strict=True):
+        builder.store(total, pointer(builder, out, i, j, FLOATS), align=4)
 
 
 def _product(accumulate: Callable[..., ir.Value]) -> Callable[[Matrix, Matrix, Matrix, Matrix], None]:

@@ -38,7 +38,19 @@ from ssmcast.ops.kernels.tiles import (
     upcoming_end,
     upcoming_start,
 )
-from ssmcast.ops.kernels.vector import LANES, LOG2_E, Vector, exp2, high_halves, low_halves, total, vector
+from ssmcast.ops.kernels.vector import (
+    LANES,
+    LOG2_E,
+    Vector,
+    exp2,
+    exp2_in_range,
+    high_halves,
+    if_less,
+    in_range,
+    low_halves,
+    total,
+    vector,
+)
 
 # The columns of the strip. DRIVE is delta * u, and h is a state.
 DELTA, DRIVE, Y, DECAY, D_H, D_Y, D_DRIVE, D_DELTA = range(0, 8 * LANES, LANES)
@@ -53,33 +65,52 @@ def _strip(job: Job) -> Matrix:
 
 
 @inlined
-def _lay_out(job: Job, row: int, steps: int, j: int) -> None:
-    strip, skip = _strip(job), load(job.D, 0, j)
+def _lay_out(job: Job, row: int, steps: int, j: int) -> Vector:
+    """Returns the largest square of the steps."""
+    strip, skip, largest = _strip(job), load(job.D, 0, j), vector(0.0)
     for t in range(steps):
         u, delta = read(job.u, row + t, j), read(job.delta, row + t, j)
+        prefetch(job.u, row + t, j + LANES)
+        prefetch(job.delta, row + t, j + LANES)
         store(strip, t, DELTA, delta)
         store(strip, t, DRIVE, delta * u)
         store(strip, t, Y, skip * u)
+        largest = if_less(largest, delta * delta, delta * delta, largest)
+    return largest
 
 
 @inlined
-def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector) -> Vector:
+def _is_tame(job: Job, j: int, s: int, largest: Vector) -> bool:
+    """Whether no decay of this state leaves float32's range, which saves guarding each one."""
+    rate = load(job.A, s, j) * LOG2_E
+    return in_range(rate * rate * largest)
+
+
+@inlined
+def _decay(exponent: Vector, tame: bool) -> Vector:
+    return exp2_in_range(exponent) if tame else exp2(exponent)
+
+
+@inlined
+def _run_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, tame: bool) -> Vector:
     """Takes state `s` through the strip's steps, and adds its part of `y`."""
     strip, selection, n = _strip(job), job.selection, job.A.rows
     rate, B = load(job.A, s, j) * LOG2_E, selection.columns - 2 * n + s
     for t in range(steps):
-        h = exp2(rate * load(strip, t, DELTA)) * h + load(strip, t, DRIVE) * item(selection, first + t, B)
+        h = _decay(rate * load(strip, t, DELTA), tame) * h + load(strip, t, DRIVE) * item(
+            selection, first + t, B
+        )
         add(strip, t, Y, h * item(selection, first + t, B + n))
     return h
 
 
 @inlined
-def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, d_h: Vector) -> Vector:
+def _unwind_state(job: Job, first: int, steps: int, j: int, s: int, d_h: Vector, tame: bool) -> Vector:
     """Takes the gradient of state `s` back through the strip's steps, and records it with their decays."""
     strip, selection, n = _strip(job), job.selection, job.A.rows
     rate, B = load(job.A, s, j) * LOG2_E, selection.columns - 2 * n + s
     for t in range(steps - 1, -1, -1):
-        decay = exp2(rate * load(strip, t, DELTA))
+        decay = _decay(rate * load(strip, t, DELTA), tame)
         d_h += load(strip, t, D_Y) * item(selection, first + t, B + n)
         store(strip, t, DECAY, decay)
         store(strip, t, D_H, d_h)
@@ -110,12 +141,13 @@ def _replay_state(job: Job, first: int, steps: int, j: int, s: int, h: Vector, y
 @inlined
 def _fetch_share(job: Job, ahead: Ahead, k: int, steps: int, j: int, s: int) -> None:
     """Fetches a little of the next tile with each state, while arithmetic leaves the memory idle."""
-    t = s
-    while t < steps:
-        for matrix in ahead:
-            if t < matrix.rows and j < matrix.columns:
-                prefetch(matrix, k * matrix.rows + t, j)
-        t += job.A.rows
+    for matrix in ahead:
+        rows, t = min(steps, matrix.rows), s
+        # Where rows are neighbours, the shares follow one another in memory, which is sooner read.
+        first, step = (j * rows, LANES) if matrix.row_step == matrix.columns else (j, matrix.row_step)
+        while t < rows and j < matrix.columns:
+            prefetch(matrix, k * matrix.rows, first + t * step)
+            t += job.A.rows
 
 
 @routine
@@ -125,10 +157,14 @@ def scan_tile(job: Job, tile: Tile, origin: int, ahead: Ahead) -> None:
     for k in range(tile.sequences):
         first, state = k * tile.steps, k * job.depth
         for j in range(0, job.u.columns, LANES):
-            _lay_out(job, origin + first, tile.steps, j)
+            largest = _lay_out(job, origin + first, tile.steps, j)
             for s in range(job.A.rows):
                 _fetch_share(job, ahead, k, tile.steps, j, s)
-                h = _run_state(job, first, tile.steps, j, s, load(states, state + s, j))
+                h = load(states, state + s, j)
+                if _is_tame(job, j, s, largest):  # each branch becomes a loop of its own
+                    h = _run_state(job, first, tile.steps, j, s, h, True)
+                else:
+                    h = _run_state(job, first, tile.steps, j, s, h, False)
                 store(states, state + s, j, h)
             for t in range(tile.steps):
                 write(job.y, origin + first + t, j, load(_strip(job), t, Y))
@@ -138,14 +174,19 @@ def scan_tile(job: Job, tile: Tile, origin: int, ahead: Ahead) -> None:
 def _unwind_channels(job: Job, origin: int, ahead: Ahead, k: int, steps: int, j: int, y: bool) -> None:
     strip, d_states, first, state = _strip(job), job.d_states, k * steps, k * job.depth
     row = origin + first
-    _lay_out(job, row, steps, j)
+    largest = _lay_out(job, row, steps, j)
     for t in range(steps):
         store(strip, t, D_Y, read(job.d_y, row + t, j))
         store(strip, t, D_DRIVE, vector(0.0))
         store(strip, t, D_DELTA, vector(0.0))
     for s in range(job.A.rows):
         _fetch_share(job, ahead, k, steps, j, s)
-        store(d_states, state + s, j, _unwind_state(job, first, steps, j, s, load(d_states, state + s, j)))
+        d_h = load(d_states, state + s, j)
+        if _is_tame(job, j, s, largest):
+            d_h = _unwind_state(job, first, steps, j, s, d_h, True)
+        else:
+            d_h = _unwind_state(job, first, steps, j, s, d_h, False)
+        store(d_states, state + s, j, d_h)
         _replay_state(job, first, steps, j, s, load(job.states, state + s, j), y)
     skip, d_skip = load(job.D, 0, j), vector(0.0)
     for t in range(steps):

@@ -17,9 +17,9 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from ssmcast.ops.kernels.routines import inlined, variadic
-from ssmcast.ops.kernels.target import processor, register_floats
+from ssmcast.ops.kernels.target import has_avx512, processor, register_floats
 
-_AVX512 = "+avx512dq" in processor()[1]
+_AVX512 = has_avx512()
 BFLOAT = _AVX512 and "+avx512bf16" in processor()[1]  # whether the processor multiplies bfloat16
 LANES = 32 if _AVX512 else 2 * register_floats()
 REGISTERS = 16 if platform.machine() in ("x86_64", "AMD64") and not _AVX512 else 32
@@ -88,6 +88,12 @@ def if_less(builder: ir.IRBuilder, *operands: ir.Value) -> ir.Value:
     """`if_less(a, b, yes, no)`, lane by lane. NaN is not less."""
     a, b, yes, no = (as_vector(builder, operand) for operand in operands)
     return builder.select(builder.fcmp_ordered("<", a, b), yes, no)
+
+
+@instruction(types.boolean)
+def _all_less(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    less = builder.fcmp_ordered("<", a, as_vector(builder, b))
+    return call(builder, f"llvm.vector.reduce.and.v{LANES}i1", ir.IntType(1), less)
 
 
 @instruction(VECTOR)
@@ -167,14 +173,7 @@ def _exp2_avx512(x: Vector) -> Vector:
     return _scale(_root_of_two(rounded) * (1.0 + f * (0.69314718 + f * 0.24022651)), nearest)
 
 
-@inlined
-def _within_range(x: Vector) -> Vector:
-    x = if_less(x, -127.0, -127.0, x)
-    return if_less(128.0, x, 128.0, x)
-
-
 def _exp2_avx2(x: Vector) -> Vector:
-    x = _within_range(x)
     rounder = 1.5 * 2**20 + 127  # as below, for the nearest multiple of 1/8
     rounded = x + rounder
     f = x - (rounded - rounder)
@@ -182,7 +181,6 @@ def _exp2_avx2(x: Vector) -> Vector:
 
 
 def _exp2_portable(x: Vector) -> Vector:
-    x = _within_range(x)
     rounder = 1.5 * 2**23 + 127  # leaves the nearest integer, plus the exponent's bias, in the sum's low bits
     rounded = x + rounder
     f = x - (rounded - rounder)
@@ -190,8 +188,22 @@ def _exp2_portable(x: Vector) -> Vector:
     return power * _as_exponent(rounded)
 
 
-# 2^x to 3e-7; 0 and infinity beyond float32's range, and NaN for NaN.
-exp2 = inlined({32: _exp2_avx512, 16: _exp2_avx2, 8: _exp2_portable}[LANES])
+exp2_in_range = inlined({32: _exp2_avx512, 16: _exp2_avx2, 8: _exp2_portable}[LANES])
+
+
+@inlined
+def in_range(square: Vector) -> bool:
+    """Whether exponents with at most these squares suit `exp2_in_range`."""
+    return _AVX512 or _all_less(square, 126.0**2)
+
+
+@inlined
+def exp2(x: Vector) -> Vector:
+    """2^x to 3e-7; 0 and infinity beyond float32's range, and NaN for NaN."""
+    if not _AVX512:
+        x = if_less(x, -127.0, -127.0, x)
+        x = if_less(128.0, x, 128.0, x)
+    return exp2_in_range(x)
 
 
 @inlined
@@ -205,12 +217,15 @@ def silu_slope(x: Vector, sigmoid_x: Vector) -> Vector:
 
 
 @inlined
-def softplus(x: Vector) -> Vector:
-    """max(x, 0) + log(1 + e) for e = exp(-|x|), with the logarithm as the series of 2 atanh(e / (2 + e))."""
-    positive = if_less(x, 0.0, 0.0, x)
-    e = exp2(if_less(x, 0.0, x, 0.0 - x) * LOG2_E)
+def softplus(x: Vector) -> tuple[Vector, Vector]:
+    """Its value and its slope.
+
+    The value is max(x, 0) + log(1 + e) for e = exp(-|x|), with the logarithm as 2 atanh(e / (2 + e)).
+    """
+    exponent = if_less(x, 0.0 - x, x, 0.0 - x) * LOG2_E
+    e = exp2_in_range(if_less(exponent, -127.0, -127.0, exponent))
     s = e / (2.0 + e)
     q = s * s
-    return positive + s * (
-        2.0 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9 + q * (2 / 11 + q * (2 / 13))))))
-    )
+    r = q * q  # the even and the odd terms are two short chains, which the processor overlaps
+    series = 2.0 + r * (2 / 5 + r * (2 / 9 + r * (2 / 13))) + q * (2 / 3 + r * (2 / 7 + r * (2 / 11)))
+    return if_less(x, 0.0, 0.0, x) + s * series, if_less(x, 0.0, e, 1.0) / (1.0 + e)
