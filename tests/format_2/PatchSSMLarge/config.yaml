@@ -1,0 +1,79 @@
+model:
+  name: PatchSSMLarge
+  networks: 4
+  recent_len: 96
+  mixtures: 4
+  trust: 0.75
+  patch_len: 12
+  max_patches: 15
+  head_patches: 8
+  d_model: 4
+  d_state: 8
+  d_conv: 2
+  expand: 2
+  e_layers: 2
+  head_rank: 48
+  dropout: 0.1
+data:
+  name: demo
+  root: null
+  path: table.csv
+  files: {}
+  mirrors: []
+  shape: null
+  format: table
+  read: {}
+  repair: true
+  target: []
+  future: []
+  split:
+  - 0.7
+  - 0.1
+  - 0.2
+  separate_splits: false
+  usual_horizons:
+  - 96
+  - 192
+  - 336
+  - 720
+  min_history: null
+  season: null
+  marks: null
+train:
+  epochs: 1
+  batch_size: 512
+  lr: 0.01
+  patience: 3
+  max_steps: null
+  epoch_steps: 20
+  val_samples: 6144
+  recent: null
+  loss: near_mae
+  quantile_head: false
+  monitor: mse
+  monitors_horizons: true
+  schedule: cosine
+  warmup: 0.03
+  state_lr: 0.001
+  weight_decay: 0.01
+  clip: null
+  average: 0.98
+  by_channel: false
+  counts_targets: false
+  precision: fp32
+  cuda_graphs: true
+task: long_term_forecast
+seq_len: 24
+label_len: 48
+pred_len: 4
+horizons: []
+eval_windows: null
+features: M
+embed: none
+levels:
+- 80.0
+- 95.0
+seed: 2021
+device: auto
+out: PatchSSMLarge
+runs: runs

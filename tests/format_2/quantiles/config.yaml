@@ -1,0 +1,73 @@
+model:
+  name: MambaSimple
+  d_model: 4
+  expand: 2
+  d_state: 16
+  d_conv: 4
+  e_layers: 2
+  dropout: 0.1
+  head: auto
+  backend: auto
+data:
+  name: demo
+  root: null
+  path: table.csv
+  files: {}
+  mirrors: []
+  shape: null
+  format: table
+  read: {}
+  repair: true
+  target: []
+  future: []
+  split:
+  - 0.7
+  - 0.1
+  - 0.2
+  separate_splits: false
+  usual_horizons:
+  - 96
+  - 192
+  - 336
+  - 720
+  min_history: null
+  season: null
+  marks: null
+train:
+  epochs: 1
+  batch_size: 32
+  lr: 0.01
+  patience: 3
+  max_steps: null
+  epoch_steps: 20
+  val_samples: null
+  recent: null
+  loss: pinball
+  quantile_head: true
+  monitor: crps
+  monitors_horizons: false
+  schedule: halving
+  warmup: 0.0
+  state_lr: 0.001
+  weight_decay: 0.0
+  clip: null
+  average: null
+  by_channel: false
+  counts_targets: false
+  precision: fp32
+  cuda_graphs: true
+task: long_term_forecast
+seq_len: 24
+label_len: 48
+pred_len: 4
+horizons: []
+eval_windows: null
+features: M
+embed: timeF
+levels:
+- 80.0
+- 95.0
+seed: 2021
+device: auto
+out: quantiles
+runs: runs
