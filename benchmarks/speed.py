@@ -9,7 +9,7 @@ import torch
 
 from benchmarks import speed_commands, speed_cuda, speed_mamba, speed_mamba2, speed_s4
 from benchmarks.timing import measure
-from ssmcast.cli.heap import keep_freed_memory
+from ssmcast.heap import keep_freed_memory
 
 CASES = [speed_mamba.cases, speed_mamba2.cases, speed_s4.cases, speed_cuda.cases]
 MEMORY = "memory that a training step adds, 720 steps"

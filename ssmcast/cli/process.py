@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ssmcast.cli.heap import keep_freed_memory
 from ssmcast.cli.streams import Progress, forgiving_streams
+from ssmcast.heap import keep_freed_memory
 
 
 class _Printer(logging.Handler):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,6 +16,7 @@ from ssmcast.data_provider.panels import Panel
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.errors import InputError, listed
 from ssmcast.exp.engine.progress import tracked
+from ssmcast.heap import keep_freed_memory
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,7 +31,7 @@ WAIT_SECONDS = 60  # for a cluster's first worker
 
 @dataclass(frozen=True)
 class Workers:
-    executor: Executor
+    submit: Callable[[Callable[[], Any]], Future[Any]]
     room: Callable[[], int]  # how many tasks may be under way, each with its shard in memory
 
     def run(self, tasks: Iterable[tuple[Label, Callable[[], Result]]]) -> Iterator[tuple[Label, Result]]:
@@ -44,7 +45,7 @@ class Workers:
 
         try:
             for label, task in tasks:
-                running[self.executor.submit(task)] = label
+                running[self.submit(task)] = label
                 while len(running) >= self.room():
                     yield from ended()
             while running:
@@ -77,7 +78,7 @@ def _threads() -> Iterator[Workers]:
     threads = min(cores, MOST_THREADS)
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(cores // threads,))
     try:
-        yield Workers(pool, lambda: threads + 1)
+        yield Workers(pool.submit, lambda: threads + 1)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
@@ -96,12 +97,18 @@ def _dask(cluster: "str | Client") -> Iterator[Workers]:
         # A shard goes with its task, as one that was scattered would be lost with its worker.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
         try:
-            yield Workers(client.get_executor(pure=False), lambda: 2 * sum(client.nthreads().values()) or 1)
+            submit = partial(client.get_executor(pure=False).submit, _on_a_dask_worker)
+            yield Workers(submit, lambda: 2 * sum(client.nthreads().values()) or 1)
         except KilledWorker as error:
             raise InputError(
                 "Several workers died on the same shard, probably for lack of memory. Give each 2 GB a "
                 "thread, and run the forecast again: it goes on from the finished shards."
             ) from error
+
+
+def _on_a_dask_worker(task: Callable[[], Result]) -> Result:
+    keep_freed_memory()
+    return task()
 
 
 def _connected(address: str) -> "Client":
