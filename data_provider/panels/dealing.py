@@ -8,7 +8,7 @@ import pandas as pd
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import limits
 
-SHARD_CELLS = 2_500_000  # a fit then takes about 0.6 GB, and a shard is a sample of a thousand daily series
+SHARD_CELLS = 2_500_000  # a shard is then a sample of a thousand daily series
 HORIZON_CELLS = 20  # what a step that is forecast weighs in rows of history, with its backtest and quantiles
 FEWEST_SERIES = 16  # of a shard, however long they are: what they share is learnt from the first
 TESTABLE_ROWS = 12  # each shard needs a series that is long enough to hold some rows out
