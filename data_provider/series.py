@@ -7,8 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ssmcast.data_provider.frequency import Frequency
+from ssmcast.data_provider.frequency import Frequency, Ints
 from ssmcast.data_provider.tables.options import ReadOptions
+
+
+def spanned(starts: Ints, stops: Ints) -> Ints:
+    """The rows from each start up to its stop, one span after another."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class SeriesSet:
         """These series of a panel; with `spans`, only the rows from each one's start up to its stop."""
         starts, stops = spans or (0, np.diff(self.bounds)[series])
         bounds = np.append(0, np.cumsum(stops - starts))
-        rows = np.arange(bounds[-1]) + np.repeat(self.bounds[series] + starts - bounds[:-1], stops - starts)
+        rows = spanned(self.bounds[series] + starts, self.bounds[series] + stops)
         return replace(
             self,
             values=self.values[rows],

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import NonNegativeInt
 from torch import nn
 
-from ssmcast.config.presets import FILE_SUFFIX, model_files, model_preset, options
+from ssmcast.config.presets import FILE_SUFFIX, MODEL_FOLDERS, model_files, model_preset, options
 from ssmcast.config.run_script import COMPUTED
 from ssmcast.config.schema import Config, Count, Share
 from ssmcast.contract import ModelConfig
@@ -78,7 +78,7 @@ def loss_module(config: Config) -> ModuleType:
 def _loss_file(loss: str, folders: Sequence[Path]) -> Path:
     """For `losses.huber` it is losses.py, and for `utils.losses.huber` utils/losses.py."""
     *parts, _ = names = loss.split(".")
-    around = [one.parent for one in folders if one.name in ("models", "model")]
+    around = [one.parent for one in folders if one.name in MODEL_FOLDERS]
     if not all(name.isidentifier() for name in names):
         raise ModelFileError(f"train.loss={loss:.80} is no name of a loss. One of your own is FILE.FUNCTION.")
     found = (root.joinpath(*parts).with_suffix(".py") for root in (*folders, *around))
@@ -114,8 +114,8 @@ def create_model(name: str, configs: ModelConfig, folders: Sequence[Path] = ()) 
     except (InputError, MemoryError):
         raise
     except Exception as error:  # the user's own code may raise anything
-        frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if Path(frame.filename) == _file(name, folders)] or frames
+        frames, file = traceback.extract_tb(error.__traceback__), _file(name, folders)
+        own = [frame for frame in frames if Path(frame.filename) == file] or frames
         cause = f"{type(error).__name__}: {error}".partition("\n")[0]
         raise ModelFileError(
             f"{name} cannot be built: {own[-1].filename}, line {own[-1].lineno}, raised {cause:.200}. "

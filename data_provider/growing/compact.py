@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.series import spanned
 from ssmcast.data_provider.tables.cells import Cells, Floats, Mask
 from ssmcast.data_provider.tables.observations import Observations
 
@@ -36,11 +37,6 @@ def series_type(ids: list[str] | None) -> np.dtype:
 def bounds_of(rows: Observations) -> Ints:
     """Series i is the rows from `bounds[i]` to `bounds[i + 1]`."""
     return np.searchsorted(rows.series, np.arange(len(rows.ids or [""]) + 1, dtype=rows.series.dtype))
-
-
-def spanned(starts: Ints, stops: Ints) -> Ints:
-    lengths = stops - starts
-    return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
 
 
 def of_series(rows: Observations, chosen: Mask) -> Observations:

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.growing.compact import bounds_of, spanned, spliced, widened
+from ssmcast.data_provider.growing.compact import bounds_of, spliced, widened
+from ssmcast.data_provider.series import spanned
 from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.observations import Observations
 from ssmcast.data_provider.tables.reading import moment, quote

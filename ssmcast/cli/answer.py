@@ -4,8 +4,9 @@ import json
 import logging
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from ssmcast.errors import InputError
@@ -44,6 +45,11 @@ def deliver(forecast: "pd.DataFrame", format: "Format", args: Namespace) -> Answ
         return {"paths": {}, "forecast": records(forecast)}
     print(encoded(forecast, "csv").decode("utf-8-sig"), end="")
     return {}
+
+
+def of_folder(path: Path, files: Iterable[str], verdict: str, scores: Answer, findings: list[str]) -> Answer:
+    paths = {"run": path} | {Path(name).stem: path / name for name in files}
+    return {"paths": paths, "verdict": verdict, "scores": scores, "findings": findings}
 
 
 def records(table: "pd.DataFrame") -> list[Answer]:

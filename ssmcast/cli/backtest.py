@@ -2,10 +2,9 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ssmcast.cli import forecast
-from ssmcast.cli.answer import Answer
+from ssmcast.cli.answer import Answer, of_folder
 
 logger = logging.getLogger(__name__)
 
@@ -39,10 +38,5 @@ def run(args: Namespace) -> Answer:
     names = [file_name(name, asked.format) for name in folder.BACKTEST_TABLES]
     for line in ("", *lines, "", f"Wrote {path / folder.REPORT}", f"Beside it: {', '.join(names)}"):
         logger.info("%s", line)
-    files = {Path(name).stem: path / name for name in (*names, folder.REPORT, folder.METRICS)}
-    return {
-        "paths": {"run": path} | files,
-        "verdict": lines[0],
-        "scores": result.metrics,
-        "findings": result.findings,
-    }
+    files = (*names, folder.REPORT, folder.METRICS)
+    return of_folder(path, files, lines[0], result.metrics, result.findings)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ssmcast.cli.answer import Answer, add_answer_options
+from ssmcast.cli.answer import Answer, add_answer_options, of_folder
 from ssmcast.cli.reading import add_read_options, read_options
 from ssmcast.errors import InputError
 
@@ -86,10 +86,5 @@ def run(args: Namespace) -> Answer:
     for line in ("", *lines, "", f"Wrote {run.path / forecast}", f"Wrote {run.path / folder.REPORT}"):
         logger.info("%s", line)
     logger.info("Beside them: %s", ", ".join(others))
-    files = {Path(name).stem: run.path / name for name in (forecast, *others, folder.REPORT, folder.METRICS)}
-    return {
-        "paths": {"run": run.path} | files,
-        "verdict": lines[0],
-        "scores": forecaster.metrics,
-        "findings": forecaster.findings,
-    }
+    files = (forecast, *others, folder.REPORT, folder.METRICS)
+    return of_folder(run.path, files, lines[0], forecaster.metrics, forecaster.findings)

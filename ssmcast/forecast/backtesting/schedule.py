@@ -12,6 +12,7 @@ from ssmcast.data_provider.dataset import Dataset
 from ssmcast.data_provider.frequency import Frequency, to_ticks
 from ssmcast.data_provider.timetable import Timetable
 from ssmcast.errors import InputError
+from ssmcast.forecast.unusual.listing import time_of
 from ssmcast.forecast.unusual.masks import moments
 from ssmcast.validation import parse
 
@@ -59,7 +60,7 @@ class Schedule:
 
 
 def spelled(frequency: Frequency, position: int) -> str:
-    return str(frequency.stamps([position])[0]).removesuffix(" 00:00:00")
+    return time_of(frequency.stamps([position])[0])
 
 
 def _last_step(time: str, table: Timetable) -> int:
