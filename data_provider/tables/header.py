@@ -37,7 +37,7 @@ def find_header(sheet: Sheet, table: Section, since: int, reading: Reading) -> t
     """
     body = _typical_rows(sheet, table)
     top = max(since, table.start - _HEADING_ROWS)
-    first = _first_data_row(sheet, range(top, table.end), body)
+    first = _first_data_row(sheet, range(table.start, table.end), body)
     time = set(reading.option("time") or [None])
     header = reading.option("header", lambda n: top < n <= first and time <= set(map(as_seen, sheet[n - 1])))
     if header is None:
@@ -121,7 +121,10 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
     # Beyond a blank row, only a row that names every column is a rival to those that do not.
     if block and not any(merit(index)[1] for index in block):
         block += [index for index in upwards if len(used) > 2 and all(merit(index)[:2])]
-    return max(block, key=merit) + 1 if block else 0
+    # Of equals the nearest is the header, unless they list facts about one series: 'Unit, Index'.
+    best = max(block, key=merit, default=-1)
+    listing = len(used) == 2 and any(sheet[index].has_values() for index in block if index > best)
+    return (max(block[::-1], key=merit) if listing else best) + 1
 
 
 def _names(sheet: Sheet, header: int, heading: range) -> list[str]:

@@ -35,9 +35,9 @@ def _find_tables(sheet: Sheet) -> list[Section]:
     for before, section in pairwise(sections):
         goes_on = _goes_on(sheet, before._replace(names=tables[-1].names), section)
         tables.append(tables.pop()._replace(end=section.end) if goes_on else section)
-    sizes, ratio = [(each.end - each.first) * _has_times(sheet, each) for each in tables], _PREAMBLE_RATIO
+    sizes, ratio = [_length(sheet, each) * _has_times(sheet, each) for each in tables], _PREAMBLE_RATIO
     if max(sizes) < 2:  # without times, only its length tells a table from a preamble
-        sizes, ratio = [each.end - each.first for each in tables], 2
+        sizes, ratio = [_length(sheet, each) for each in tables], 2
     return tables[next((n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / ratio)), 0) :]
 
 
@@ -67,6 +67,12 @@ def _without_digits(sheet: Sheet) -> list[int]:
     first = first_bytes(sheet.usual[place])
     lacking = (first >= ord(":")) | (first == ord("#")) | ~filled(sheet.usual[place])
     return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
+
+
+def _length(sheet: Sheet, section: Section) -> int:
+    """Less the blank rows and titles among its first ones, which are all that a preamble has."""
+    rows = [sheet[index] for index in range(section.first, section.end)[:12]]
+    return section.end - section.first - sum(len(row.filled) < 2 or not row.has_values() for row in rows)
 
 
 def _has_times(sheet: Sheet, section: Section) -> bool:
@@ -101,7 +107,8 @@ def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
 def _refuse_long_rows(sheet: Sheet, rows: range, width: int) -> None:
     spilled = np.any([filled(as_text(column)) for column in sheet.usual[width:]], axis=0)
     for index in sheet.where(spilled, lambda row: any(map(str.strip, row[width:]))):
-        if index in rows and Row(sheet[index][:width]).has_values():
+        is_total = vocabulary.is_named(" ".join(sheet[index][width:]), vocabulary.TOTAL)
+        if index in rows and Row(sheet[index][:width]).has_values() and not is_total:
             raise InputError(
                 f"Row {index + 1:,} has {len(sheet[index])} cells where the header has {width}: "
                 f"{quote(sheet[index], 6)}. Put quotes around cells that hold the separator, "

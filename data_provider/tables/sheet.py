@@ -46,14 +46,21 @@ class Row(list[str]):
     def filled(self) -> list[str]:
         return [cell for cell in self if cell.lower() not in vocabulary.MISSING]
 
+    @cached_property
+    def values(self) -> list[str]:
+        """Its dates and numbers. One with a word, as in '30 days', can be a column's name."""
+        return [
+            cell
+            for cell, kind in zip(self, self.kinds, strict=False)
+            if kind is Kind.DATE or (kind is Kind.NUMBER and not re.search(r" [^\W\d]{3}", cell))
+        ]
+
     def is_comment(self) -> bool:
-        return self[0].startswith("#")
+        """With values beside it, #1001 is a name."""
+        return self[0].startswith("#") and not (re.match(r"#[^\W_]", self[0]) and self.values)
 
     def has_values(self) -> bool:
-        """Whether it has a date or a number. One with a word, as in '30 days', can be a column's name."""
-        numbers = (cell for cell, kind in zip(self, self.kinds, strict=False) if kind is Kind.NUMBER)
-        bare = any(not re.search(r" [^\W\d]{3}", cell) for cell in numbers)
-        return not self.is_comment() and (bare or Kind.DATE in self.kinds)
+        return bool(self.values) and not self.is_comment()
 
     def counts_up(self) -> bool:
         """Names can be numbers too: years across the top, or the 0, 1, 2 of unnamed columns."""

@@ -157,3 +157,31 @@ def test_a_row_without_a_number_starts_no_table(read, odd):
     rows = [f"North,{n * n}" for n in range(30)]
     series = read("\n".join(["shop,v", *rows[:5], odd, *rows[5:]]))
     assert (series.columns, len(series.values), series.values[0, 0]) == (["v"], 31, 0)
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "January 2024\n",
+        "Sales report,,\n2024,,\n,,\n",
+        "Sales report\n2024-02-01\n\n",
+        'Campaign report\n"January 1, 2024 - January 9, 2024"\n',
+        "Report date,clicks,cost\n2024-01-10,900,45\n\n",
+        "From,To,Opening balance\n2024-01-01,2024-01-09,3700\n\n",
+        "latitude,longitude\n52.5,13.4\n\ntime,now\n2024-01-09T10:15,3.2\n\n",
+    ],
+)
+def test_a_date_in_a_title_or_a_summary_is_no_row_of_the_table(read, above):
+    series = read(above + "day,clicks,cost\n" + days(1, 9, after="100,"))
+    assert (series.columns, series.values.tolist()) == (["clicks", "cost"], [[100, n] for n in range(1, 10)])
+
+
+def test_facts_about_a_series_do_not_name_it(read):
+    facts = "Title,Consumer prices\nUnit,Index\nRelease date,17-02-2024\nImportant notes,\n"
+    assert read(facts + days(1, 9)).columns == ["Consumer prices"]
+
+
+def test_a_total_that_is_named_beyond_the_last_column(read):
+    assert read("date,v\n,45,Grand total\n" + days(1, 9)).values.sum() == 45
+    with pytest.raises(InputError, match="Row 11 has 4 cells"):
+        read("date,shop,v\n" + days(1, 9, after="Total Wine,") + "2024-01-10,Total Wine,1,500\n")
