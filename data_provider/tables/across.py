@@ -58,6 +58,8 @@ def find_across(table: Table, candidates: list[Table], reading: Reading) -> Acro
         return None
     numeric = [column for column in without(table, chain(timed, *candidates)) if column.numeric]
     extras = [c for c in numeric if not c.words & vocabulary.KEY and c.name not in (reading.options.id or ())]
+    if extras[:1] == table[:1] and len(extras + timed) == len(table):
+        del extras[0]  # nothing else names the rows
     span = f"{count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'"
     reading.note(f"Time runs across {span}." + (f" Left out: {quote(extras)}." if extras else ""))
     reading.conclude(layout="across")

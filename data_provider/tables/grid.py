@@ -9,7 +9,7 @@ import pandas as pd
 from ssmcast.data_provider.frequency import DAY, HOUR, Frequency, Ints
 from ssmcast.data_provider.series import SeriesSet
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Mask
+from ssmcast.data_provider.tables.cells import Floats, Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment, quote
 from ssmcast.errors import InputError
 
@@ -20,9 +20,10 @@ _ANY_STEPS, _ANY_CELLS = 10**5, 10**7  # what any table may grow to
 
 def regularise(rows: SeriesSet, inside: Mask, reading: Reading, ahead: bool, gaps: bool) -> SeriesSet:
     """`rows` are in time order within each series; only those `inside` the time axis are kept."""
-    rows = _keep(rows, inside & _between_first_and_last_entry(rows, ahead), reading)
+    rows = _keep(rows, inside, reading)
     events = reading.option("duplicates") == "sum" and _are_events(rows)
-    rows = _merge_duplicates(rows, reading)
+    rows = _merge_duplicates(rows, reading, events)
+    rows = _keep(rows, _between_first_and_last_entry(rows, ahead), reading)
     lengths = _measure_gaps(rows, reading, events, opening=gaps or events)
     return _open_gaps(rows, lengths, events, ahead) if lengths.any() and (gaps or events) else rows
 
@@ -71,8 +72,7 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
     if kept.all():
         return rows
     if not kept.any():
-        causes = [finding for finding in reading.findings if "limit" in finding or "only a part" in finding]
-        raise InputError(" ".join([f"No values are left in {quote(rows.columns)}.", *causes[:1]]))
+        raise InputError(f"No values are left in {quote(rows.columns)}. {reading.cause}".strip())
     bounds = np.r_[0, np.cumsum(kept)][rows.bounds]
     left = np.diff(bounds) > 0
     if rows.ids and (empty := list(compress(rows.ids, ~left))):
@@ -89,7 +89,7 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
     )
 
 
-def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
+def _merge_duplicates(rows: SeriesSet, reading: Reading, events: bool) -> SeriesSet:
     fresh = _starts_a_step(rows)
     if fresh.all():
         return rows
@@ -115,7 +115,21 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading) -> SeriesSet:
         name: pd.Series(texts, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
         for name, texts in rows.labels.items()
     }
-    return replace(_keep(rows, fresh, reading), values=np.array(values, np.float64, order="C"), labels=labels)
+    rows = replace(_keep(rows, fresh, reading), values=np.array(values, np.float64, order="C"), labels=labels)
+    if rule == "sum" and not events:
+        _blank_unfinished_sums(rows, grouped.count().to_numpy() / np.bincount(groups)[1:, None], reading)
+    return rows
+
+
+def _blank_unfinished_sums(rows: SeriesSet, filled: Floats, reading: Reading) -> None:
+    """Where a column that is usually `filled` stops within a step, its sum would pass for a collapse."""
+    stops = np.roll(filled, -1, axis=0) == 0
+    stops[rows.bounds[1:] - 1] = True
+    unfinished = stops & (filled > 0) & (filled < 0.9) & (np.quantile(filled, 0.6, axis=0) == 1)
+    for row, column in np.argwhere(unfinished)[:1]:
+        where = f"{quote(rows.columns[column])} at {_where(rows, row)}"
+        reading.note(f"Left out {count(unfinished.sum(), 'sum')} of only a part of a step, as in {where}.")
+    rows.values[unfinished] = np.nan
 
 
 def gaps_after(rows: SeriesSet) -> tuple[Ints, Ints]:

@@ -1,5 +1,6 @@
 """From cells to observations: each row's time and series, its numbers and its labels."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -78,7 +79,7 @@ def observe(table: Table, reading: Reading) -> Observations:
         timing.explain_lack_of_dates(without(table, key), time, reading)
     columns = _read_columns(without(table, key), decimals, reading)
     if not any(isinstance(column, np.ndarray) for column in columns.values()):
-        raise InputError(f"No column holds numbers among {quote(time + table, 8)}. Check --sep and --header.")
+        raise _no_numbers(time + table, reading)
     times = times or Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
     return Observations.of(in_zone(times, series, reading), series, ids, keys, columns)
 
@@ -99,7 +100,7 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
     decimals = find_decimals([column for column in rest if column.numeric], [headings], reading)
     columns = _read_columns(rest, decimals, reading)
     if not isinstance(numbers := columns.pop("value"), np.ndarray):
-        raise InputError(f"No column holds numbers among {quote(across.timed)}. Check --sep and --header.")
+        raise _no_numbers(across.timed, reading)
     order = series.argsort(kind="stable")
     wide = np.flatnonzero(used)[order]
     present = present[wide]
@@ -110,10 +111,15 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
     return Observations.of(in_zone(times, series, reading), series, ids, keys, columns | {"value": numbers})
 
 
+def _no_numbers(table: Table, reading: Reading) -> InputError:
+    remedy = "Give a column one number a row." if reading.typed else "Check --sep and --header."
+    return InputError(f"No column holds numbers among {quote(table, 8)}. {reading.cause or remedy}")
+
+
 def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, Times, Table] | None:
     """The rows that have a time, without its columns; their times; and the key of their series."""
     times, rest = timing.read_time(time, reading), without(table, time)
-    if not (timed := times.ticks != NO_TIME).all():
+    if not (timed := (ticks := times.ticks) != NO_TIME).all():
         times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess
@@ -121,7 +127,7 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
         if len(pd.unique(times.ticks)) < 0.9 * entries:
             return None  # it goes round, like a month without its year
     if not timed.all():
-        rows.account_for_untimed(table, time, timed, reading)
+        rows.account_for_untimed(table, time, ticks, reading)
     return rest, times, key
 
 
@@ -131,14 +137,26 @@ def _read_columns(table: Table, decimals: dict[Column, str], reading: Reading) -
     several = sum(column in decimals for column in table) > 1
     for column, name in zip(table, reading.unique(["ds", "unique_id", *map(str, table)])[2:], strict=True):
         values = read_numbers(column, decimals[column], reading) if column in decimals else None
-        words = vocabulary.name_words(column.name) if several else ()
-        if values is not None and _counts_rows(words, values):
+        if values is not None and several and _counts_rows(column, values, reading):
             reading.note(f"{quote(column)} only counts the rows, and is left out.")
+        elif values is None or (several and _holds_codes(column, reading)):
+            columns[name] = column.text
         else:
-            columns[name] = column.text if values is None or words[-1:] == ("id",) else values
+            columns[name] = values
     return columns
 
 
-def _counts_rows(words: tuple[str, ...], values: Floats) -> bool:
-    named = bool(words) and set(words) <= (vocabulary.COUNTER | {"id"}) - {"t"}
-    return named and len(values) > 2 and values[0] in (0, 1) and bool((values[1:] == values[:-1] + 1).all())
+def _holds_codes(column: Column, reading: Reading) -> bool:
+    """The postcode 01067 is not 1,067. In a text file, an amount may be padded with zeros too."""
+    named = column.is_text and (reading.typed or column.words & vocabulary.KEY)
+    padded = named and any(re.fullmatch(r"0\d+", text) for text in column.sample)
+    return bool(padded) or vocabulary.name_words(column.name)[-1:] == ("id",)
+
+
+def _counts_rows(column: Column, values: Floats, reading: Reading) -> bool:
+    """By its name. A frame's index has none, and may have been filtered or shuffled."""
+    if len(values) < 3 or not set() < column.words <= (vocabulary.COUNTER | {"id"}) - {"t"}:
+        return False
+    if column.name == "Unnamed: 0" or (column.name == "column 1" and reading.conclusions.get("header")):
+        return not (values % 1).any() and len(pd.unique(values)) == len(values)
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import vocabulary
@@ -44,8 +45,9 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
 def choose_key_of_rows(table: Table, rows: int, reading: Reading) -> Table:
     """For rows with time across: the key that a long table of a few of their times would have."""
     some, ticks = np.divmod(np.arange(rows * _TRIED_TIMES), _TRIED_TIMES)
-    key = choose_key([Column(column.name, column.cells.take(some), some) for column in table], ticks, reading)
-    return [table[table.index(column)] for column in key]
+    long = [Column(column.name, column.cells.take(some), some) for column in table]
+    key = choose_key([*long, Column("value", pa.chunked_array([ticks]), some)], ticks, reading)
+    return [table[long.index(column)] for column in key if column in long]
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:
@@ -77,7 +79,7 @@ def _coverage(series: Ints, moments: Ints) -> float:
 def _candidates(table: Table) -> tuple[Table, Table]:
     """Columns of text or whole numbers: those that are named like a key, and the others. Text comes first."""
     numeric = [column for column in table if column.numeric]
-    whole = [column for column in numeric if all(re.fullmatch(r"\w+(\.0)?", text) for text in column.sample)]
+    whole = [column for column in numeric if not re.search(r"\d[.,]\d*[1-9]", " ".join(column.sample))]
     found = without(table, numeric) + (whole if len(numeric) > 1 else [])
     found = [c for c in found if not set() < c.words - vocabulary.NAME_FILLER <= vocabulary.ANY_PART]
     named = [column for column in found if column.words & vocabulary.KEY]

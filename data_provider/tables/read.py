@@ -134,7 +134,7 @@ def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observati
     ticks, within = found.times.instants, found.series[1:] == found.series[:-1]
     if not (backwards := np.count_nonzero(within & (ticks[1:] < ticks[:-1]))):
         return found
-    newest_first = backwards > np.count_nonzero(within & (ticks[1:] > ticks[:-1]))
+    newest_first = backwards > 3 * np.count_nonzero(within & (ticks[1:] > ticks[:-1]))
     disorder = f"The time runs backwards at {count(backwards, 'row')}"
     outcome = "they are put in time order" if by_time else "the order is kept"
     reading.note(f"{'The rows are newest first' if newest_first else disorder}; {outcome}.")

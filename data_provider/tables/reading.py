@@ -19,6 +19,7 @@ class Reading:
     _earlier: ReadOptions  # an earlier file's conclusions
     frequency: Frequency | None = None  # that earlier file's time axis
     findings: list[str] = field(default_factory=list)
+    cause: str = ""  # the latest finding that would explain a refusal
     conclusions: dict[str, Any] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     labels: set[str] = field(default_factory=set)  # the columns that the format declares to be no quantities
@@ -66,8 +67,9 @@ class Reading:
             self.note(f"Names that are taken already get a number: {quote(changed)}.")
         return unique
 
-    def note(self, finding: str) -> None:
+    def note(self, finding: str, *, cause: bool = False) -> None:
         self.findings.append(finding)
+        self.cause = finding if cause else self.cause
 
     def conclude(self, **conclusions: Any) -> None:
         self.conclusions.update(conclusions)

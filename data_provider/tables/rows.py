@@ -4,19 +4,23 @@ import re
 
 import numpy as np
 
-from ssmcast.data_provider.tables import vocabulary
+from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables.cells import Mask, Table, filled, only, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.time.spellings import is_date, parse_day
+from ssmcast.data_provider.tables.time.spellings import NO_TIME, is_date, parse_day
+from ssmcast.data_provider.tables.vocabulary import TOTAL, is_named
 from ssmcast.errors import InputError
 
 _SPANS = {12: "yearly", 6: "half-yearly", 3: "quarterly", 1: "monthly"}
-_MISTYPED_DATE = re.compile(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+[^\W\d]+\W+\d{4}")
+_MISTYPED_DATE = re.compile(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+\D+\W\d{4}")
+_NUMBER = re.compile(r"\d+")
 _REMEDY = "pass --time, --date-order or --date-format"
 
 
-def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading) -> None:
+def account_for_untimed(table: Table, time: Table, ticks: Ints, reading: Reading) -> None:
     """Rows without a time are left out and named. A date that cannot be is for the user to correct."""
+    timed = ticks != NO_TIME
+    usual, holes = " ".join(_row(time, timed.argmax())), _in_holes(ticks[timed])[timed.cumsum()[~timed]]
     table, time = only(table, ~timed), only(time, ~timed)
     rows, left = time[0].rows, has_content(table, len(time[0].rows))
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
@@ -29,13 +33,21 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
     with_values = np.flatnonzero(left & has_content(without(table, time), len(rows)))
     for index in with_values[:1000]:
         stamp = " ".join(parts := _row(time, index))
-        if len(parts) == len(time) and (_MISTYPED_DATE.fullmatch(stamp) or not timed.any()):
+        alike = holes[index] and len(_NUMBER.findall(stamp)) == len(_NUMBER.findall(usual))
+        meant = _MISTYPED_DATE.fullmatch(stamp) or (alike and not is_named(stamp, TOTAL))
+        if len(parts) == len(time) and (meant or not timed.any()):
             where = f"in row {rows[index]:,} of {quote(time)}"
             raise InputError(f"{quote(stamp)} {where} is not a date. Correct it, or {_REMEDY}.")
     if len(with_values) > timed.sum() + 2 or not timed.any():
         raise InputError(f"Most rows have no date in {quote(time)}. Fill them in, or {_REMEDY}.")
     if shown := [f"row {rows[n]:,} {quote(' '.join(_row(table, n)))}" for n in np.flatnonzero(left)[:2]]:
         reading.note(f"Left out {count(left.sum(), 'row')} without a time: {', '.join(shown)}.")
+
+
+def _in_holes(ticks: Ints) -> Mask:
+    """For each place before, between and after these times, whether a step is missing there."""
+    steps = np.diff(ticks) * np.sign(ticks[-1:] - ticks[:1])
+    return np.r_[False, steps > 1.5 * steps[steps > 0].min(initial=2**62), False]
 
 
 def drop_blanks_and_total(table: Table, reading: Reading) -> Table:
@@ -45,7 +57,7 @@ def drop_blanks_and_total(table: Table, reading: Reading) -> Table:
     first, last = np.flatnonzero(keep)[[0, -1]]
     if len(table) == 1 or not any(column.is_text for column in table):
         keep[first:last] = True
-    if last > first and vocabulary.is_named("".join(_row(table, last)[:1]), vocabulary.TOTAL):
+    if last > first and is_named("".join(_row(table, last)[:1]), TOTAL):
         reading.note(f"Left out row {table[0].rows[last]:,}, a total.")
         keep[last] = False
     return only(table, keep)

@@ -13,7 +13,8 @@ def _words(text: str) -> frozenset[str]:
 def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).lower()
+    bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return bare.lower().replace("\u0131", "i")  # Turkish: I is the capital of the dotless i
 
 
 @lru_cache(maxsize=4096)  # every rule asks for those of every column
@@ -39,7 +40,7 @@ TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt s
 MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 4, None)}
 # Weekdays, ordinal endings and the like, which add nothing to a date.
-DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z 년 월 일")) | {
+DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z \u0433 년 월 일")) | {
     name[:length].lower() for name in calendar.day_name for length in (3, 4, 5, None)
 }
 _ZONES = {0: "z Z UTC GMT", 1: "BST CET MEZ", 2: "CEST MESZ EET", 3: "EEST", -4: "EDT", -5: "EST CDT"}
@@ -79,5 +80,5 @@ SERIES = _words("unique_id series_id item_id")
 KEY = _words(
     "id code key nbr nr no number series store shop item sku product article dept department "
     "station site sensor meter device ticker symbol country region state city zone location name "
-    "filiale artikel category family type entity"
+    "filiale artikel category family type entity zip postcode plz fips"
 )

@@ -8,6 +8,7 @@ from babel.dates import format_date
 from ssmcast.errors import InputError
 
 DAYS = pd.date_range("2023-12-20", periods=40, freq="10D")
+MONTHS = pd.date_range("2022", periods=24, freq="MS")
 LANGUAGES = "de fr es pt ru pl cs hr fi hu tr el lt vi hi he ar ja ko zh ca"
 
 
@@ -25,7 +26,7 @@ def test_days_newest_first(read, language, form):
     assert (stamps_of(series), series.values[:, 0].tolist()) == (DAYS.tolist(), list(range(40)))
 
 
-@pytest.mark.parametrize("language", ["de", "ru", "tr", "fi"])
+@pytest.mark.parametrize("language", ["de", "ru", "tr", "fi", "cs"])
 @pytest.mark.parametrize("shape", ["with the year", "beside the year", "across", "across with the year"])
 def test_months(read, language, shape):
     months = pd.date_range("2020", periods=48, freq="MS")
@@ -52,6 +53,8 @@ def test_months(read, language, shape):
         "令和6年1月{}日",
         "\u0662\u0660\u0662\u0664/\u0661/{}",
         "1445-07-{}",
+        "112/01/{}",
+        "令和{}年1月",
         "{} Jan",
         "{} января",
         "2024 day {}",
@@ -90,3 +93,24 @@ def test_a_refusal_points_to_the_encoding_if_that_is_the_cause(read):
     with pytest.raises(InputError, match="--encoding"):
         read(raw)
     assert str(read(raw, encoding="cp1251").frequency) == "daily"
+
+
+def test_a_year_with_its_cyrillic_abbreviation(read):
+    assert stamps_of(read("x;y\n" + "".join(f"{day:%d.%m.%Y} \u0433.;1\n" for day in DAYS))) == DAYS.tolist()
+
+
+def test_months_in_turkish_capitals(read):
+    rows = (f"{format_date(month, 'LLLL y', 'tr').replace('i', 'İ').upper()};1\n" for month in MONTHS)
+    assert stamps_of(read("x;y\n" + "".join(rows))) == MONTHS.tolist()
+
+
+@pytest.mark.parametrize("language", ["th", "ar_SY"])
+def test_no_month_is_dropped_for_its_name(read, language):
+    rows = (f"{format_date(month, 'MMM y', language)};1\n" for month in MONTHS)
+    with pytest.raises(InputError, match=r"2022' in row \d+ of 'x' is not a date"):
+        read("x;y\n" + "".join(rows))
+
+
+def test_a_summary_between_months_is_no_unknown_month(read):
+    rows = (f"{month:%b %Y},1\n" + f"Annual {month:%Y},12\n" * (month.month == 12) for month in MONTHS)
+    assert read("x,y\n" + "".join(rows)).values.sum() == 24

@@ -83,3 +83,29 @@ def test_different_keys_never_share_an_id(read):
 def test_the_keys_of_a_series_without_values_go_with_it(read):
     series = read("day,shop,y\n2024-01-01,a,\n2024-01-02,a,\n2024-01-01,b,1\n2024-01-02,b,2\n")
     assert (series.ids, series.keys) == (["b"], {"shop": ["b"]})
+
+
+@pytest.mark.parametrize("name", ["#10 Envelope", "#general"])
+def test_a_name_that_begins_like_a_comment(read, name):
+    rows = [f"{product},2024-01-{day:02},{day}\n" for product in (name, "Tape") for day in range(1, 21)]
+    series = read("# Stationery, 2024\nproduct,date,units\n" + "".join(rows))
+    assert (series.ids, series.columns, series.bounds.tolist()) == ([name, "Tape"], ["units"], [0, 20, 40])
+
+
+@pytest.mark.parametrize("names", [["1 l", "500 ml"], ["5%", "10%"], ["+4412", "+4930"], ["007", "a/b"]])
+def test_ids_that_could_be_amounts_are_found(read, names):
+    assert read(two_series(*names)).ids == names
+
+
+def test_codes_keep_their_zeros(save):
+    frame = pd.DataFrame({"ds": pd.date_range("2024", periods=3), "area": "01067", "y": ["1", "5", "2"]})
+    assert read_table(frame).iloc[0].tolist()[1:] == ["01067", 1]
+    saved = read_table(save("date,zip,y\n2024-01-01,01067,0005\n2024-01-02,01067,0012\n"))
+    assert saved.iloc[0].tolist()[1:] == ["01067", 5]
+
+
+def test_names_in_an_unknown_encoding_are_not_garbled_in_silence(read):
+    raw = two_series("Москва", "Омск").encode("cp1251")
+    assert "'Ìîñêâà' is garbled, name the --encoding" in read(raw).findings[0]
+    named = read(raw, encoding="cp1251")
+    assert (named.ids, named.findings) == (["Москва", "Омск"], [])

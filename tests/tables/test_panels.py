@@ -114,3 +114,14 @@ def test_dates_across_read_as_the_long_table_does(read):
     assert across.labels["kind"].tolist() == down.labels["kind"].tolist()
     np.testing.assert_array_equal(across.values, down.values)
     np.testing.assert_array_equal(across.positions, down.positions)
+
+
+@pytest.mark.parametrize("name", ["store_id", "kiosk", ""])
+def test_whole_numbers_name_the_rows_of_dates_across(read, name):
+    series = read(f"{name},2024-01-01,2024-01-02,2024-01-03\n1001,1,2,3\n007,4,5,6\n")
+    assert (series.ids, series.values[:, 0].tolist()) == (["007", "1001"], [4, 5, 6, 1, 2, 3])
+
+
+def test_an_index_beside_the_names_of_such_rows_is_left_out(read):
+    series = read(",shop,2024-01-01,2024-01-02,2024-01-03\n0,a,1,2,3\n1,b,4,5,6\n")
+    assert (series.ids, series.columns) == (["a", "b"], ["value"])

@@ -31,6 +31,7 @@ MONTHS = "date,v\n" + "".join(
             "--duplicates",
         ),
         ("name,town\nAda,Oslo\nBo,Rome\n", {}, "No column holds numbers"),
+        ("date,v\n2024-01-01,5 Cr\n2024-01-02,7 Dr\n", {}, "No column holds numbers.*units 'Cr', 'Dr'"),
         (bytes(range(256)) * 4, {}, "not CSV, Excel or Parquet"),
         (gzip.compress(JANUARY.encode())[:-20], {}, "damaged"),
         (b"PAR1 and no more", {}, "damaged"),

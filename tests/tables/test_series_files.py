@@ -98,3 +98,14 @@ def test_json_lines_of_plain_rows(read):
 def test_refusal(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_line_with_its_own_step_and_sagemaker_s_categories(read):
+    series = read(lines({"start": "2021-01-01", "freq": "h", "target": [1, 2, 3], "cat": [4]}))
+    assert (str(series.frequency), series.columns) == ("hourly", ["target"])
+    assert {name: texts.tolist() for name, texts in series.labels.items()} == {"cat_0": ["4"] * 3}
+
+
+def test_hours_from_a_start_with_an_offset_pass_through_a_clock_change(save):
+    path = save(lines({"start": "2021-03-28T00:00+01:00", "target": [1, 2, 3, 4]}))
+    assert read_table(path, freq="h", timezone="Europe/Berlin").ds.dt.hour.tolist() == [0, 1, 3, 4]

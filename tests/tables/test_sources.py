@@ -4,6 +4,8 @@ import bz2
 import gzip
 import io
 import lzma
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -159,3 +161,16 @@ def test_mixed_decimal_marks_are_never_passed_over(read):
     assert read(text, decimal=",").values[0].tolist() == [1.5, 1234.5, 2.125]
     series = read("date;a\n2024-01-01;1,5\n2024-01-02;2,5\n2024-01-03;1,234,567\n2024-01-04;1,234\n")
     assert "mixes the decimal marks" in series.findings[0]
+
+
+@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv])
+def test_the_index_of_a_filtered_frame_is_no_column(tmp_path, write):
+    write(TABLE.set_axis([7, 3, 12, 20]), tmp_path / "table")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table"), TABLE)
+
+
+def test_periods_in_a_parquet_file_that_another_process_wrote(tmp_path):
+    quarters = pd.period_range("2024Q1", periods=3, freq="Q")
+    pd.DataFrame({"y": [1.0, 5, 2]}, quarters).to_parquet(tmp_path / "t")
+    shown = subprocess.check_output([sys.executable, "-m", "ssmcast", "inspect", tmp_path / "t"], text=True)
+    assert "quarterly, from 2024-01-01 to 2024-07-01" in shown

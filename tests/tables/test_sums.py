@@ -82,3 +82,18 @@ def test_plain_weeks_begin_on_their_stamp():
 
 def test_a_year_that_lacks_its_last_week_is_no_whole_one():
     assert summed(pd.date_range("2021-01-01", "2023-12-24"), "YS").values[:, 0].tolist() == [365, 365]
+
+
+@pytest.mark.parametrize("promo", [{}, {"promo": 1.0}])
+def test_a_step_whose_last_cells_are_blank_is_not_summed(promo):
+    hours = pd.date_range("2024-01-01", periods=240, freq="h")
+    table = pd.DataFrame({"date": hours, "y": np.where(np.arange(240) < 207, 1, np.nan), **promo})
+    series = read_series(table, ReadOptions(freq="D", duplicates="sum"))
+    np.testing.assert_array_equal(series.values[:, 0], [24] * 8 + [np.nan] * 2 * len(promo))
+    assert "only a part of a step, as in 'y' at 2024-01-09" in series.findings[-1]
+
+
+def test_a_column_that_is_mostly_blank_is_summed_to_its_end():
+    days = pd.date_range("2024-01-01", periods=28)
+    table = pd.DataFrame({"date": days, "y": 1.0, "promo": np.where(days.day_of_week < 2, 1, np.nan)})
+    assert read_series(table, ReadOptions(freq="W", duplicates="sum")).values.tolist() == [[7, 2]] * 4

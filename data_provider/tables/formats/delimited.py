@@ -27,10 +27,14 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.LIMITS["bytes"]))
 def to_utf8(raw: bytes, reading: Reading) -> bytes:
     telling = _PROBE if raw.isascii() else len(raw)  # the only accent may be in the last row
     found = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=telling)["encoding"]
-    encoding = reading.option("encoding", lambda earlier: "utf" not in f"{found} {earlier}".lower()) or found
-    if encoding is None:
+    named = reading.option("encoding", lambda earlier: "utf" not in f"{found} {earlier}".lower())
+    if (encoding := named or found) is None:
         raise InputError("The file is not CSV, Excel or Parquet. If it is text, name its --encoding.")
     reading.conclude(encoding=encoding.lower().replace("ascii", "utf-8"))
+    # Any bytes can be read as Windows-1252, also Cyrillic or Polish ones.
+    if not named and "1252" in encoding and (accent := re.search(rb"[\x80-\xff][\w\x80-\xff]*", raw)):
+        word = accent[0].decode(encoding, "replace")
+        reading.note(f"Read as Windows-1252. If {quote(word)} is garbled, name the --encoding.", cause=True)
     try:
         return raw if encoding == found == "ascii" else raw.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeError, LookupError) as error:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.frequency import DAY, Ints
 from ssmcast.data_provider.frequency_names import parse_frequency
 from ssmcast.data_provider.tables.cells import Column, Table, text_cells
 from ssmcast.data_provider.tables.formats.frames import read_frame
@@ -47,18 +47,19 @@ def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Table:
     if not isinstance(records[0].get("target"), list):
         return read_frame(pd.DataFrame(records), reading)
     spelled = (step for form, step in _PERIODS.items() if re.fullmatch(form, str(records[0].get("start"))))
-    return _long_table(records, "item_id", step or next(spelled, ""), reading)
+    return _long_table(records, "item_id", str(step or records[0].get("freq") or next(spelled, "")), reading)
 
 
 def _long_table(records: list[Record], key: str, step: str, reading: Reading) -> Table:
     """A row for each step. A record's lists become columns of numbers, and the rest of it labels."""
-    numbers = [_numbers(record, number) for number, record in enumerate(records, 1)]
+    parts = [_labels_and_numbers(record, number) for number, record in enumerate(records, 1)]
+    numbers = [columns for _, columns in parts]
     lengths = np.array([max(map(len, columns.values()), default=0) for columns in numbers], np.int64)
     series, firsts = np.repeat(np.arange(len(records)), lengths), lengths.cumsum() - lengths
     table: Record = {"ds": np.arange(len(series)) - firsts[series]}
     if records and "start" in records[0]:
         table["ds"] = _stamps(records, series, table["ds"], step or reading.option("freq"), reading)
-    labels = pd.DataFrame([{key: n} | _labels(record) for n, record in enumerate(records)], dtype=object)
+    labels = pd.DataFrame([{key: n} | texts for n, (texts, _) in enumerate(parts)], dtype=object)
     table |= {name: column.astype("string").array.take(series) for name, column in labels.items()}
     for first, columns in zip(firsts, numbers, strict=True):
         for name, values in columns.items():
@@ -71,35 +72,34 @@ def _long_table(records: list[Record], key: str, step: str, reading: Reading) ->
     return read_frame(pd.DataFrame(table), reading)
 
 
-def _stamps(records: list[Record], series: Ints, steps: Ints, step: str, reading: Reading) -> np.ndarray:
+def _stamps(records: list[Record], series: Ints, steps: Ints, step: str, reading: Reading) -> Any:
     if not step:
         raise InputError("The file does not say how long a step is. Pass --freq, such as h, D or MS.")
     texts = text_cells(str(record.get("start")) for record in records)
-    starts = read_dates(Column("start", texts, np.arange(len(records))), reading).ticks
-    if (starts == NO_TIME).any():
-        raise InputError(f"Series {starts.argmin() + 1:,} has no date as its start. Correct that line.")
-    grid = parse_frequency(step)
+    times, grid = read_dates(Column("start", texts, np.arange(len(records))), reading), parse_frequency(step)
+    if ((starts := times.ticks) == NO_TIME).any():
+        raise InputError(f"Series {starts.argmin() + 1:,} has no date from 1500 on as its start. Correct it.")
+    if times.offsets is not None and grid.duration < DAY:
+        return pd.DatetimeIndex((times.instants[series] + steps * grid.duration).view("M8[us]"), tz="UTC")
     if not (grid.months or grid.weekdays):
         return (starts[series] + steps * grid.duration).view("M8[us]")
     grid = anchor(grid, starts) if not grid.lead else grid
     return grid.ticks(grid.positions(starts)[series] + steps).view("M8[us]")
 
 
-def _labels(record: Record) -> Record:
-    labels = {name: item for name, item in record.items() if name != "start" and not isinstance(item, list)}
-    for name in (name for name in record if isinstance(record[name], list) and "static" in name):
-        labels |= {f"{name}_{n}": item for n, item in enumerate(record[name])}
-    return labels
-
-
-def _numbers(record: Record, number: int) -> dict[str, np.ndarray]:
+def _labels_and_numbers(record: Record, number: int) -> tuple[Record, dict[str, np.ndarray]]:
+    labels: Record = {}
     columns: dict[str, np.ndarray] = {}
-    for name in (name for name in record if isinstance(record[name], list) and "static" not in name):
-        try:
-            rows = np.array(record[name], np.float64, ndmin=2)
-            rows = rows.reshape(rows.shape[:2])
-        except (ValueError, TypeError) as error:
-            raise InputError(f"Series {number:,} has no numbers as '{name}' ({error}).") from error
-        nested = record[name] and isinstance(record[name][0], list)
-        columns |= {f"{name}_{n}" if nested else name: row for n, row in enumerate(rows)}
-    return columns
+    for name, item in record.items():
+        if not isinstance(item, list):
+            labels |= {} if name in ("start", "freq") else {name: item}
+        elif "static" in name or name == "cat":  # as SageMaker calls its static features
+            labels |= {f"{name}_{n}": part for n, part in enumerate(item)}
+        else:
+            try:
+                rows = np.array(item, np.float64)
+                rows = rows.reshape(rows.shape[:2])
+            except (ValueError, TypeError) as error:
+                raise InputError(f"Series {number:,} has no numbers as '{name}' ({error}).") from error
+            columns |= {name: rows} if rows.ndim == 1 else {f"{name}_{n}": row for n, row in enumerate(rows)}
+    return labels, columns

@@ -92,7 +92,8 @@ def _in_whole_steps(frequency: Frequency, ticks: Ints, positions: Ints, reading:
             whole &= positions != steps[edge]
             reading.note(
                 f"Left out the {'last' if edge else 'first'} step, {moment(frequency.ticks(steps)[edge])}: "
-                "the rows cover only a part of it, so its sum would be too low."
+                "the rows cover only a part of it, so its sum would be too low.",
+                cause=True,
             )
     return whole
 
@@ -160,11 +161,10 @@ def _refuse_stray_date(ticks: Ints) -> None:
 def _report_misfits(frequency: Frequency, ticks: Ints, inside: Mask, moved: Mask, reading: Reading) -> None:
     if not inside.all():
         outside = f"{count(np.count_nonzero(~inside), 'row')} outside the time axis ({frequency})"
+        example = moment(ticks[~inside][0])
         if inside.mean() < 0.5 and (reading.frequency or reading.options.freq):
-            raise InputError(f"The file has {outside}, such as {moment(ticks[~inside][0])}. Check --freq.")
-        reading.note(
-            f"Left out {outside}, such as {moment(ticks[~inside][0])}. To keep such rows, pass --freq."
-        )
+            raise InputError(f"The file has {outside}, such as {example}. Check --freq.")
+        reading.note(f"Left out {outside}, such as {example}. To keep them, pass a --freq that has them.")
     if moved.any():
         example = moment(ticks[moved][0], frequency.dated)
         reading.note(

@@ -15,7 +15,8 @@ _MONTH = "|".join(vocabulary.MONTHS)
 _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
     | (?![0-9]) \d{{4}}  # or in other digits
-    | (?<![\d:]) \d\d? [^\d:]+ \d\d? [^\d:]+ \d\d? (?![\d:])  # three numbers that are no time of day
+    | \d [年년]  # or of an era
+    | (?<![\d:]) 1?\d\d? [^\d:]+ \d\d? [^\d:]+ (\d\d?|\d{4}) (?![\d:])  # three numbers, but no time of day
     | ^ (\d\d [/.] | fy \ ?) \d\d \.? $  # 28.12., 01/24, FY24
     | \d \W* ({_MONTH})\b | \b({_MONTH}) \W* \d""",
     re.VERBOSE,
@@ -82,10 +83,9 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
         doubt = f"{quote(texts[0])} in column {quote(column)} is no known form of date."
         alike = [text for text in in_english(texts, bare=days) if _LIKE_A_DATE.search(text.lower())]
         if 2 * len(alike) > len(texts):
-            garbled = not texts[0].isascii() and "1252" in reading.conclusions.get("encoding", "")
             raise InputError(
-                f"{doubt} {'If its letters are wrong, name the --encoding. ' * garbled}Write the dates like "
-                "2024-01-31, or pass --time with --date-format, or --time none to go by row numbers."
+                f"{doubt} Write the dates like 2024-01-31, or pass --time with --date-format, "
+                f"or --time none to go by row numbers. {reading.cause}".strip()
             )
         if column.words & vocabulary.TIME and not days:
             reading.note(f"{doubt} If it is one, pass --time with --date-format.")

@@ -57,16 +57,17 @@ def _dictionary(language: str) -> dict[str, str]:
     """The English month for each name or beginning of one, and '' for the other words of a date."""
     from babel.dates import Locale, format_date
 
-    locale, meanings = Locale.parse(language), defaultdict(set)
+    locale, whole, begun = Locale.parse(language), defaultdict[str, set](set), defaultdict(set)
     names = [(month, format_date(date(2001, month, 1), "long", locale)) for month in range(1, 13)]
     names += [(3, "Mrz Maerz")] if language == "de" else []  # as spreadsheets write it
     for context, width in product(("format", "stand-alone"), ("wide", "abbreviated")):
         names += [*locale.months[context][width].items(), (0, " ".join(locale.days[context][width].values()))]
     for month, name in names:
         for word in _WORD.findall(fold(name)):
+            whole[word] |= {month} - {0}
             for length in range(3, len(word)) if month else ():
-                meanings[word[:length]].add(month)
-            meanings[word].add(month)
+                begun[word[:length]].add(month)
     # A word that many months share is none of their names, like 'de' in 'de maig'.
-    months = {word: meant - {0} for word, meant in meanings.items() if len(meant - {0}) != 2}
-    return {word: MONTH_NAMES[min(meant) - 1] if len(meant) == 1 else "" for word, meant in months.items()}
+    meanings = {word: whole.get(word) or begun.get(word, ()) for word in whole | begun}
+    clear = {word: months for word, months in meanings.items() if len(months) != 2}
+    return {word: MONTH_NAMES[min(months) - 1] if len(months) == 1 else "" for word, months in clear.items()}

@@ -18,7 +18,7 @@ STAMP = re.compile(
 )
 _TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
 _DIGITS, _WORDS = re.compile(r"[0-9]+"), re.compile(r"[^\W\d_年月日]+")
-_NO_DATE = re.compile(r"[%$€;|\t]|^\d+:\d\d?(:|$)")  # an amount, several cells or a time of day
+_NO_DATE = re.compile(r"[%$€;|\t]|^\d+:\d\d?(:|$)|[^\D0-9]")  # an amount, two cells, a time, other digits
 FOOTNOTE = re.compile(r" ?(?:\*+|[(\[][a-zA-Z][)\]])$")  # 2024*, 2024 (p)
 _RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}

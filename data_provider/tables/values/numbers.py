@@ -21,7 +21,8 @@ def read_numbers(column: Column, decimal: str, reading: Reading) -> Floats | Non
         remedy = " Use a larger unit." if np.isfinite(values[infinite]).any() else ""
         reading.note(
             f"{quote(column)} has {count(infinite.sum(), 'value')} beyond the limit of 1e100, read as "
-            f"missing, first in row {column.rows[infinite.argmax()]:,}.{remedy}"
+            f"missing, first in row {column.rows[infinite.argmax()]:,}.{remedy}",
+            cause=True,
         )
         values = np.where(infinite, np.nan, values)
     return values
@@ -46,7 +47,7 @@ def _dressed_numbers(column: Column, decimal: str, reading: Reading) -> Floats |
     codes, dresses = distinct(pc.binary_join_element_wise(before, after, "\n"))
     affixes = [(dress and affix(*dress.split("\n", 1))) or Affix(np.nan, 0, "") for dress in dresses]
     if len(units := sorted({each.unit for each in affixes} - {""})) > 1:
-        reading.note(f"{quote(column)} mixes the units {quote(units)}, so it is read as text.")
+        reading.note(f"{quote(column)} mixes the units {quote(units)}, so it is read as text.", cause=True)
         return None
     if units:
         reading.units[column.name] = units[0]
@@ -86,7 +87,7 @@ def _account_for_words(column: Column, text: Cells, values: Floats, reading: Rea
     example = f"{quote(text[strays[0]])} in row {column.rows[strays[0]]:,}"
     numbers = len(np.unique(values[~np.isnan(values)]))
     if sum(odd) > numbers or (numbers == 1 and len(strays) > 2):  # 0 and a
-        reading.note(f"{quote(column)} is read as text, since it has words such as {example}.")
+        reading.note(f"{quote(column)} is read as text, since it has words such as {example}.", cause=True)
         return False
     found = count(len(strays), "cell")
     reading.note(f"{quote(column)} has {found} without a number, read as missing: {example}.")
