@@ -68,6 +68,6 @@ def _dictionary(language: str) -> dict[str, str]:
             for length in range(3, len(word)) if month else ():
                 begun[word[:length]].add(month)
     # A word that many months share is none of their names, like 'de' in 'de maig'.
-    meanings = {word: whole.get(word) or begun.get(word, ()) for word in whole | begun}
+    meanings = {word: whole[word] or begun[word] for word in whole | begun}
     clear = {word: months for word, months in meanings.items() if len(months) != 2}
     return {word: MONTH_NAMES[min(months) - 1] if len(months) == 1 else "" for word, months in clear.items()}
