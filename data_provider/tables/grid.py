@@ -73,20 +73,12 @@ def _keep(rows: SeriesSet, kept: Mask, reading: Reading) -> SeriesSet:
         return rows
     if not kept.any():
         raise InputError(f"No values are left in {quote(rows.columns)}. {reading.cause}".strip())
-    bounds = np.r_[0, np.cumsum(kept)][rows.bounds]
-    left = np.diff(bounds) > 0
-    if rows.ids and (empty := list(compress(rows.ids, ~left))):
-        reading.note(f"Left out {count(len(empty), 'series')} without values: {quote(empty)}.")
     labels = {name: labels[kept] for name, labels in rows.labels.items()}
-    return replace(
-        rows,
-        values=rows.values[kept],
-        labels=labels,
-        positions=rows.positions[kept],
-        bounds=np.unique(bounds),
-        ids=rows.ids and list(compress(rows.ids, left)),
-        keys={name: list(compress(texts, left)) for name, texts in rows.keys.items()},
-    )
+    bounds, positions = np.r_[0, np.cumsum(kept)][rows.bounds], rows.positions[kept]
+    rows = replace(rows, values=rows.values[kept], labels=labels, positions=positions, bounds=bounds)
+    if empty := list(compress(rows.ids or (), np.diff(bounds) == 0)):
+        reading.note(f"Left out {count(len(empty), 'series')} without values: {quote(empty)}.")
+    return rows.take(np.flatnonzero(np.diff(bounds))) if empty else rows
 
 
 def _merge_duplicates(rows: SeriesSet, reading: Reading, events: bool) -> SeriesSet:

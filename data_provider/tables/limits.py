@@ -28,11 +28,11 @@ def check_shape(rows: int, columns: int) -> None:
 
 
 @contextmanager
-def unless_damaged() -> Iterator[None]:
+def unless_damaged(cause: str = "The file is damaged or cut short") -> Iterator[None]:
     """For a library's work on a container. Each has its own kinds of error for a broken one."""
     try:
         yield
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"The file is damaged or cut short ({error}). Save or download it again.") from error
+        raise InputError(f"{cause} ({error}). Save or download it again.") from error

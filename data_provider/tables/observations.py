@@ -48,7 +48,7 @@ class Observations:
     def take(self, indices: Ints) -> "Observations":
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
-        times, series = self.times.take(indices), self.series[indices]
+        times, series = self.times.picked(lambda ticks: ticks[indices]), self.series[indices]
         return replace(self, times=times, series=series, numbers=numbers, labels=labels)
 
 
@@ -107,7 +107,8 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
     numbers, counts = across.by_row(numbers)[wide][present], present.sum(axis=1)
     give_back_memory(len(numbers))
     columns = {name: column.take(order.repeat(counts)) for name, column in columns.items()}
-    times, series = times.spread(present), series[order].repeat(counts)
+    times = times.picked(lambda ticks: np.broadcast_to(ticks, present.shape)[present])
+    series = series[order].repeat(counts)
     return Observations.of(in_zone(times, series, reading), series, ids, keys, columns | {"value": numbers})
 
 
@@ -120,7 +121,7 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
     """The rows that have a time, without its columns; their times; and the key of their series."""
     times, rest = timing.read_time(time, reading), without(table, time)
     if not (timed := (ticks := times.ticks) != NO_TIME).all():
-        times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
+        times, rest = times.picked(lambda ticks: ticks[timed]), without(only(table, timed), time)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess
         entries = len(timed) if timed.all() else rows.has_content(table, len(timed)).sum()

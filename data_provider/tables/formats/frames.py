@@ -23,14 +23,14 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 pa.array(pd.array([], "period[D]"))  # teaches Arrow pandas' periods, which it would read as whole numbers
 
 
-def read_parquet(raw: bytes, reading: Reading) -> Table:
-    from pyarrow.parquet import ParquetFile
+def read_parquet(source: pa.Buffer | Path, reading: Reading) -> Table:
+    """From a file's bytes, or from a folder."""
+    from pyarrow.dataset import ParquetFileFormat as Format
 
     with limits.unless_damaged():
-        file = ParquetFile(pa.BufferReader(raw))
-        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
-        frame = from_arrow(file.read())
-    return read_frame(frame, reading)
+        rows = parquet_files(source) if isinstance(source, Path) else Format().make_fragment(source)
+        limits.check_shape(rows.count_rows(), len(rows.scanner().projected_schema))
+        return read_frame(from_arrow(rows.to_table()), reading)
 
 
 def parquet_files(path: Path) -> "Dataset":
@@ -46,13 +46,6 @@ def parquet_files(path: Path) -> "Dataset":
         first = opened()
         schemas = [first.schema, *(fragment.physical_schema for fragment in first.get_fragments())]
         return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
-
-
-def read_parquet_folder(path: Path, reading: Reading) -> Table:
-    files = parquet_files(path)
-    with limits.unless_damaged():
-        limits.check_shape(files.count_rows(), len(files.schema))
-        return read_frame(from_arrow(files.to_table()), reading)
 
 
 def as_pandas(source: object) -> pd.DataFrame:

@@ -4,9 +4,10 @@ import re
 import zipfile
 from datetime import date
 from io import BytesIO
+from itertools import chain
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table, text_cells
@@ -18,15 +19,10 @@ from ssmcast.errors import InputError
 
 
 def read_workbook(raw: bytes, reading: Reading) -> Table:
-    with limits.unless_damaged():
+    with limits.unless_damaged("The workbook cannot be read: it has a password, is damaged or was cut short"):
         if zipfile.is_zipfile(BytesIO(raw)):
             _check_size(zipfile.ZipFile(BytesIO(raw)))
-    try:
         rows = _choose_sheet(CalamineWorkbook.from_filelike(BytesIO(raw)), reading)
-    except CalamineError as error:
-        raise InputError(
-            f"The workbook cannot be read ({error}). Save it again, without a password."
-        ) from error
     columns = [text_cells(map(spell, cells)) for cells in zip(*rows, strict=True)]
     return read_sheet(Sheet(columns, {}), reading)
 
@@ -51,9 +47,7 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         for name in ([wanted] if wanted in names else names)
     }
-    sizes = {
-        name: sum(_is_value(cell) for row in rows for cell in row) for name, rows in sheets.items() if rows
-    }
+    sizes = {name: sum(map(_is_value, chain(*rows))) for name, rows in sheets.items() if rows}
     if not sizes:
         raise InputError("The sheet is empty. Choose another with --sheet.")
     default = next(name for name, size in sizes.items() if 2 * size >= max(sizes.values()))

@@ -83,9 +83,7 @@ def _form(values: Floats, column: Column) -> str:
     if probe.min() >= 1500 and probe.max() <= 2500:
         return "fraction"
     fitting = (form for form, (*_, low, high) in _SERIALS.items() if low <= np.abs(probe).max() <= high)
-    counts = column.words & COUNTER and column.words != {
-        "column"
-    }  # and may get as far as a spreadsheet's days
+    counts = column.words & COUNTER and column.words != {"column"}  # and may reach a spreadsheet's days
     return next((form for form in fitting if form != "excel" or not counts), "steps")
 
 
