@@ -1,5 +1,6 @@
 """Tables in which time runs across the columns: a row per country, per year or per day."""
 
+import re
 from dataclasses import replace
 from itertools import chain, compress
 from typing import NamedTuple
@@ -8,7 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Mask, Table, as_text, filled, text_cells, without
+from ssmcast.data_provider.tables.cells import (
+    Column,
+    Mask,
+    Table,
+    as_text,
+    filled,
+    matches,
+    only,
+    text_cells,
+    without,
+)
 from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day
@@ -32,6 +43,9 @@ class Across(NamedTuple):
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(len(self.timed), -1).T
+
+    def only(self, rows: Mask) -> "Across":
+        return Across(only(self.kept, rows), only(self.timed, rows), self.label)
 
     def melted(self) -> Table:
         """The same table with one row per value."""
@@ -65,7 +79,23 @@ def find_across(table: Table, candidates: list[Table], reading: Reading) -> Acro
     reading.conclude(layout="across")
     kept = without(table, timed + extras)
     names = unique_names([label, "value", *map(str, kept)])[2:]
-    return Across([replace(one, name=name) for one, name in zip(kept, names, strict=True)], timed, label)
+    across = Across([replace(one, name=name) for one, name in zip(kept, names, strict=True)], timed, label)
+    return across.only(_with_numbers(timed, reading))
+
+
+def _with_numbers(timed: Table, reading: Reading) -> Mask:
+    """The rows but for blank ones, repeats of the header, and words that go with it, such as 'Actual'."""
+    others = np.arange(len(timed[0].rows))
+    for column in timed:
+        cells = column.cells.take(others).cast(pa.string())
+        others = others[~matches(cells, r"\d") | matches(cells, rf"^{re.escape(column.name)}$")]
+        if not len(others):
+            break
+    if len(others) == len(timed[0].rows):
+        raise InputError(f"No column holds numbers among {quote(timed)}. Check --sep and --header.")
+    for row in timed[0].rows[others[:1]]:
+        reading.note(f"Left out {count(len(others), 'row')} without a number, from row {row:,}.")
+    return np.isin(np.arange(len(timed[0].rows)), others, invert=True)
 
 
 def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[str, Table]:
@@ -79,6 +109,12 @@ def _time_headings(table: Table, candidates: list[Table], least: int) -> tuple[s
         return "year" if all(len(column.name) == 4 for column in dates) else "date", dates
     yearly = candidates and len(names) > 6 and len("".join(candidates[0][0].sample[:1])) < 8
     english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
-    months = list(compress(table, (text.lower().rstrip(".") in vocabulary.MONTHS for text in english)))
+    numbers = [vocabulary.MONTHS.get(text.lower().rstrip(".")) for text in english]
+    months = list(compress(table, numbers))
+    if yearly and len(months) >= 6 and set(np.diff(list(filter(None, numbers)))) == {1, -11}:
+        raise InputError(
+            f"The months run from {quote(months[0])} to {quote(months[-1])}, so each row holds parts of two "
+            "years. Give each calendar year a row, or each month a row with its date."
+        )
     parts = months if len(months) >= 6 else list(compress(table, map(is_time_of_day, names)))
     return "month" if parts is months else "time", parts if candidates and len(parts) >= 6 else []

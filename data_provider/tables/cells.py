@@ -88,7 +88,7 @@ def named(names: Sequence[str], cells: Sequence[Cells], rows: Ints, reading: Rea
 
 
 def only(table: Table, wanted: Mask) -> Table:
-    if wanted.all():
+    if wanted.all() or not table:
         return table
     rows = table[0].rows[wanted]
     return [Column(column.name, column.cells.filter(wanted), rows) for column in table]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import accumulate, dropwhile, islice, takewhile
+from statistics import median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from ssmcast.data_provider.names import as_seen
 from ssmcast.data_provider.tables import limits, vocabulary
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.sheet import JUDGED_COLUMNS, Kind, Row, Sheet, is_any_date
+from ssmcast.data_provider.tables.sheet import JUDGED_COLUMNS, Kind, Row, Sheet, is_any_date, kind_of
 from ssmcast.errors import InputError
 
 _HEADING_ROWS = 12  # the most between the column names and the data
@@ -82,9 +83,11 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
             return all(
                 is_any_date("".join(sheet[n][min(dates) :][:1])) for n in range(index, rows.stop)[:alike]
             )
-        twin = len(row.filled) > 2 and row.kinds == sheet[min(index + 1, rows.stop - 1)].kinds
+        below = sheet[min(index + 1, rows.stop - 1)].kinds
+        twin = len(row.filled) > 2 and row.kinds == below
         leads = 0 not in numbers or row.kinds[0] is Kind.NUMBER or twin
-        return leads and 2 * found.count(Kind.NUMBER) > len(found) and not row.counts_up()
+        heads = row.counts_up() or below.count(Kind.DATE) > 2  # as the years above their months do
+        return leads and not heads and 2 * found.count(Kind.NUMBER) > len(found)
 
     for index in rows if dates or numbers else ():
         limits.check("rows above the table", index - rows.start)
@@ -95,19 +98,22 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
 
 def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
     """Of the rows just above the data, the number of the one that names most columns; 0 if none does."""
-    used = sorted({place for row in body for place, cell in enumerate(row) if cell})
+    width = median_high(map(len, body))
+    used = sorted({place for row in body for place, cell in enumerate(row[:width]) if cell})
 
-    def merit(index: int) -> tuple[bool, bool, int, bool, int]:
+    def merit(index: int) -> tuple[bool, int, int, bool, int]:
+        """No comment; names times or every column; how many; names the time; has few blemishes."""
         row = sheet[index]
         cells = [row[place] for place in used if place < len(row) and row[place] not in vocabulary.MISSING]
-        names, unnamed_index = set(cells), len(cells) == len(used) - 1 and not row[0]
-        values = sum(
-            kind is not Kind.WORD for name, kind in zip(row, row.kinds, strict=False) if name in names
-        )
-        about_time = any(map(vocabulary.is_time, row[:JUDGED_COLUMNS])) and not values
+        names = set(cells)
+        values = sum(kind_of(name) is not Kind.WORD for name in cells[:JUDGED_COLUMNS])
+        about_time = any(map(vocabulary.is_time, cells[:JUDGED_COLUMNS])) and not values
         units = sum(bool(vocabulary.UNIT.fullmatch(name.lower())) for name in names)
-        complete = len(cells) + unnamed_index == len(used) and not values
-        return not row.is_comment(), complete, len(names) + unnamed_index, about_time, -units - values
+        unnamed_index = len(cells) == len(used) - 1 and not row[0] and (len(names) == len(cells) or not units)
+        across = row.names_times() and Kind.DATE not in body[-1].kinds and 3 * len(cells) > len(used)
+        complete = 2 if across else len(cells) + unnamed_index == len(used) and not values
+        blemishes = units + values + max(0, row.width - width)
+        return not row.is_comment(), complete, len(names) + unnamed_index, about_time, -blemishes
 
     def is_title(row: Row) -> bool:
         if row.is_comment():

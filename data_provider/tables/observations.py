@@ -21,6 +21,7 @@ from ssmcast.data_provider.tables.values.numbers import read_numbers
 from ssmcast.errors import InputError
 
 Columns: TypeAlias = dict[str, Floats | Cells]
+_TRIED_ROWS = 32  # of a table with time across: they show whether its rows add a month or an hour
 
 
 class NoRowsError(InputError):
@@ -57,7 +58,7 @@ def observe(table: Table, reading: Reading) -> Observations:
         raise NoRowsError("The table has no rows of data.")
     candidates = timing.find_candidates(table)
     if across := find_across(table, candidates, reading):
-        if not candidates and (found := _observe_across(across, reading)):
+        if found := _observe_across(across, reading):
             return found
         table = across.melted()
         candidates = timing.find_candidates(table)
@@ -87,24 +88,23 @@ def observe(table: Table, reading: Reading) -> Observations:
 def _observe_across(across: Across, reading: Reading) -> Observations | None:
     """Where the headings are the whole time, a row's series is found once, and not for each of its cells."""
     headings, (values, present) = across.headings(), across.values()
-    if reading.options.time not in (None, (across.label,)) or not (values.numeric and present.any()):
+    head = across.only(np.arange(len(present)) < _TRIED_ROWS).melted()
+    if not values.numeric or timing.choose_time(head, timing.find_candidates(head), reading) != [headings]:
         return None
     if NO_TIME in (times := timing.read_time([headings], reading)).ticks:
         return None
-    used = np.count_nonzero(present, axis=1) > 0
-    kept = across.kept and only(across.kept, used)
-    key = panel.choose_key_of_rows(kept, used.sum(), reading)
+    kept = panel.filled_down(across.kept, no_time := np.zeros(len(present), np.int64), reading)
+    key = panel.choose_key_of_rows(kept, reading)
     reading.conclude(time=(across.label,), id=tuple(map(str, key)))
-    series, ids, keys = read_ids(key, np.zeros(used.sum(), np.int64), reading)
+    series, ids, keys = read_ids(key, no_time, reading)
     rest = [*without(kept, key), values]
     decimals = find_decimals([column for column in rest if column.numeric], [headings], reading)
     columns = _read_columns(rest, decimals, reading)
     if not isinstance(numbers := columns.pop("value"), np.ndarray):
         raise _no_numbers(across.timed, reading)
     order = series.argsort(kind="stable")
-    wide = np.flatnonzero(used)[order]
-    present = present[wide]
-    numbers, counts = across.by_row(numbers)[wide][present], present.sum(axis=1)
+    present = present[order]
+    numbers, counts = across.by_row(numbers)[order][present], present.sum(axis=1)
     give_back_memory(len(numbers))
     columns = {name: column.take(order.repeat(counts)) for name, column in columns.items()}
     times = times.picked(lambda ticks: np.broadcast_to(ticks, present.shape)[present])
@@ -122,6 +122,7 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
     times, rest = timing.read_time(time, reading), without(table, time)
     if not (timed := (ticks := times.ticks) != NO_TIME).all():
         times, rest = times.picked(lambda ticks: ticks[timed]), without(only(table, timed), time)
+    rest = panel.filled_down(rest, times.instants, reading)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess
         entries = len(timed) if timed.all() else rows.has_content(table, len(timed)).sum()

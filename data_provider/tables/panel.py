@@ -1,19 +1,20 @@
 """Which columns tell the series of a long table apart."""
 
 import re
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Table, chosen, without
+from ssmcast.data_provider.tables.cells import Table, chosen, filled, without
 from ssmcast.data_provider.tables.ids import combine
-from ssmcast.data_provider.tables.reading import Reading
+from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.vocabulary import ANY_PART, KEY, NAME_FILLER, SERIES
 
 _MOST_CANDIDATES = 12
-_TRIED_TIMES = 4  # enough for every series to count as one
 _HEAD = slice(20_000)  # most columns that are no key show it in these rows
 
 
@@ -23,7 +24,7 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
     # An earlier file without a key binds this one only if its rows were combined on purpose.
     if key is not None and (key or reading.options.id == () or reading.option("duplicates")):
         return key
-    if key := [c for c in table if c.name.lower() in vocabulary.SERIES and _is_key(c.codes, ticks)]:
+    if key := [c for c in table if c.name.lower() in SERIES and _is_key(c.codes, ticks)]:
         return key[:1]
     if ticks is None or len(ticks) < 3:
         return []
@@ -42,12 +43,31 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
     return sorted(key, key=table.index)
 
 
-def choose_key_of_rows(table: Table, rows: int, reading: Reading) -> Table:
-    """For rows with time across: the key that a long table of a few of their times would have."""
-    some, ticks = np.divmod(np.arange(rows * _TRIED_TIMES), _TRIED_TIMES)
-    long = [Column(column.name, column.cells.take(some), some) for column in table]
-    key = choose_key([*long, Column("value", pa.chunked_array([ticks]), some)], ticks, reading)
-    return [table[long.index(column)] for column in key if column in long]
+def choose_key_of_rows(table: Table, reading: Reading) -> Table:
+    """For rows with time across, each of which is a series."""
+    if (key := chosen(table, "id", reading)) is not None:
+        return key
+    ranked = sorted(table, key=lambda c: (c.name.lower() not in SERIES, not c.words & KEY, c.numeric))
+    if not (varying := [column for column in ranked[:_MOST_CANDIDATES] if column.codes.any()]):
+        return [column for column in ranked[:1] if column.name.lower() in SERIES]
+    moments = np.zeros_like(varying[0].codes)
+    return sorted(_fewest_columns(varying, moments, tolerance=min(99, len(moments) // 4)), key=table.index)
+
+
+def filled_down(table: Table, ticks: Ints, reading: Reading) -> Table:
+    """Pivot tables and merged cells name a group only in its first row, and leave the others alike."""
+    names = list(takewhile(lambda c: c.is_text and (c.words & KEY or not c.numeric), table))
+    for place, column in enumerate([] if reading.typed else names):
+        given = filled(column.cells)
+        if not (given[:1].any() and 1 < given.sum() <= len(given) / 2):
+            break
+        whole, moments = replace(column, cells=pc.fill_null_forward(column.cells)), pd.factorize(ticks)[0]
+        others = [each.codes for each in without(names, [column])]
+        before, after = (_repeats(combine([each.codes, *others]), moments) for each in (column, whole))
+        if before > 4 * after:
+            reading.note(f"A blank in {quote(column)} is read as the name above it.")
+            table, names[place] = [*table[:place], whole, *table[place + 1 :]], whole
+    return table
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:
@@ -81,19 +101,29 @@ def _candidates(table: Table) -> tuple[Table, Table]:
     numeric = [column for column in table if column.numeric]
     whole = [column for column in numeric if not re.search(r"\d[.,]\d*[1-9]", " ".join(column.sample))]
     found = without(table, numeric) + (whole if len(numeric) > 1 else [])
-    found = [c for c in found if not set() < c.words - vocabulary.NAME_FILLER <= vocabulary.ANY_PART]
-    named = [column for column in found if column.words & vocabulary.KEY]
+    found = [c for c in found if not set() < c.words - NAME_FILLER <= ANY_PART]
+    named = [column for column in found if column.words & KEY]
     return named[:_MOST_CANDIDATES], without(found, named)[:_MOST_CANDIDATES]
 
 
 def _smallest_key(table: Table, moments: Ints, tolerance: int) -> Table:
+    table = [column for column in table if 0 < column.codes.max() <= len(moments) / 2 - 1]
+    if not (key := table and _fewest_columns(table, moments, tolerance)):
+        return []
+    # In a list of orders, customer and product tell the rows apart too, but make no series.
+    series = combine(column.codes for column in key)
+    long_enough = np.count_nonzero(np.bincount(series)) <= len(series) / 2
+    least = 0.2 if any(column.words & KEY for column in key) else 0.55
+    return key if long_enough and _coverage(series, moments) > least else []
+
+
+def _fewest_columns(table: Table, moments: Ints, tolerance: int) -> Table:
     """One column if one will do; else all of them, less each that the others make needless."""
 
     def repeats(key: Table, rows: slice = np.s_[:]) -> int:
         return _repeats(combine(column.codes[rows] for column in key), moments[rows])
 
-    table = [column for column in table if 0 < column.codes.max() <= len(moments) / 2 - 1]
-    if not table or (fewest := repeats(table)) > tolerance:
+    if (fewest := repeats(table)) > tolerance:
         return []
     enough = fewest + tolerance // 100
     alone = ([column] for column in table if repeats([column], _HEAD) <= enough)
@@ -101,11 +131,7 @@ def _smallest_key(table: Table, moments: Ints, tolerance: int) -> Table:
     for column in key[::-1] if len(key) > 2 else []:
         if repeats(rest := without(key, [column])) <= enough:
             key = rest
-    # In a list of orders, customer and product tell the rows apart too, but make no series.
-    series = combine(column.codes for column in key)
-    long_enough = np.count_nonzero(np.bincount(series)) <= len(series) / 2
-    least = 0.2 if any(column.words & vocabulary.KEY for column in key) else 0.55
-    return key if long_enough and _coverage(series, moments) > least else []
+    return key
 
 
 def _key_of_blocks(table: Table, ticks: Ints) -> Table:

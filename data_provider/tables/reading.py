@@ -57,7 +57,7 @@ class Reading:
         if len(titles) > 1 and not wanted:
             shown = {n: quote(outer + n) + f" ({title[:60]})" * bool(title) for n, title in titles.items()}
             read, others = shown.pop(chosen), listed(shown.values(), 6)
-            self.note(f"Read the {kind} {read}, not {others}. Choose another with --sheet.")
+            self.note(f"Read the {kind} {read}, not {others}. Choose another with --sheet.", cause=True)
         return chosen
 
     def unique(self, names: list[str]) -> list[str]:

@@ -25,7 +25,7 @@ def account_for_untimed(table: Table, time: Table, ticks: Ints, reading: Reading
     rows, left = time[0].rows, has_content(table, len(time[0].rows))
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
         codes, texts = time[0].spelled
-        spans = np.array([parse_day(text).months if is_date(text) else 0 for text in texts], int)[codes]
+        spans = np.array([_span(text, usual) for text in texts], int)[codes]
         found = [count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))]
         if found:
             reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
@@ -42,6 +42,12 @@ def account_for_untimed(table: Table, time: Table, ticks: Ints, reading: Reading
         raise InputError(f"Most rows have no date in {quote(time)}. Fill them in, or {_REMEDY}.")
     if shown := [f"row {rows[n]:,} {quote(' '.join(_row(table, n)))}" for n in np.flatnonzero(left)[:2]]:
         reading.note(f"Left out {count(left.sum(), 'row')} without a time: {', '.join(shown)}.")
+
+
+def _span(text: str, usual: str) -> int:
+    """The months that a row sums up, if it does. Among months, the 13th is the year."""
+    months = parse_day(text).months if is_date(text) else 0
+    return months if months > parse_day(usual).months else 12 * (months == 1 and text.endswith("13"))
 
 
 def _in_holes(ticks: Ints) -> Mask:

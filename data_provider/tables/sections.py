@@ -71,8 +71,8 @@ def _without_digits(sheet: Sheet) -> list[int]:
 
 def _length(sheet: Sheet, section: Section) -> int:
     """Less the blank rows and titles among its first ones, which are all that a preamble has."""
-    rows = [sheet[index] for index in range(section.first, section.end)[:12]]
-    return section.end - section.first - sum(len(row.filled) < 2 or not row.has_values() for row in rows)
+    rows = range(section.first, section.end)
+    return len(rows) - sum(len(sheet[n].filled) < 2 or Kind.NUMBER not in sheet[n].kinds for n in rows[:12])
 
 
 def _has_times(sheet: Sheet, section: Section) -> bool:
@@ -87,13 +87,16 @@ def _has_times(sheet: Sheet, section: Section) -> bool:
 
 def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
-    same_names = section.names.filled == before.names.filled
+    across = section.names.names_times()  # its corner may hold a title
+    old_names, new_names = (list(map(str.lower, filter(None, s.names[across:]))) for s in (before, section))
     rows = sheet[before.middle], sheet[section.middle]
     alike = len({(len(row), row.kinds[0]) for row in rows}) == 1
-    heading = section.names[:1] == before.names[:1] or any(map(vocabulary.is_time, section.names))
-    if section.first == section.start + 1 and (same_names or (alike and not heading)):
+    heading = across or new_names[:1] == old_names[:1] or any(map(vocabulary.is_time, new_names))
+    if section.first == section.start + 1 and (new_names == old_names or (alike and not heading)):
         return True
-    if not same_names and (heading or not alike or not _has_times(sheet, before)):
+    extended = bool(old_names) and new_names[: len(old_names)] == old_names
+    interrupted = alike and not heading and _has_times(sheet, before)
+    if new_names != old_names and not ((extended or interrupted) and _length(sheet, before) > 1):
         return False
     first = enumerate(zip(before.names, rows[0].kinds, strict=False))
     keys = [0, *(n for n, (name, kind) in first if kind in _LABELS or vocabulary.is_named(name, _KEYS))]

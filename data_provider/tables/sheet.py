@@ -64,16 +64,19 @@ class Row(list[str]):
 
     def counts_up(self) -> bool:
         """Names can be numbers too: years across the top, or the 0, 1, 2 of unnamed columns."""
-        numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
-        years = len(numbers) > 2 and all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers)
-        in_order = years and sum(abs(b - a) == 1 for a, b in pairwise(numbers)) >= 0.75 * (len(numbers) - 1)
-        return in_order or (len(numbers) >= max(2, len(self) - 1) and numbers == list(range(len(numbers))))
+        numbers = [cell for cell in self if cell.isdecimal()]
+        unnamed = len(numbers) >= max(2, len(self) - 1) and numbers == list(map(str, range(len(numbers))))
+        return unnamed or self._has_years()
 
     def names_times(self) -> bool:
-        dates = self.kinds[:12].count(Kind.DATE) > 2 and Kind.NUMBER not in self.kinds[:12]
-        return (dates and self.kinds[0] is not Kind.DATE) or (
-            self.kinds[0] is not Kind.NUMBER and self.counts_up()
-        )
+        corner, *others = self.kinds[:12]
+        dates = others.count(Kind.DATE) > 2 and Kind.NUMBER not in others and corner is not Kind.DATE
+        return corner is not Kind.NUMBER and (dates or self._has_years())
+
+    def _has_years(self) -> bool:
+        numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
+        years = len(numbers) > 2 and all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers)
+        return years and sum(abs(b - a) == 1 for a, b in pairwise(numbers)) >= 0.75 * (len(numbers) - 1)
 
 
 class Sheet:

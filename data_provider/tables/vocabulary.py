@@ -48,12 +48,13 @@ _ZONES |= {-6: "CST MDT", -7: "MST PDT", -8: "PST"}
 ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
 WEEK = _words("week wk woche kw semaine semana epiweek yearweek")
+MONTH = _words("month mon mo mnth mm monat mois mes mese maand yyyymm")
 QUARTER = _words("quarter qtr quartal trimestre kwartaal")
 HOUR = _words("hour hr hh he stunde heure hora ora uur")
 # The parts over which a time can be split: the least and the greatest of each, and the names of its column.
 PARTS = {
     "year": (0, 2500, _words("year yr yyyy yy jahr annee an ano anno jaar")),
-    "month": (1, 12, _words("month mon mo mnth mm monat mois mes mese maand")),
+    "month": (1, 12, MONTH),
     "day": (1, 31, _words("day dy dd da tag jour dia giorno dag")),
     "yearday": (1, 366, _words("doy yday dayofyear")),
     "quarter": (1, 4, QUARTER),

@@ -741,3 +741,44 @@
   axis: [daily, "2024-01-01"]
   column: "v"
   values: [1, null, null, null, 2]
+
+"tableau":
+  text: |
+    Quarter of Order Date,Year of Order Date,Sales
+    Q4,2020,1
+    Q1,2021,2
+    Q2,2021,3
+  axis: [quarterly, "2020-10-01"]
+  column: "Sales"
+  values: [1, 2, 3]
+
+"sap periods":
+  text: |
+    Fiscal year/period;Amount
+    011.2022;1,00
+    012.2022;2,00
+    001.2023;3,00
+  axis: [monthly, "2022-11-01"]
+  column: "Amount"
+  values: [1, 2, 3]
+
+"the 13th month is the year":
+  text: |
+    YYYYMM,Value
+    202211,1
+    202212,2
+    202213,99
+    202301,3
+  axis: [monthly, "2022-11-01"]
+  column: "Value"
+  values: [1, 2, 3]
+
+"two shifts":
+  text: |
+    Date,Shift,Output
+    2024-01-01,00:00-12:00,1
+    2024-01-01,12:00-23:59,2
+    2024-01-02,00:00-12:00,3
+  axis: [every 12 hours, "2024-01-01"]
+  column: "Output"
+  values: [1, 2, 3]

@@ -114,3 +114,8 @@ def test_no_month_is_dropped_for_its_name(read, language):
 def test_a_summary_between_months_is_no_unknown_month(read):
     rows = (f"{month:%b %Y},1\n" + f"Annual {month:%Y},12\n" * (month.month == 12) for month in MONTHS)
     assert read("x,y\n" + "".join(rows)).values.sum() == 24
+
+
+def test_a_sentence_with_a_year_in_it_is_no_date(read):
+    rows = (f"This reading was taken by hand after the storm of {1990 + n},{n * n}\n" for n in range(9))
+    assert str(read("note,y\n" + "".join(rows)).frequency) == "row numbers"

@@ -105,23 +105,15 @@ def test_names_that_look_alike(read):
     assert "named almost alike" in series.findings[-1]
 
 
-def test_dates_across_read_as_the_long_table_does(read):
-    long = panel(region=["n", "s"], shop=["H10", "H2"]).drop(columns="promo").drop(index=[0, 5, 6, 119])
-    long = long.assign(date=long.date.dt.strftime("%d.%m.%Y"), kind=long.shop.str.lower())
-    wide = long.pivot(index=["region", "shop", "kind"], columns="date", values="sold").iloc[:, ::-1]
-    across, down = read(wide.to_csv() + "Source: our tills\n"), read(long.to_csv(index=False))
-    assert (across.ids, across.bounds.tolist()) == (down.ids, down.bounds.tolist())
-    assert across.labels["kind"].tolist() == down.labels["kind"].tolist()
-    np.testing.assert_array_equal(across.values, down.values)
-    np.testing.assert_array_equal(across.positions, down.positions)
+@pytest.mark.parametrize("shops", [["Ulm", "Kiel", "Bonn"], [7, 12, 30]])
+def test_a_pivot_table_names_each_series_in_its_first_row_only(read, shops):
+    table = panel(shop=shops).sort_values(["shop", "date"])[["shop", "date", "sold"]]
+    pivot = table.assign(shop=table.shop.astype(str).mask(table.shop.duplicated()))
+    found, clean = (read(each.to_csv(index=False)) for each in (pivot, table))
+    assert (found.ids, found.values.tolist()) == (clean.ids, clean.values.tolist())
+    assert found.findings == ["A blank in 'shop' is read as the name above it."]
 
 
-@pytest.mark.parametrize("name", ["store_id", "kiosk", ""])
-def test_whole_numbers_name_the_rows_of_dates_across(read, name):
-    series = read(f"{name},2024-01-01,2024-01-02,2024-01-03\n1001,1,2,3\n007,4,5,6\n")
-    assert (series.ids, series.values[:, 0].tolist()) == (["007", "1001"], [4, 5, 6, 1, 2, 3])
-
-
-def test_an_index_beside_the_names_of_such_rows_is_left_out(read):
-    series = read(",shop,2024-01-01,2024-01-02,2024-01-03\n0,a,1,2,3\n1,b,4,5,6\n")
-    assert (series.ids, series.columns) == (["a", "b"], ["value"])
+def test_a_rare_label_is_not_filled_down(read):
+    series = read("event,date,y\n" + "".join(f"{'fair' * (day.day % 9 == 1)},{day},1\n" for day in DAYS))
+    assert series.labels["event"].tolist().count("fair") == 4

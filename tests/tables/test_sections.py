@@ -185,3 +185,40 @@ def test_a_total_that_is_named_beyond_the_last_column(read):
     assert read("date,v\n,45,Grand total\n" + days(1, 9)).values.sum() == 45
     with pytest.raises(InputError, match="Row 11 has 4 cells"):
         read("date,shop,v\n" + days(1, 9, after="Total Wine,") + "2024-01-10,Total Wine,1,500\n")
+
+
+@pytest.mark.parametrize("header", ["DATE,V,", "date,v,returns"])
+def test_an_appended_export_whose_header_has_changed_a_little(read, header):
+    text = "date,v,\n" + days(1, 9).replace("\n", ",\n") + f"{header}\n" + days(10, 20).replace("\n", ",0\n")
+    assert read(text).values[:, 0].tolist() == list(range(1, 21))
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Date,Change\n2024-01-05,First draft\n2024-02-12,Checked\n\nwhen,load\n",
+        "Meter,Kind,Start date,End date\n1234567,Load,01/01/2024,09/01/2024\nwhen,load\n",
+    ],
+)
+def test_a_description_with_dates_does_not_name_the_columns(read, heading):
+    assert read(heading + days(1, 9)).columns == ["load"]
+
+
+def test_a_sentence_above_aligned_columns_does_not_name_them(read):
+    rows = "".join(f"  2024 {month:3} {month * 1.5:5} {month:4}\n" for month in range(1, 13))
+    series = read("Estimated values are marked with a star here\n  yyyy  mm  tmax rain\n" + rows)
+    assert (series.columns, str(series.frequency)) == (["tmax", "rain"], "monthly")
+
+
+def test_units_and_flags_below_the_names(read):
+    rows = days(1, 9).replace("\n", ",A,7,A\n")
+    assert read("day,sales,,cost,\n,EUR,flag,hours,flag\n" + rows).columns == ["sales", "cost"]
+
+
+def test_tables_side_by_side_are_not_joined_by_row(read):
+    def text(lag):
+        return "Date,A,Date,B\n" + "".join(f"2024-01-0{d},1,2024-01-0{d + lag},2\n" for d in (1, 2, 3))
+
+    assert read(text(0)).columns == ["A", "B"]
+    with pytest.raises(InputError, match="side by side"):
+        read(text(4))

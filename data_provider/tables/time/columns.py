@@ -11,14 +11,16 @@ from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import day_part, is_date
 from ssmcast.errors import InputError
 
+_LONGEST_DATE = 45  # letters; sentences and addresses have years in them too
 _MONTH = "|".join(vocabulary.MONTHS)
+_NAMES_A_MONTH = re.compile(rf"\d\W*({_MONTH})\b|\b({_MONTH})\W*\d|\b(19|20)\d\d-[01]\d\b")
 _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
     | (?![0-9]) \d{{4}}  # or in other digits
     | \d [年년]  # or of an era
     | (?<![\d:]) 1?\d\d? [^\d:]+ \d\d? [^\d:]+ (\d\d?|\d{4}) (?![\d:])  # three numbers, but no time of day
     | ^ (\d\d [/.] | fy \ ?) \d\d \.? $  # 28.12., 01/24, FY24
-    | \d \W* ({_MONTH})\b | \b({_MONTH}) \W* \d""",
+    | {_NAMES_A_MONTH.pattern}""",
     re.VERBOSE,
 )
 
@@ -39,12 +41,22 @@ def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Tabl
         numbered = (c for c in table if c.name == "ds" and reading.frequency and serials.guess_form(c, table))
         return time or list(numbered)  # even without a time, `read_table` calls its row numbers ds
     if len(candidates) > 1:  # a date of export or of opening hardly varies
+        _refuse_side_by_side(table, candidates[0][0])
         variety = list(map(parts.variety, candidates))
         candidates = [group for group, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
     if candidates and (reading.frequency is None or reading.frequency.dated):
         return candidates[0]
     counters = [column for column in table if serials.guess_form(column, table)]
     return sorted(counters, key=lambda column: not column.words & vocabulary.TIME)[:1]
+
+
+def _refuse_side_by_side(table: Table, date: Column) -> None:
+    for twin in table[table.index(date) + 2 :]:
+        if twin.name == f"{date}.1" and twin.cells != date.cells:
+            raise InputError(
+                f"{quote(date)} comes twice with different dates, as in tables that stand side by side. "
+                "Put them one below the other, or name the dates of all columns with --time."
+            )
 
 
 def read_time(time: Table, reading: Reading) -> Times:
@@ -75,14 +87,20 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
         return
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
+    dated = [c for c in others if _NAMES_A_MONTH.search(name := c.name.lower()) or name in vocabulary.MONTHS]
+    if 2 * len(dated) > max(5, len(others)):
+        raise InputError(
+            f"Column names like {quote(dated[0])} are no known form of date. Keep one column for each date, "
+            "named like 2024-01-31, or pass --time none to go by row numbers."
+        )
     for column in others:
         texts = column.sample
         days = all(re.fullmatch(r"\d\d?\.? ?([^\W\d]{4,}|[^ -~]{3,})\.?", text) for text in texts)  # 5 maja
         if len(set(texts)) < 2 or (column.numeric and not days):
             continue
         doubt = f"{quote(texts[0])} in column {quote(column)} is no known form of date."
-        alike = [text for text in in_english(texts, bare=days) if _LIKE_A_DATE.search(text.lower())]
-        if 2 * len(alike) > len(texts):
+        short = [text.lower() for text in in_english(texts, bare=days) if len(text) <= _LONGEST_DATE]
+        if 2 * sum(bool(_LIKE_A_DATE.search(text)) for text in short) > len(texts):
             raise InputError(
                 f"{doubt} Write the dates like 2024-01-31, or pass --time with --date-format, "
                 f"or --time none to go by row numbers. {reading.cause}".strip()

@@ -81,7 +81,8 @@ def read_clocks(cells: Cells) -> Times:
     ticks = np.array([clock[0] if clock else NO_TIME for clock in clocks], np.int64)
     offsets = {text: clock[1] for text, clock in zip(texts, clocks, strict=True) if text and clock}
     zones = [offset for offset in offsets.values() if offset is not None]
-    are_ranges = len(set(zones)) == len(zones) > 2 and max(zones) <= 0  # 08:00-09:00, 09:00-10:00
+    chained = len(zones) > 2 or np.isin(np.negative(zones), ticks[1:]).any()  # 08:00-09:00, 09:00-10:00
+    are_ranges = len(set(zones)) == len(zones) > 1 and max(zones) <= 0 and chained
     if not zones or are_ranges:
         return Times(ticks[codes])
     if bare := [text for text, offset in offsets.items() if offset is None]:
@@ -130,6 +131,8 @@ def _from_text(column: Column, reading: Reading) -> Times:
     codes, texts = distinct(dates)
     days, clocks = _finest(list(map(parse_day, in_english(texts)))), read_clocks(times)
     conventions = [key for key in _CONVENTIONS if any(key in day.meanings for day in days)] or [""]
+    if "month" in conventions and column.words & vocabulary.MONTH:
+        conventions = ["month"]  # whose 13th, a year's total, must not make weeks of them
     if (order := reading.options.date_order) and not set(conventions).isdisjoint(_ORDERS):
         conventions = [order]
     options = {key: np.array([day.tick(key) for day in days], np.int64) for key in conventions}

@@ -150,7 +150,8 @@ def _roles(table: Table) -> dict[str, Column]:
 
 def _roles_by_name(column: Column) -> list[str]:
     words = [word for word in vocabulary.name_words(column.name) if word not in vocabulary.NAME_FILLER]
-    words = words[words.index("date") + 1 :] if "date" in words else words  # arrival_date_year
+    words = words[words.index("date") + 1 :] if "date" in words[:-1] else words  # arrival_date_year
+    words = words[:1] if words[1:2] == ["of"] and words[-1] == "date" else words  # Year of Order Date
     if words == ["day", "of", "year"]:
         return ["yearday"]
     if words and set(words) <= vocabulary.PERIOD | {"column"}:  # M01, Q1 or Jan say themselves what they are

@@ -99,7 +99,7 @@ def _digits_alone(first: str, *rest: str) -> Day:
     if rest:
         year, part = (first, *rest) if len(first) == 4 else (*rest, first)
         season = _tick(year) if int(part) in (int(first) + 1, (int(first) + 1) % 100) else NO_TIME  # 2019/20
-        inside = {"month": _tick(year, int(part)), "week": _week(year, part)} if len(part) <= 2 else {}
+        inside = {"month": _tick(year, int(part)), "week": _week(year, part)} if len(part) <= 3 else {}
         return Day(inside | {"season": season} if len(year) == 4 else {}, 1)
     if len(first) == 6:  # 202401 or 240131
         day = _tick(first[:2], int(first[2:4]), int(first[4:]))
