@@ -39,6 +39,8 @@ def find_header(sheet: Sheet, table: Section, since: int, reading: Reading) -> t
     body = _typical_rows(sheet, table)
     top = max(since, table.start - _HEADING_ROWS)
     first = _first_data_row(sheet, range(table.start, table.end), body)
+    if table.names.names_times():  # its first series may have no values
+        first = min(max(first, table.first), table.first + 3)
     time = set(reading.option("time") or [None])
     header = reading.option("header", lambda n: top < n <= first and time <= set(map(as_seen, sheet[n - 1])))
     if header is None:
@@ -79,7 +81,7 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
     def is_data(index: int, row: Row) -> bool:
         found = [kind for place, kind in enumerate(row.kinds) if place in numbers and kind is not Kind.BLANK]
         if dates:  # "From, 2024-01-01" has a date too, but no number beside it, and few rows like it
-            alike = 1 if min(dates) == 0 or Kind.NUMBER in found or not numbers else 5
+            alike = 1 if Kind.NUMBER in found or not numbers else 5
             return all(
                 is_any_date("".join(sheet[n][min(dates) :][:1])) for n in range(index, rows.stop)[:alike]
             )

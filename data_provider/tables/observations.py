@@ -160,5 +160,5 @@ def _counts_rows(column: Column, values: Floats, reading: Reading) -> bool:
     if len(values) < 3 or not set() < column.words <= (vocabulary.COUNTER | {"id"}) - {"t"}:
         return False
     if column.name == "Unnamed: 0" or (column.name == "column 1" and reading.conclusions.get("header")):
-        return not (values % 1).any() and len(pd.unique(values)) == len(values)
+        return not (values[:1000] % 1).any() and pd.Index(values[:1000]).is_unique
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

@@ -5,10 +5,10 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Table, as_text, filled, first_bytes, named, sample
+from ssmcast.data_provider.tables.cells import Cells, Mask, Table, as_text, filled, first_bytes, named, sample
 from ssmcast.data_provider.tables.header import Section, find_header
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.sheet import Kind, Row, Sheet
+from ssmcast.data_provider.tables.sheet import JUDGED_COLUMNS, Kind, Row, Sheet
 from ssmcast.errors import InputError
 
 _MOST_HEADING_ROWS = 1000  # looked at one by one
@@ -51,7 +51,7 @@ def _find_sections(sheet: Sheet) -> list[Section]:
         first = start + 1 + len(rest)
         first += first < end and sheet[first].names_times()
         rows = [sheet[index] for index in range(start, first) if not sheet[index].is_comment()]
-        names = max(rows, key=lambda row: len(row.filled), default=Row())
+        names = max(rows, key=lambda row: (row.names_times(), len(row.filled)), default=Row())
         if first < end and len(names.filled) > 1:
             titles = [", ".join(names.filled), *(row.filled[0] for row in rows if len(row.filled) == 1)]
             found[start] = Section(start, first, end, names, titles[-1])
@@ -59,13 +59,15 @@ def _find_sections(sheet: Sheet) -> list[Section]:
 
 
 def _without_digits(sheet: Sheet) -> list[int]:
-    """The rows that lack a number or date in the first column of such. In ASCII, those begin below ':'."""
-    samples = enumerate(list(sample(column, 8)) for column in sheet.usual)
-    place = next((n for n, cells in samples if 2 * sum(cell < ":" for cell in cells) > len(cells)), None)
+    """The rows that lack a number or date in the first column of such."""
+    initials = enumerate([cell[0].isalpha() for cell in sample(column, 8)] for column in sheet.usual)
+    place = next((n for n, letters in initials if letters and np.mean(letters) <= 0.5), None)
     if place is None:
         return []
-    first = first_bytes(sheet.usual[place])
-    lacking = (first >= ord(":")) | (first == ord("#")) | ~filled(sheet.usual[place])
+    blank = ~filled(sheet.usual[place])
+    for column in sheet.usual[:JUDGED_COLUMNS:-JUDGED_COLUMNS]:  # with time across, a series may begin late
+        blank &= ~filled(column) | _begins_with_a_word(column)
+    lacking = blank | _begins_with_a_word(sheet.usual[place])
     return sheet.where(lacking, lambda row: not "".join(row[place:])[:1].isdigit())
 
 
@@ -73,6 +75,12 @@ def _length(sheet: Sheet, section: Section) -> int:
     """Less the blank rows and titles among its first ones, which are all that a preamble has."""
     rows = range(section.first, section.end)
     return len(rows) - sum(len(sheet[n].filled) < 2 or Kind.NUMBER not in sheet[n].kinds for n in rows[:12])
+
+
+def _begins_with_a_word(cells: Cells) -> Mask:
+    """Or with #. In UTF-8, digits lie below ':', and signs such as £, € and minus begin with C2 or E2."""
+    first = first_bytes(cells)
+    return (((first >= ord(":")) & (first != 0xC2) & (first != 0xE2)) | (first == ord("#"))) & filled(cells)
 
 
 def _has_times(sheet: Sheet, section: Section) -> bool:
@@ -92,6 +100,8 @@ def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     rows = sheet[before.middle], sheet[section.middle]
     alike = len({(len(row), row.kinds[0]) for row in rows}) == 1
     heading = across or new_names[:1] == old_names[:1] or any(map(vocabulary.is_time, new_names))
+    if before.names.names_times() and not across and len(sheet[section.start].filled) > 1:
+        return True  # series without values
     if section.first == section.start + 1 and (new_names == old_names or (alike and not heading)):
         return True
     extended = bool(old_names) and new_names[: len(old_names)] == old_names

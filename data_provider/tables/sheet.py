@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from enum import Enum
 from functools import cached_property, lru_cache
-from itertools import pairwise, zip_longest
+from itertools import compress, islice, pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +40,9 @@ class Row(list[str]):
 
     @cached_property
     def kinds(self) -> list[Kind]:
-        return list(map(kind_of, self[:JUDGED_COLUMNS]))
+        """Up to its last judged cell. Blanks do not count, as a series across may begin late."""
+        beyond = islice(compress(range(len(self)), self), JUDGED_COLUMNS, None)
+        return list(map(kind_of, self[: next(beyond, None)]))
 
     @cached_property
     def filled(self) -> list[str]:
@@ -69,7 +71,7 @@ class Row(list[str]):
         return unnamed or self._has_years()
 
     def names_times(self) -> bool:
-        corner, *others = self.kinds[:12]
+        corner, *others = self.kinds[:12] or [Kind.BLANK]
         dates = others.count(Kind.DATE) > 2 and Kind.NUMBER not in others and corner is not Kind.DATE
         return corner is not Kind.NUMBER and (dates or self._has_years())
 

@@ -98,3 +98,33 @@ def test_headings_that_leave_the_year_open_are_refused(read, header, message):
     rows = (f"{n if 'year' in header else f'shop {n}'},3,1,4,1,5,9\n" for n in (2021, 2022, 2023))
     with pytest.raises(InputError, match=message):
         read(header + "\n" + "".join(rows))
+
+
+def test_series_that_begin_late_start_no_table(read):
+    days = pd.date_range("2024", periods=100).strftime("%Y-%m-%d")
+    names = pd.MultiIndex.from_product([["Bags", "Day creams", "Soap"], list("abc")], names=["kind", "shop"])
+    table = pd.DataFrame(1.0, names, days)
+    table.iloc[3:5, :60] = np.nan
+    assert np.diff(read(table.to_csv()).bounds).tolist() == [100] * 3 + [40, 40] + [100] * 4
+
+
+@pytest.mark.parametrize("since", [1960, 2005])
+def test_an_indicator_that_few_countries_and_years_have(read, since):
+    years, known = range(1960, 2024), [20, 21, 30]
+    header = ["Country Name", "Indicator Name", *map(str, years)]
+    rows = [
+        [
+            f"Land {chr(256 + n)}",
+            "Income per day",
+            *("1.5" * (n in known and y >= since) for y in years),
+        ]
+        for n in range(40)
+    ]
+    series = read("Last Updated Date,2024-06-28\n\n" + "\n".join(map(",".join, [header, *rows])))
+    assert np.diff(series.bounds).tolist() == [2024 - since] * 3
+
+
+def test_merged_years_above_their_quarters(read):
+    heading = ",2021,,,,2022,,,,2023,,,\nshop" + ",Q1,Q2,Q3,Q4" * 3
+    series = read(heading + "".join(f"\n{shop}" + ",3,1,4,1" * 3 for shop in "ab"))
+    assert (str(series.frequency), series.bounds.tolist()) == ("quarterly", [0, 12, 24])

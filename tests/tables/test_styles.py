@@ -16,6 +16,14 @@ CLOCKS = [" %H:%M", "T%H:%M:%S", " %I:%M %p", " %H.%M.%S"]
 MARKS = [("", "."), (",", "."), ("", ","), (".", ","), ("\u00a0", ","), ("'", ".")]
 DRESS = ["{}", " {} ", "${}", "{} €", "{}%"]
 NAMES = ["sales", "Côte, nord", 'T "max" (°C)', "a;b", "=1+1", "visitors per day"]
+TITLES = [
+    [],
+    [["Monthly report"], []],
+    [["# exported by a program"]],
+    [["Site", "Oslo"], []],
+    [["Sales"], ["January 2024"]],
+    [["Printed", "Rows"], ["2024-02-01", "120"], []],
+]
 
 
 @st.composite
@@ -49,9 +57,7 @@ def written(draw, table):
 
     rows = [[cell(value) for value in row] for row in table.itertuples(index=False)]
     rows = rows[:: draw(st.sampled_from([1, -1]))]
-    above = draw(
-        st.sampled_from([[], [["Monthly report"], []], [["# exported by a program"]], [["Site", "Oslo"], []]])
-    )
+    above = draw(st.sampled_from(TITLES))
     below = draw(st.sampled_from([[], [["Total", *rows[0][1:]]], [[], ["Source: our own figures"]]]))
     text = io.StringIO()
     csv.writer(
@@ -80,6 +86,37 @@ def test_any_style_reads_back_the_same(tmp_path_factory, table, data):
         )
         raise
     pd.testing.assert_frame_equal(found, table)
+
+
+@settings(max_examples=60)
+@given(data=st.data())
+def test_time_across_reads_back_the_same(tmp_path_factory, data):
+    def one_of(*choices):
+        return data.draw(st.sampled_from(choices))
+
+    freq, form = one_of(("YS", "%Y"), ("MS", "%b %Y"), ("MS", "%Y-%m"), ("D", "%Y-%m-%d"), ("D", "%d.%m.%Y"))
+    stamps = pd.date_range("1970", periods=one_of(4, 15, 55), freq=freq, unit="us")
+    ids = one_of(["Kiel", "Ulm"], ["007", "12", "300"], [f"#{n}" for n in range(40)])
+    random = np.random.default_rng(one_of(0, 1, 2))
+    values = random.integers(3, 999, (len(ids), len(stamps))).astype(float)
+    values[np.arange(len(stamps)) < random.integers(0, one_of(1, len(stamps)), (len(ids), 1))] = np.nan
+    total = one_of(0, 1)
+    names = [one_of("shop", "", "Row Labels"), *stamps.strftime(form), *["Total"] * total]
+    status = ["", *["Actual"] * (len(stamps) - 1), "Forecast", *[""] * total]
+    rows = [
+        [name, *("" if np.isnan(value) else f"{value:.0f}" for value in row), *["5000"] * total]
+        for name, row in zip(ids, values, strict=True)
+    ]
+    heading, below = (
+        one_of([names], [status, names], [names, status]),
+        one_of([], [[], ["Source: our tills"]]),
+    )
+    path = tmp_path_factory.mktemp("across") / "table.csv"
+    with path.open("w", newline="") as file:
+        csv.writer(file, delimiter=one_of(*",;\t")).writerows([*one_of(*TITLES), *heading, *rows, *below])
+    long = pd.DataFrame({"ds": np.tile(stamps, len(ids)), "unique_id": np.repeat(ids, len(stamps))})
+    expected = long.assign(value=values.ravel()).dropna(ignore_index=True)
+    pd.testing.assert_frame_equal(read_table(path), expected)
 
 
 @given(table=tables())

@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
-from pyarrow import py_buffer
 from xopen import xopen
 
 from ssmcast.data_provider.tables import limits
@@ -37,7 +36,7 @@ def read_source(source: object, reading: Reading) -> Table:
         raise InputError(f"The file cannot be opened ({cause}). Check its path.") from error
     raw = _unpack(raw, reading)
     if raw.startswith(_PARQUET):
-        return read_parquet(py_buffer(raw), reading)
+        return read_parquet(raw, reading)
     if raw.startswith((_ZIP, _OLD_EXCEL)):
         return read_workbook(raw, reading)
     raw = to_utf8(raw, reading)

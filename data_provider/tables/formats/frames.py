@@ -23,14 +23,17 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 pa.array(pd.array([], "period[D]"))  # teaches Arrow pandas' periods, which it would read as whole numbers
 
 
-def read_parquet(source: pa.Buffer | Path, reading: Reading) -> Table:
+def read_parquet(source: bytes | Path, reading: Reading) -> Table:
     """From a file's bytes, or from a folder."""
-    from pyarrow.dataset import ParquetFileFormat as Format
+    from pyarrow.parquet import ParquetFile
 
     with limits.unless_damaged():
-        rows = parquet_files(source) if isinstance(source, Path) else Format().make_fragment(source)
-        limits.check_shape(rows.count_rows(), len(rows.scanner().projected_schema))
-        return read_frame(from_arrow(rows.to_table()), reading)
+        if isinstance(source, Path):
+            limits.check_shape((files := parquet_files(source)).count_rows(), len(files.schema))
+            return read_frame(from_arrow(files.to_table()), reading)
+        file = ParquetFile(pa.BufferReader(source))
+        limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
+        return read_frame(from_arrow(file.read()), reading)
 
 
 def parquet_files(path: Path) -> "Dataset":
