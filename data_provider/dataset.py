@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ssmcast.data_provider.layout import Layout, last_observed
+from ssmcast.data_provider.layout import Layout
 from ssmcast.data_provider.names import match_names
 from ssmcast.data_provider.scaling import Floats, Scaler, left_its_scale
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.series import SeriesSet, last_observed
 
 
 @dataclass(frozen=True)

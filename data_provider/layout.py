@@ -12,7 +12,7 @@ from ssmcast.config.schema import Config, Count
 from ssmcast.data_provider.cycles import find_cycles
 from ssmcast.data_provider.frequency import Frequency
 from ssmcast.data_provider.names import match_names
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.series import SeriesSet, last_observed
 from ssmcast.data_provider.tables import ReadOptions
 from ssmcast.errors import InputError, listed, unknown
 
@@ -130,12 +130,6 @@ def spelled_as(series: SeriesSet, wanted: list[str]) -> SeriesSet:
     }
     labels = {new.get(name, name): cells for name, cells in series.labels.items()}
     return replace(series, columns=[new.get(name, name) for name in series.columns], labels=labels)
-
-
-def last_observed(observed: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Per series and column of `observed`, the number of rows up to and including its last True."""
-    counts = np.arange(1, len(observed) + 1, dtype=np.int32)[:, None]
-    return np.maximum(np.maximum.reduceat(observed * counts, bounds[:-1]) - bounds[:-1, None], 0)
 
 
 def _live_columns(series: SeriesSet, names: list[str], keep: list[str]) -> list[str]:

@@ -17,6 +17,12 @@ def spanned(starts: Ints, stops: Ints) -> Ints:
     return np.arange(lengths.sum()) + np.repeat(stops - lengths.cumsum(), lengths)
 
 
+def last_observed(observed: NDArray[np.bool_], bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Per series and column of `observed`, the number of rows up to and including its last True."""
+    counts = np.arange(1, len(observed) + 1, dtype=np.int32)[:, None]
+    return np.maximum(np.maximum.reduceat(observed * counts, bounds[:-1]) - bounds[:-1, None], 0)
+
+
 @dataclass(frozen=True)
 class SeriesSet:
     """One or many series with the same columns, stored one after another."""

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import DAY, HOUR, Frequency, Ints
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.series import SeriesSet, last_observed
 from ssmcast.data_provider.tables import limits
-from ssmcast.data_provider.tables.cells import Floats, Mask
+from ssmcast.data_provider.tables.cells import Mask
 from ssmcast.data_provider.tables.reading import Reading, count, moment, quote
 from ssmcast.errors import InputError
 
@@ -107,21 +107,23 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading, events: bool) -> Series
         name: pd.Series(texts, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
         for name, texts in rows.labels.items()
     }
-    rows = replace(_keep(rows, fresh, reading), values=np.array(values, np.float64, order="C"), labels=labels)
+    sums = np.array(values, np.float64, order="C")
     if rule == "sum" and not events:
-        _blank_unfinished_sums(rows, grouped.count().to_numpy() / np.bincount(groups)[1:, None], reading)
-    return rows
+        stops, columns = _stops_within_a_step(rows, fresh, reading)
+        sums[groups[stops] - 1, columns] = np.nan
+    return replace(_keep(rows, fresh, reading), values=sums, labels=labels)
 
 
-def _blank_unfinished_sums(rows: SeriesSet, filled: Floats, reading: Reading) -> None:
-    """Where a column that is usually `filled` stops within a step, its sum would pass for a collapse."""
-    stops = np.roll(filled, -1, axis=0) == 0
-    stops[rows.bounds[1:] - 1] = True
-    unfinished = stops & (filled > 0) & (filled < 0.9) & (np.quantile(filled, 0.6, axis=0) == 1)
-    for row, column in np.argwhere(unfinished)[:1]:
-        where = f"{quote(rows.columns[column])} at {_where(rows, row)}"
-        reading.note(f"Left out {count(unfinished.sum(), 'sum')} of only a part of a step, as in {where}.")
-    rows.values[unfinished] = np.nan
+def _stops_within_a_step(rows: SeriesSet, fresh: Mask, reading: Reading) -> tuple[Ints, Ints]:
+    """The rows from which a well-filled column is blank, and those columns. Its sum would pass for a fall."""
+    seen, starts = ~np.isnan(rows.values), rows.bounds[:-1, None]
+    lengths = last_observed(seen, rows.bounds)
+    well_filled = np.add.reduceat(seen, starts[:, 0], dtype=np.int64) > 0.9 * lengths
+    series, columns = np.nonzero(well_filled & ~np.r_[fresh, True][starts + lengths])
+    if len(stops := (starts + lengths)[series, columns]):
+        where = f"{quote(rows.columns[columns[0]])} at {_where(rows, stops[0])}"
+        reading.note(f"Left out {count(len(stops), 'sum')} of only a part of a step, as in {where}.")
+    return stops, columns
 
 
 def gaps_after(rows: SeriesSet) -> tuple[Ints, Ints]:

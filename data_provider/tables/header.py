@@ -87,7 +87,7 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
             )
         below = sheet[min(index + 1, rows.stop - 1)].kinds
         twin = len(row.filled) > 2 and row.kinds == below
-        leads = 0 not in numbers or row.kinds[0] is Kind.NUMBER or twin
+        leads = 0 not in numbers or twin or (row[0] != "" and row.kinds[0] is not Kind.WORD)
         heads = row.counts_up() or below.count(Kind.DATE) > 2  # as the years above their months do
         return leads and not heads and 2 * found.count(Kind.NUMBER) > len(found)
 
@@ -131,7 +131,7 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
         block += [index for index in upwards if len(used) > 2 and all(merit(index)[:2])]
     # Of equals the nearest is the header, unless they list facts about one series: 'Unit, Index'.
     best = max(block, key=merit, default=-1)
-    listing = len(used) == 2 and any(sheet[index].has_values() for index in block if index > best)
+    listing = len(used) == 2 and any(Kind.DATE in sheet[index].kinds for index in block if index > best)
     return (max(block[::-1], key=merit) if listing else best) + 1
 
 

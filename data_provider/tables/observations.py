@@ -120,7 +120,7 @@ def _no_numbers(table: Table, reading: Reading) -> InputError:
 def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, Times, Table] | None:
     """The rows that have a time, without its columns; their times; and the key of their series."""
     times, rest = timing.read_time(time, reading), without(table, time)
-    if not (timed := (ticks := times.ticks) != NO_TIME).all():
+    if not (timed := times.ticks != NO_TIME).all():
         times, rest = times.picked(lambda ticks: ticks[timed]), without(only(table, timed), time)
     rest = panel.filled_down(rest, times.instants, reading)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
@@ -129,36 +129,43 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
         if len(pd.unique(times.ticks)) < 0.9 * entries:
             return None  # it goes round, like a month without its year
     if not timed.all():
-        rows.account_for_untimed(table, time, ticks, reading)
+        rows.account_for_untimed(table, time, timed, reading)
     return rest, times, key
 
 
 def _read_columns(table: Table, decimals: dict[Column, str], reading: Reading) -> Columns:
     """Numbers for the columns that have a decimal mark and bear it out, and text for the others."""
     columns: Columns = {}
+    headed = bool(reading.conclusions.get("header"))
     several = sum(column in decimals for column in table) > 1
     for column, name in zip(table, reading.unique(["ds", "unique_id", *map(str, table)])[2:], strict=True):
         values = read_numbers(column, decimals[column], reading) if column in decimals else None
-        if values is not None and several and _counts_rows(column, values, reading):
+        if values is not None and several and _counts_rows(column, values, headed):
             reading.note(f"{quote(column)} only counts the rows, and is left out.")
-        elif values is None or (several and _holds_codes(column, reading)):
+        elif values is None or (several and _holds_codes(column)):
             columns[name] = column.text
         else:
             columns[name] = values
+            if reading.typed and _is_padded(column):
+                reading.note(f"The text in {quote(column)} is read as numbers, without its leading zeros.")
     return columns
 
 
-def _holds_codes(column: Column, reading: Reading) -> bool:
-    """The postcode 01067 is not 1,067. In a text file, an amount may be padded with zeros too."""
-    named = column.is_text and (reading.typed or column.words & vocabulary.KEY)
-    padded = named and any(re.fullmatch(r"0\d+", text) for text in column.sample)
-    return bool(padded) or vocabulary.name_words(column.name)[-1:] == ("id",)
+def _holds_codes(column: Column) -> bool:
+    """The postcode 01067 is not 1,067. Under another name, zeros may pad an amount."""
+    last = "".join(vocabulary.name_words(column.name)[-1:])
+    return last == "id" or (last in vocabulary.CODE and _is_padded(column))
 
 
-def _counts_rows(column: Column, values: Floats, reading: Reading) -> bool:
+def _is_padded(column: Column) -> bool:
+    return column.is_text and any(re.match(r"0\d", text) for text in column.sample)
+
+
+def _counts_rows(column: Column, values: Floats, headed: bool) -> bool:
     """By its name. A frame's index has none, and may have been filtered or shuffled."""
-    if len(values) < 3 or not set() < column.words <= (vocabulary.COUNTER | {"id"}) - {"t"}:
+    named = column.name == "#" or set() < column.words <= (vocabulary.COUNTER | {"id"}) - {"t"}
+    if not named or len(values) < 3:
         return False
-    if column.name == "Unnamed: 0" or (column.name == "column 1" and reading.conclusions.get("header")):
+    if column.name == "Unnamed: 0" or (column.name == "column 1" and (np.diff(values) > 0).all() and headed):
         return not (values[:1000] % 1).any() and pd.Index(values[:1000]).is_unique
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

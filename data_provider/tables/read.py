@@ -12,7 +12,7 @@ import pandas as pd
 
 from ssmcast.data_provider.clock import changes_of
 from ssmcast.data_provider.frequency import Frequency
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.series import SeriesSet, last_observed
 from ssmcast.data_provider.tables.cells import Cells, distinct, give_back_memory
 from ssmcast.data_provider.tables.formats.files import read_source
 from ssmcast.data_provider.tables.grid import regularise
@@ -159,8 +159,7 @@ def _report_blanks(series: SeriesSet, reading: Reading, ahead: bool) -> None:
         reading.note(f"No values in {quote(empty)}.")
     counts[counts == len(blank)] = 0
     if ahead:
-        lasts = np.maximum.reduceat(~blank * np.arange(1, len(blank) + 1)[:, None], series.bounds[:-1])
-        future = series.bounds[1:, None] - np.maximum(lasts, series.bounds[:-1, None])
+        future = np.diff(series.bounds)[:, None] - last_observed(~blank, series.bounds)
         counts = np.maximum(counts - future.sum(axis=0), 0)
     if counts.any():
         reading.note(f"{count(counts.sum(), 'missing value')} in {quote(compress(series.columns, counts))}.")

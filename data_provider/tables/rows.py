@@ -4,23 +4,23 @@ import re
 
 import numpy as np
 
-from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables.cells import Mask, Table, filled, only, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote
-from ssmcast.data_provider.tables.time.spellings import NO_TIME, is_date, parse_day
-from ssmcast.data_provider.tables.vocabulary import TOTAL, is_named
+from ssmcast.data_provider.tables.time.months import in_english
+from ssmcast.data_provider.tables.time.spellings import is_date, parse_day
+from ssmcast.data_provider.tables.vocabulary import TIME, TOTAL, is_named
 from ssmcast.errors import InputError
 
 _SPANS = {12: "yearly", 6: "half-yearly", 3: "quarterly", 1: "monthly"}
-_MISTYPED_DATE = re.compile(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+\D+\W\d{4}")
+_MISTYPED_DATE = re.compile(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+[^\W\d]+\W+\d{4}")
 _NUMBER = re.compile(r"\d+")
 _REMEDY = "pass --time, --date-order or --date-format"
 
 
-def account_for_untimed(table: Table, time: Table, ticks: Ints, reading: Reading) -> None:
+def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading) -> None:
     """Rows without a time are left out and named. A date that cannot be is for the user to correct."""
-    timed = ticks != NO_TIME
-    usual, holes = " ".join(_row(time, timed.argmax())), _in_holes(ticks[timed])[timed.cumsum()[~timed]]
+    usual = " ".join(_row(time, timed.argmax()))
+    foreign = in_english(time[0].sample) is not time[0].sample  # then a month's name may be unknown
     table, time = only(table, ~timed), only(time, ~timed)
     rows, left = time[0].rows, has_content(table, len(time[0].rows))
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
@@ -33,8 +33,8 @@ def account_for_untimed(table: Table, time: Table, ticks: Ints, reading: Reading
     with_values = np.flatnonzero(left & has_content(without(table, time), len(rows)))
     for index in with_values[:1000]:
         stamp = " ".join(parts := _row(time, index))
-        alike = holes[index] and len(_NUMBER.findall(stamp)) == len(_NUMBER.findall(usual))
-        meant = _MISTYPED_DATE.fullmatch(stamp) or (alike and not is_named(stamp, TOTAL))
+        alike = foreign and len(_NUMBER.findall(stamp)) == len(_NUMBER.findall(usual))
+        meant = _MISTYPED_DATE.fullmatch(stamp) or (alike and not is_named(stamp, TOTAL | TIME))
         if len(parts) == len(time) and (meant or not timed.any()):
             where = f"in row {rows[index]:,} of {quote(time)}"
             raise InputError(f"{quote(stamp)} {where} is not a date. Correct it, or {_REMEDY}.")
@@ -48,12 +48,6 @@ def _span(text: str, usual: str) -> int:
     """The months that a row sums up, if it does. Among months, the 13th is the year."""
     months = parse_day(text).months if is_date(text) else 0
     return months if months > parse_day(usual).months else 12 * (months == 1 and text.endswith("13"))
-
-
-def _in_holes(ticks: Ints) -> Mask:
-    """For each place before, between and after these times, whether a step is missing there."""
-    steps = np.diff(ticks) * np.sign(ticks[-1:] - ticks[:1])
-    return np.r_[False, steps > 1.5 * steps[steps > 0].min(initial=2**62), False]
 
 
 def drop_blanks_and_total(table: Table, reading: Reading) -> Table:

@@ -8,7 +8,7 @@ from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Cells, Mask, Table, as_text, filled, first_bytes, named, sample
 from ssmcast.data_provider.tables.header import Section, find_header
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.sheet import JUDGED_COLUMNS, Kind, Row, Sheet
+from ssmcast.data_provider.tables.sheet import JUDGED_COLUMNS, Kind, Row, Sheet, kind_of
 from ssmcast.errors import InputError
 
 _MOST_HEADING_ROWS = 1000  # looked at one by one
@@ -46,16 +46,22 @@ def _find_sections(sheet: Sheet) -> list[Section]:
     end = len(sheet)
     found = {0: Section(0, 1, end, sheet[0], "") if sheet[0].names_times() else Section(0, 0, end, Row(), "")}
     wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not sheet[index].has_values()]
-    for _, pairs in groupby(enumerate(wordy), lambda pair: pair[1] - pair[0]):
+    wordy += [index for index in range(min(end - 1, 12)) if _heads_times(sheet, index + 1)][:1]
+    for _, pairs in groupby(enumerate(sorted(set(wordy))), lambda pair: pair[1] - pair[0]):
         start, *rest = (index for _, index in pairs)
         first = start + 1 + len(rest)
-        first += first < end and sheet[first].names_times()
+        first += first < end and _heads_times(sheet, first)
         rows = [sheet[index] for index in range(start, first) if not sheet[index].is_comment()]
         names = max(rows, key=lambda row: (row.names_times(), len(row.filled)), default=Row())
         if first < end and len(names.filled) > 1:
             titles = [", ".join(names.filled), *(row.filled[0] for row in rows if len(row.filled) == 1)]
             found[start] = Section(start, first, end, names, titles[-1])
     return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
+
+
+def _heads_times(sheet: Sheet, index: int) -> bool:
+    """As against a row of data that has several dates, like the one below it."""
+    return sheet[index].names_times() and sheet[min(index + 1, len(sheet) - 1)].kinds.count(Kind.DATE) < 3
 
 
 def _without_digits(sheet: Sheet) -> list[int]:
@@ -74,7 +80,8 @@ def _without_digits(sheet: Sheet) -> list[int]:
 def _length(sheet: Sheet, section: Section) -> int:
     """Less the blank rows and titles among its first ones, which are all that a preamble has."""
     rows = range(section.first, section.end)
-    return len(rows) - sum(len(sheet[n].filled) < 2 or Kind.NUMBER not in sheet[n].kinds for n in rows[:12])
+    idle = sum(len(sheet[n].filled) < 2 or Kind.NUMBER not in sheet[n].kinds for n in rows[:12])
+    return (len(rows) - idle) * (2 if section.names.names_times() else 1)  # one row across is a whole series
 
 
 def _begins_with_a_word(cells: Cells) -> Mask:
@@ -89,32 +96,38 @@ def _has_times(sheet: Sheet, section: Section) -> bool:
     return (
         any(kind is not Kind.WORD for kind in timed)
         or Kind.DATE in kinds[: None if section.end - section.first > 12 else 1]
-        or (bool(section.names) and section.names.names_times())
+        or section.names.names_times()
     )
 
 
 def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
-    across = section.names.names_times()  # its corner may hold a title
+    across, adjoins = section.names.names_times(), section.first == section.start + 1
+    if before.names.names_times() and not across:  # series without values have no words below the times
+        below = zip(section.names, before.names.kinds, strict=False)
+        worded = any(kind_of(cell) is Kind.WORD for cell, kind in below if kind in (Kind.DATE, Kind.NUMBER))
+        return len(sheet[section.start].filled) > 1 or not worded
+    # With time across, the corner may hold a title.
     old_names, new_names = (list(map(str.lower, filter(None, s.names[across:]))) for s in (before, section))
     rows = sheet[before.middle], sheet[section.middle]
-    alike = len({(len(row), row.kinds[0]) for row in rows}) == 1
     heading = across or new_names[:1] == old_names[:1] or any(map(vocabulary.is_time, new_names))
-    if before.names.names_times() and not across and len(sheet[section.start].filled) > 1:
-        return True  # series without values
-    if section.first == section.start + 1 and (new_names == old_names or (alike and not heading)):
+    note = not heading and len({(len(row), row.kinds[0]) for row in rows}) == 1
+    if adjoins and (new_names == old_names or note):
         return True
-    extended = bool(old_names) and new_names[: len(old_names)] == old_names
-    interrupted = alike and not heading and _has_times(sheet, before)
-    if new_names != old_names and not ((extended or interrupted) and _length(sheet, before) > 1):
-        return False
-    first = enumerate(zip(before.names, rows[0].kinds, strict=False))
+    extended = adjoins and bool(old_names) and new_names[: len(old_names)] == old_names
+    resumes = (extended or (note and _has_times(sheet, before))) and _length(sheet, before) > 1
+    return (resumes or new_names == old_names) and not _starts_over(sheet, before, section)
+
+
+def _starts_over(sheet: Sheet, before: Section, section: Section) -> bool:
+    """Whether most of its times and names have come before."""
+    first = enumerate(zip(before.names, sheet[before.middle].kinds, strict=False))
     keys = [0, *(n for n, (name, kind) in first if kind in _LABELS or vocabulary.is_named(name, _KEYS))]
     old, new = (
         set(zip(*(columns[place].to_pylist() for place in keys), strict=True))
         for columns in (sheet.columns(part.first, part.end, keys[-1] + 1) for part in (before, section))
     )
-    return 2 * len(old & new) <= min(len(old), len(new))
+    return 2 * len(old & new) > min(len(old), len(new))
 
 
 def _refuse_long_rows(sheet: Sheet, rows: range, width: int) -> None:

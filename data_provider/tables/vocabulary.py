@@ -78,8 +78,9 @@ TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year jahr annee ano anno jaar
 COUNTER = _words("t step timestep index idx no nr row column unnamed rownames instant record")
 
 SERIES = _words("unique_id series_id item_id")
-KEY = _words(
-    "id code key nbr nr no number series store shop item sku product article dept department "
+CODE = _words("code zip postcode plz fips sku")
+KEY = CODE | _words(
+    "id key nbr nr no number series store shop item product article dept department "
     "station site sensor meter device ticker symbol country region state city zone location name "
-    "filiale artikel category family type entity zip postcode plz fips"
+    "filiale artikel category family type entity"
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import last_observed
+from ssmcast.data_provider.series import last_observed
 from ssmcast.forecast.demand import Demand, Flags
 from ssmcast.forecast.intermittent import SlowMovers
 from ssmcast.forecast.outlook import Ints, Outlook

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ssmcast.config.schema import Config
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import last_observed
 from ssmcast.data_provider.scaling import within
+from ssmcast.data_provider.series import last_observed
 from ssmcast.errors import InputError, listed
 from ssmcast.forecast.counts import discontinued
 from ssmcast.forecast.newcomers import ANALOGUES

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.dataset import Dataset
-from ssmcast.data_provider.layout import last_observed
 from ssmcast.data_provider.scaling import Floats
-from ssmcast.data_provider.series import SeriesSet
+from ssmcast.data_provider.series import SeriesSet, last_observed
 from ssmcast.errors import InputError, listed
 from ssmcast.forecast.outlook import Ints
 

@@ -128,3 +128,18 @@ def test_merged_years_above_their_quarters(read):
     heading = ",2021,,,,2022,,,,2023,,,\nshop" + ",Q1,Q2,Q3,Q4" * 3
     series = read(heading + "".join(f"\n{shop}" + ",3,1,4,1" * 3 for shop in "ab"))
     assert (str(series.frequency), series.bounds.tolist()) == ("quarterly", [0, 12, 24])
+
+
+@pytest.mark.parametrize("above", ["", "Station,Kiel\nHeight,27\n", "Exported,2024-05-01\nSource,ERP\n\n"])
+def test_one_series_among_rows_with_only_a_comment(read, above):
+    rows = "a,,,,,\nb,,,,,closed\nc,1,2,3,4,\nd,NaN,NaN,NaN,NaN,\ne,NaN,NaN,NaN,NaN,closed\n"
+    assert read(f"{above}shop,{YEARS},comment\n{rows}").values[:, -1].tolist() == [1, 2, 3, 4]
+    assert read(f"{above}shop,{YEARS},comment\n{rows}f,5,6,7,8,\n").ids == ["c", "f"]
+
+
+def test_a_small_table_below_adds_no_series(read):
+    assert read(f"shop,{YEARS}\n{ROWS},,,,\nStatistic,Value,,,\nMean,4,,,\nLeast,1,,,\n").ids == ["a", "b"]
+
+
+def test_names_that_only_begin_like_months(read):
+    assert len(read("SEP1,SEP2,SEP3,SEP4\n5,1,4,1\n2,7,1,8\n9,2,6,5\n").columns) == 4

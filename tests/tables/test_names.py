@@ -98,9 +98,10 @@ def test_ids_that_could_be_amounts_are_found(read, names):
 
 
 def test_codes_keep_their_zeros(save):
-    frame = pd.DataFrame({"ds": pd.date_range("2024", periods=3), "area": "01067", "y": ["1", "5", "2"]})
+    frame = pd.DataFrame({"ds": pd.date_range("2024", periods=3), "zip": "01067", "y": ["01", "05", "12"]})
     assert read_table(frame).iloc[0].tolist()[1:] == ["01067", 1]
-    saved = read_table(save("date,zip,y\n2024-01-01,01067,0005\n2024-01-02,01067,0012\n"))
+    assert "'y' is read as numbers, without its leading zeros" in read_table(frame).attrs["findings"][0]
+    saved = read_table(save("date,zip,meter_reading\n2024-01-01,01067,0005\n2024-01-02,01067,0012\n"))
     assert saved.iloc[0].tolist()[1:] == ["01067", 5]
 
 

@@ -219,6 +219,32 @@ def test_tables_side_by_side_are_not_joined_by_row(read):
     def text(lag):
         return "Date,A,Date,B\n" + "".join(f"2024-01-0{d},1,2024-01-0{d + lag},2\n" for d in (1, 2, 3))
 
-    assert read(text(0)).columns == ["A", "B"]
+    assert read(text(0) + "2024-01-04,1,,\nTotal,4,,6\n").columns == ["A", "B"]
     with pytest.raises(InputError, match="side by side"):
         read(text(4))
+
+
+@pytest.mark.parametrize("stamp", ["12 months to Dec 2023", "Week ending 2024-01-05", "Week of 1 Jan 2024"])
+def test_a_subtotal_that_is_named_for_its_period(read, stamp):
+    assert read("date,v\n" + days(1, 5) + f"{stamp},15\n" + days(8, 12)).values.sum() == 65
+
+
+def test_a_fact_above_the_header_and_a_total_below_it(read):
+    assert read("Period,Daily\ndate,sales\nTotal,45\n" + days(1, 9)).columns == ["sales"]
+
+
+def test_a_wider_table_under_its_own_title_is_another_one(read):
+    text = "date,v\n" + days(1, 9) + "\nForecast\ndate,v,low,high\n" + days(10, 20, after="1,1,")
+    assert (len(read(text).values), read(text, sheet="Forecast").columns) == (9, ["v", "low", "high"])
+
+
+def test_a_first_column_that_begins_late_hides_no_header(read):
+    series = read("a,b,c\n" + "".join(f"{n if n > 20 else 'NA'},{n * 3 % 7},5\n" for n in range(60)))
+    assert (series.columns, len(series.values)) == (["a", "b", "c"], 60)
+
+
+def test_a_row_with_several_dates_and_no_amount_starts_no_table(read):
+    rows = (
+        f"acme,2024-01-{d:02},2024-02-{d:02},2024-03-{d:02},{d if d != 5 else ''}\n" for d in range(1, 21)
+    )
+    assert len(read("customer,ordered,shipped,due,amount\n" + "".join(rows)).values) == 20

@@ -163,10 +163,16 @@ def test_mixed_decimal_marks_are_never_passed_over(read):
     assert "mixes the decimal marks" in series.findings[0]
 
 
-@pytest.mark.parametrize("write", [pd.DataFrame.to_parquet, pd.DataFrame.to_csv])
-def test_the_index_of_a_filtered_frame_is_no_column(tmp_path, write):
-    write(TABLE.set_axis([7, 3, 12, 20]), tmp_path / "table")
+def test_the_index_of_a_filtered_frame_is_no_column(tmp_path, save):
+    TABLE.set_axis([7, 3, 12, 20]).to_parquet(tmp_path / "table")
     pd.testing.assert_frame_equal(read_table(tmp_path / "table"), TABLE)
+    pd.testing.assert_frame_equal(read_table(save(TABLE.set_axis([3, 7, 12, 20]).to_csv())), TABLE)
+    assert "column 1" in read_table(save(TABLE.assign(**{"column 1": [7, 3, 12, 20]}).to_csv(index=False)))
+
+
+def test_a_column_that_numbers_the_rows_is_left_out(save):
+    numbered = TABLE.set_axis(range(1, 5)).to_csv(index_label="#")
+    pd.testing.assert_frame_equal(read_table(save(numbered)), TABLE)
 
 
 def test_periods_in_a_parquet_file_that_another_process_wrote(tmp_path):

@@ -97,3 +97,9 @@ def test_a_column_that_is_mostly_blank_is_summed_to_its_end():
     days = pd.date_range("2024-01-01", periods=28)
     table = pd.DataFrame({"date": days, "y": 1.0, "promo": np.where(days.day_of_week < 2, 1, np.nan)})
     assert read_series(table, ReadOptions(freq="W", duplicates="sum")).values.tolist() == [[7, 2]] * 4
+
+
+def test_a_blank_within_the_last_step_or_a_closure_drops_no_sum():
+    table = pd.DataFrame({"date": pd.date_range("2024-01-01", periods=210), "y": 1.0})
+    table.loc[[*range(10, 21), 206], "y"] = np.nan
+    assert np.nansum(read_series(table, ReadOptions(freq="W", duplicates="sum")).values) == 198

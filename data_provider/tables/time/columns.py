@@ -13,7 +13,7 @@ from ssmcast.errors import InputError
 
 _LONGEST_DATE = 45  # letters; sentences and addresses have years in them too
 _MONTH = "|".join(vocabulary.MONTHS)
-_NAMES_A_MONTH = re.compile(rf"\d\W*({_MONTH})\b|\b({_MONTH})\W*\d|\b(19|20)\d\d-[01]\d\b")
+_NAMES_A_MONTH = re.compile(rf"\d\W*({_MONTH})\b|\b({_MONTH})(\W+|\d)\d|\b(19|20)\d\d-[01]\d\b")
 _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
     | (?![0-9]) \d{{4}}  # or in other digits
@@ -51,8 +51,9 @@ def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Tabl
 
 
 def _refuse_side_by_side(table: Table, date: Column) -> None:
-    for twin in table[table.index(date) + 2 :]:
-        if twin.name == f"{date}.1" and twin.cells != date.cells:
+    for twin in (column for column in table[table.index(date) + 2 :] if column.name == f"{date}.1"):
+        rows = zip(date.text.to_pylist(), twin.text.to_pylist(), strict=True)
+        if sum(day_part(one) != day_part(other) for one, other in rows if one and other and one != other) > 2:
             raise InputError(
                 f"{quote(date)} comes twice with different dates, as in tables that stand side by side. "
                 "Put them one below the other, or name the dates of all columns with --time."
@@ -88,7 +89,7 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
     dated = [c for c in others if _NAMES_A_MONTH.search(name := c.name.lower()) or name in vocabulary.MONTHS]
-    if 2 * len(dated) > max(5, len(others)):
+    if 2 * len(dated) > max(5, len(others)) and not others[0].numeric:  # which names the series
         raise InputError(
             f"Column names like {quote(dated[0])} are no known form of date. Keep one column for each date, "
             "named like 2024-01-31, or pass --time none to go by row numbers."
