@@ -70,7 +70,8 @@ def as_pandas(source: object) -> pd.DataFrame:
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
     """Without pandas' metadata a stored index is a column like any other. Whole numbers stay whole."""
-    names = [re.sub(r"^__index_level_(\d+)__$", r"Unnamed: \1", name) for name in table.column_names]
+    unnamed = {field.name: "Unnamed: 0" if field.type == pa.int64() else "index" for field in table.schema}
+    names = [unnamed[name] if name.startswith("__index_level_") else name for name in table.column_names]
     gappy = {one.type for one in table.columns if one.null_count and pa.types.is_integer(one.type)}
     nullable = {kind: pd.array(np.empty(0, kind.to_pandas_dtype())).dtype for kind in gappy}
     frame = table.replace_schema_metadata().to_pandas(date_as_object=False, types_mapper=nullable.get)
