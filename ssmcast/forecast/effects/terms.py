@@ -69,11 +69,11 @@ class Term:
     def value(self, coefficients: np.ndarray) -> Singles:
         """`[u, t]`, from coefficients `[1, width]` that the units share or `[u, width]` of their own."""
         weights = coefficients.reshape(len(coefficients), len(self.basis), -1).astype(np.float32)
+        # BLAS rounds a row differently as the table grows, and FlowState's state needs an unchanged past.
         if len(weights) == 1:
-            mixed = (weights[0].T @ self.basis).take(self.index, axis=1)
+            mixed = np.einsum("ab,am->bm", weights[0], self.basis).take(self.index, axis=1)
         else:
-            basis = self.basis.take(self.index, axis=1)
-            mixed = (weights.transpose(0, 2, 1) @ basis.transpose(1, 0, 2)).transpose(1, 0, 2)
+            mixed = np.einsum("uab,aut->but", weights, self.basis.take(self.index, axis=1))
         return mixed[0] if self.by is None else (mixed * self.by).sum(axis=0)
 
 
