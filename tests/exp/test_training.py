@@ -15,8 +15,10 @@ from ssmcast.config.compose import compose
 from ssmcast.exp.engine.task import TEST, VAL
 from ssmcast.exp.experiment import prepare
 from ssmcast.exp.runs.folder import Run
+from ssmcast.ops.packed import fastest_dtype
 
 CPU = torch.device("cpu")
+NEEDS_BFLOAT16 = pytest.mark.skipif(fastest_dtype() is not torch.bfloat16, reason="needs AVX-512 BF16")
 
 
 def stored(run, *names):
@@ -73,7 +75,7 @@ def test_every_model_returns_the_right_shape(own_model, seq_len, pred_len):
         "embed=learned",
         "train.by_channel=true",
         "train.average=0.9",
-        "train.precision=bf16",
+        pytest.param("train.precision=bf16", marks=NEEDS_BFLOAT16),  # elsewhere it means float32
         "train.loss=mase",
         "train.clip=0.01",
         "train.schedule=cosine",
