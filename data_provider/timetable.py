@@ -1,7 +1,6 @@
 """A table as it stood at an earlier time. It is parsed once; all else is decided from the rows so far."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 import pyarrow.compute as pc
@@ -50,18 +49,12 @@ class Timetable:
             raise InputError("The table has no rows yet.")
         last = cutoff + horizon * bool(self.known_ahead)
         rows = np.flatnonzero((self.positions <= last) & started[self.found.series])
-        found, later = self.found.take(rows), self.positions[rows] > cutoff
+        found, later = self.found.take(rows).renumbered(started), self.positions[rows] > cutoff
         for name in set(found.names).difference(self.known_ahead) if later.any() else ():
             if name in found.numbers:
                 found.numbers[name][later] = np.nan
             else:
                 found.labels[name] = pc.if_else(later, None, found.labels[name])
-        found = replace(
-            found,
-            series=(started.cumsum() - 1)[found.series],
-            ids=found.ids and list(compress(found.ids, started)),
-            keys={name: list(compress(texts, started)) for name, texts in found.keys.items()},
-        )
         reading = _copy(self.reading, _earlier=like or ReadOptions(), frequency=frequency)
         series = on_one_axis(found, reading, ahead=bool(self.known_ahead))
         if later.any():  # in a list of orders, the steps without a row have become zeros

@@ -1,7 +1,6 @@
 """Rows that are kept for long, in the narrowest types that lose nothing: for daily sales, 14 bytes a row."""
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -41,10 +40,7 @@ def bounds_of(rows: Observations) -> Ints:
 
 def of_series(rows: Observations, chosen: Mask) -> Observations:
     bounds = bounds_of(rows)
-    some = rows.take(spanned(bounds[:-1][chosen], bounds[1:][chosen]))
-    keys = {name: list(compress(texts, chosen)) for name, texts in rows.keys.items()}
-    ids = list(compress(rows.ids or [], chosen))
-    return replace(some, series=(chosen.cumsum() - 1)[some.series], ids=ids, keys=keys)
+    return rows.take(spanned(bounds[:-1][chosen], bounds[1:][chosen])).renumbered(chosen)
 
 
 def spliced(old: Observations, gone: Ints, places: Ints, new: Observations) -> Observations:

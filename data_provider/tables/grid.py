@@ -107,11 +107,11 @@ def _merge_duplicates(rows: SeriesSet, reading: Reading, events: bool) -> Series
         name: pd.Series(texts, dtype=object).groupby(groups).first().to_numpy(object, na_value=None)
         for name, texts in rows.labels.items()
     }
-    sums = np.array(values, np.float64, order="C")
+    combined = np.array(values, np.float64, order="C")
     if rule == "sum" and not events:
         stops, columns = _stops_within_a_step(rows, fresh, reading)
-        sums[groups[stops] - 1, columns] = np.nan
-    return replace(_keep(rows, fresh, reading), values=sums, labels=labels)
+        combined[groups[stops] - 1, columns] = np.nan
+    return replace(_keep(rows, fresh, reading), values=combined, labels=labels)
 
 
 def _stops_within_a_step(rows: SeriesSet, fresh: Mask, reading: Reading) -> tuple[Ints, Ints]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import accumulate, dropwhile, islice, takewhile
 from statistics import median_high
 from typing import NamedTuple
@@ -103,6 +104,7 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
     width = median_high(map(len, body))
     used = sorted({place for row in body for place, cell in enumerate(row[:width]) if cell})
 
+    @cache
     def merit(index: int) -> tuple[bool, int, int, bool, int]:
         """No comment; names times or every column; how many; names the time; has few blemishes."""
         row = sheet[index]

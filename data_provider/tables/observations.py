@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,16 @@ import pandas as pd
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables import panel, rows, vocabulary
 from ssmcast.data_provider.tables.across import Across, find_across
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Table, give_back_memory, only, without
+from ssmcast.data_provider.tables.cells import (
+    Cells,
+    Column,
+    Floats,
+    Mask,
+    Table,
+    give_back_memory,
+    only,
+    without,
+)
 from ssmcast.data_provider.tables.ids import Keys, read_ids
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import columns as timing
@@ -49,8 +59,14 @@ class Observations:
     def take(self, indices: Ints) -> "Observations":
         numbers = {name: values[indices] for name, values in self.numbers.items()}
         labels = {name: column.take(indices) for name, column in self.labels.items()}
-        times, series = self.times.picked(lambda ticks: ticks[indices]), self.series[indices]
+        times, series = self.times.take(indices), self.series[indices]
         return replace(self, times=times, series=series, numbers=numbers, labels=labels)
+
+    def renumbered(self, chosen: Mask) -> "Observations":
+        """With only the `chosen` series, to which all of its rows belong."""
+        ids = self.ids and list(compress(self.ids, chosen))
+        keys = {name: list(compress(texts, chosen)) for name, texts in self.keys.items()}
+        return replace(self, series=(chosen.cumsum() - 1)[self.series], ids=ids, keys=keys)
 
 
 def observe(table: Table, reading: Reading) -> Observations:
@@ -87,11 +103,12 @@ def observe(table: Table, reading: Reading) -> Observations:
 
 def _observe_across(across: Across, reading: Reading) -> Observations | None:
     """Where the headings are the whole time, a row's series is found once, and not for each of its cells."""
-    headings, (values, present) = across.headings(), across.values()
-    head = across.only(np.arange(len(present)) < _TRIED_ROWS).melted()
-    if not values.numeric or timing.choose_time(head, timing.find_candidates(head), reading) != [headings]:
+    headings = across.headings()
+    head = across.only(np.arange(len(across.timed[0].rows)) < _TRIED_ROWS).melted()
+    if timing.choose_time(head, timing.find_candidates(head), reading) != [headings]:
         return None
-    if NO_TIME in (times := timing.read_time([headings], reading)).ticks:
+    values, present = across.values()
+    if not values.numeric or NO_TIME in (times := timing.read_time([headings], reading)).ticks:
         return None
     kept = panel.filled_down(across.kept, no_time := np.zeros(len(present), np.int64), reading)
     key = panel.choose_key_of_rows(kept, reading)
@@ -107,8 +124,7 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
     numbers, counts = across.by_row(numbers)[order][present], present.sum(axis=1)
     give_back_memory(len(numbers))
     columns = {name: column.take(order.repeat(counts)) for name, column in columns.items()}
-    times = times.picked(lambda ticks: np.broadcast_to(ticks, present.shape)[present])
-    series = series[order].repeat(counts)
+    times, series = times.spread(present), series[order].repeat(counts)
     return Observations.of(in_zone(times, series, reading), series, ids, keys, columns | {"value": numbers})
 
 
@@ -121,7 +137,7 @@ def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, 
     """The rows that have a time, without its columns; their times; and the key of their series."""
     times, rest = timing.read_time(time, reading), without(table, time)
     if not (timed := times.ticks != NO_TIME).all():
-        times, rest = times.picked(lambda ticks: ticks[timed]), without(only(table, timed), time)
+        times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
     rest = panel.filled_down(rest, times.instants, reading)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess

@@ -25,7 +25,8 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
     rows, left = time[0].rows, has_content(table, len(time[0].rows))
     if timed.any() and len(time) == 1:  # whole years, quarters or months sum up the shorter steps around them
         codes, texts = time[0].spelled
-        spans = np.array([_span(text, usual) for text in texts], int)[codes]
+        step = parse_day(usual).months
+        spans = np.array([_span(text, step) for text in texts], int)[codes]
         found = [count(n, f"{kind} row") for span, kind in _SPANS.items() if (n := np.sum(spans == span))]
         if found:
             reading.note(f"Left out {' and '.join(found)}, as the other rows have shorter steps.")
@@ -44,10 +45,10 @@ def account_for_untimed(table: Table, time: Table, timed: Mask, reading: Reading
         reading.note(f"Left out {count(left.sum(), 'row')} without a time: {', '.join(shown)}.")
 
 
-def _span(text: str, usual: str) -> int:
-    """The months that a row sums up, if it does. Among months, the 13th is the year."""
+def _span(text: str, step: int) -> int:
+    """The months that a row sums up, if more than the `step`. Among months, the 13th is the year."""
     months = parse_day(text).months if is_date(text) else 0
-    return months if months > parse_day(usual).months else 12 * (months == 1 and text.endswith("13"))
+    return months if months > step else 12 * (months == 1 and text.endswith("13"))
 
 
 def drop_blanks_and_total(table: Table, reading: Reading) -> Table:

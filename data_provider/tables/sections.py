@@ -35,9 +35,10 @@ def _find_tables(sheet: Sheet) -> list[Section]:
     for before, section in pairwise(sections):
         goes_on = _goes_on(sheet, before._replace(names=tables[-1].names), section)
         tables.append(tables.pop()._replace(end=section.end) if goes_on else section)
-    sizes, ratio = [_length(sheet, each) * _has_times(sheet, each) for each in tables], _PREAMBLE_RATIO
-    if max(sizes) < 2:  # without times, only its length tells a table from a preamble
-        sizes, ratio = [_length(sheet, each) for each in tables], 2
+    lengths = [_length(sheet, each) for each in tables]
+    sizes = [length * _has_times(sheet, each) for length, each in zip(lengths, tables, strict=True)]
+    # Without times, only its length tells a table from a preamble.
+    sizes, ratio = (lengths, 2) if max(sizes) < 2 else (sizes, _PREAMBLE_RATIO)
     return tables[next((n for n, size in enumerate(sizes) if size >= max(2, max(sizes) / ratio)), 0) :]
 
 

@@ -1,10 +1,13 @@
 import hashlib
 
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import save
 
 from ssmcast import pretrained
+from ssmcast.config.compose import compose
+from ssmcast.exp.experiment import prepare
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +45,19 @@ def small_flowstate(small_pin, small_flowstate_file, tmp_path, monkeypatch):
     file.write_bytes(small_flowstate_file)
     monkeypatch.setenv("SSMCAST_WEIGHTS", str(tmp_path / "weights"))
     return file
+
+
+@pytest.fixture
+def closed_form_trainer(tmp_path):
+    """A trainer for hourly columns, with its closed form fitted."""
+
+    def fitted(model, horizon, columns, *overrides):
+        table = pd.DataFrame(columns)
+        table.index = pd.date_range("2020-01-01", periods=len(table), freq="h", name="date")
+        table.to_csv(tmp_path / "table.csv")
+        keys = [f"model={model}", f"data.path={tmp_path / 'table.csv'}", "seq_len=12", f"pred_len={horizon}"]
+        made, _ = prepare(compose([*keys, *overrides]), torch.device("cpu"))
+        next(made.epochs())
+        return made
+
+    return fitted

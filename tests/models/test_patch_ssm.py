@@ -1,16 +1,15 @@
+from functools import partial
+
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
 from ssmcast import build_model
-from ssmcast.config.compose import compose
 from ssmcast.contract import Batch, Prediction
 from ssmcast.exp.engine import lookback
 from ssmcast.exp.engine.losses import LOSSES
 from ssmcast.exp.engine.task import TEST
 from ssmcast.exp.engine.trainer import Epoch
-from ssmcast.exp.experiment import prepare
 from ssmcast.filling import carried_forward
 
 ROWS = 1500
@@ -31,18 +30,8 @@ def awake(**keys):
 
 
 @pytest.fixture
-def trainer(tmp_path):
-    """A trainer for hourly columns, with its closed form fitted."""
-
-    def fitted(columns, *overrides):
-        index = pd.date_range("2020-01-01", periods=ROWS, freq="h", name="date")
-        pd.DataFrame(columns, index=index).to_csv(tmp_path / "table.csv")
-        keys = ["model=PatchSSM", f"data.path={tmp_path / 'table.csv'}", "seq_len=12", "pred_len=6"]
-        made, _ = prepare(compose([*keys, *overrides]), torch.device("cpu"))
-        next(made.epochs())
-        return made
-
-    return fitted
+def trainer(closed_form_trainer):
+    return partial(closed_form_trainer, "PatchSSM", 6)
 
 
 def mse(trainer):

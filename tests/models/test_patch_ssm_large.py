@@ -1,5 +1,6 @@
+from functools import partial
+
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
@@ -7,7 +8,6 @@ from ssmcast import build_model
 from ssmcast.config.compose import compose
 from ssmcast.exp.engine import lookback, per_series
 from ssmcast.exp.engine.task import TEST, VAL
-from ssmcast.exp.experiment import prepare
 
 ROWS = 1500
 
@@ -32,18 +32,8 @@ def awake(**keys):
 
 
 @pytest.fixture
-def trainer(tmp_path):
-    """A trainer for hourly columns, with its closed form fitted."""
-
-    def fitted(columns, *overrides):
-        index = pd.date_range("2020-01-01", periods=len(columns["a"]), freq="h", name="date")
-        pd.DataFrame(columns, index=index).to_csv(tmp_path / "table.csv")
-        keys = ["model=PatchSSMLarge", f"data.path={tmp_path / 'table.csv'}", "seq_len=12", "pred_len=1"]
-        made, _ = prepare(compose([*keys, *overrides]), torch.device("cpu"))
-        next(made.epochs())
-        return made
-
-    return fitted
+def trainer(closed_form_trainer):
+    return partial(closed_form_trainer, "PatchSSMLarge", 1)
 
 
 def mse(trainer):

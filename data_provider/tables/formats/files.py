@@ -13,7 +13,12 @@ from xopen import xopen
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table
 from ssmcast.data_provider.tables.formats.delimited import read_delimited, to_utf8
-from ssmcast.data_provider.tables.formats.frames import as_pandas, read_frame, read_parquet
+from ssmcast.data_provider.tables.formats.frames import (
+    as_pandas,
+    read_frame,
+    read_parquet,
+    read_parquet_folder,
+)
 from ssmcast.data_provider.tables.formats.series_files import read_json_lines, read_tsf
 from ssmcast.data_provider.tables.formats.workbook import read_workbook
 from ssmcast.data_provider.tables.reading import Reading
@@ -28,7 +33,7 @@ def read_source(source: object, reading: Reading) -> Table:
         return read_frame(as_pandas(source), reading)
     try:
         if (path := Path(source).expanduser()).is_dir():
-            return read_parquet(path, reading)
+            return read_parquet_folder(path, reading)
         limits.check("bytes", path.stat().st_size)
         raw = path.read_bytes()
     except (OSError, RuntimeError) as error:  # the latter for a ~name that is no user's

@@ -23,15 +23,11 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 pa.array(pd.array([], "period[D]"))  # teaches Arrow pandas' periods, which it would read as whole numbers
 
 
-def read_parquet(source: bytes | Path, reading: Reading) -> Table:
-    """From a file's bytes, or from a folder."""
+def read_parquet(raw: bytes, reading: Reading) -> Table:
     from pyarrow.parquet import ParquetFile
 
     with limits.unless_damaged():
-        if isinstance(source, Path):
-            limits.check_shape((files := parquet_files(source)).count_rows(), len(files.schema))
-            return read_frame(from_arrow(files.to_table()), reading)
-        file = ParquetFile(pa.BufferReader(source))
+        file = ParquetFile(pa.BufferReader(raw))
         limits.check_shape(file.metadata.num_rows, file.metadata.num_columns)
         return read_frame(from_arrow(file.read()), reading)
 
@@ -49,6 +45,13 @@ def parquet_files(path: Path) -> "Dataset":
         first = opened()
         schemas = [first.schema, *(fragment.physical_schema for fragment in first.get_fragments())]
         return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
+
+
+def read_parquet_folder(path: Path, reading: Reading) -> Table:
+    files = parquet_files(path)
+    with limits.unless_damaged():
+        limits.check_shape(files.count_rows(), len(files.schema))
+        return read_frame(from_arrow(files.to_table()), reading)
 
 
 def as_pandas(source: object) -> pd.DataFrame:

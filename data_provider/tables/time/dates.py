@@ -1,7 +1,6 @@
 """One column of dates as ticks. What a single cell leaves open, the whole column decides."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, distinct, text_cells
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Mask, distinct, text_cells
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import NO_TIME, STAMP, Day, parse_clock, parse_day
@@ -35,9 +34,14 @@ class Times:
     def instants(self) -> Ints:
         return self.ticks if self.offsets is None else self.ticks - self.offsets
 
-    def picked(self, pick: Callable[[Ints], Ints]) -> "Times":
-        offsets = None if self.offsets is None else pick(self.offsets)
-        return replace(self, ticks=pick(self.ticks), offsets=offsets)
+    def take(self, indices: Ints) -> "Times":
+        offsets = None if self.offsets is None else self.offsets[indices]
+        return replace(self, ticks=self.ticks[indices], offsets=offsets)
+
+    def spread(self, present: Mask) -> "Times":
+        """For each filled cell of a table that has these times across."""
+        offsets = None if self.offsets is None else np.broadcast_to(self.offsets, present.shape)[present]
+        return replace(self, ticks=np.broadcast_to(self.ticks, present.shape)[present], offsets=offsets)
 
     def plus(self, ticks: Ints) -> "Times":
         unknown = (self.ticks == NO_TIME) | (ticks == NO_TIME)

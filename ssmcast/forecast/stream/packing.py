@@ -64,10 +64,8 @@ def read_rows(path: Path, notes: RowNotes) -> Observations:
     with pq.ParquetFile(path) as file:
         columns = {name: _column(file, name) for name in file.schema_arrow.names}
     cells = {name: columns[f"column {name}"] for name in notes.names}
-    numbers = {name: values for name, values in cells.items() if isinstance(values, np.ndarray)}
-    labels = {name: values for name, values in cells.items() if name not in numbers}
     times = Times(columns["ticks"], columns.get("offsets"), notes.dated, notes.zone)
-    return Observations(times, columns["series"], notes.ids, notes.keys, numbers, labels, notes.names)
+    return Observations.of(times, columns["series"], notes.ids, notes.keys, cells)
 
 
 def _column(file: pq.ParquetFile, name: str) -> Any:
