@@ -26,6 +26,7 @@ class Section(NamedTuple):
     end: int
     names: Row
     title: str
+    across: bool  # whether the names are times
 
     @property
     def middle(self) -> int:
@@ -40,7 +41,7 @@ def find_header(sheet: Sheet, table: Section, since: int, reading: Reading) -> t
     body = _typical_rows(sheet, table)
     top = max(since, table.start - _HEADING_ROWS)
     first = _first_data_row(sheet, range(table.start, table.end), body)
-    if table.names.names_times():  # its first series may have no values
+    if table.across:  # its first series may have no values
         first = min(max(first, table.first), table.first + 3)
     time = set(reading.option("time") or [None])
     header = reading.option("header", lambda n: top < n <= first and time <= set(map(as_seen, sheet[n - 1])))
@@ -86,10 +87,11 @@ def _first_data_row(sheet: Sheet, rows: range, body: list[Row]) -> int:
             return all(
                 is_any_date("".join(sheet[n][min(dates) :][:1])) for n in range(index, rows.stop)[:alike]
             )
-        below = sheet[min(index + 1, rows.stop - 1)].kinds
-        twin = len(row.filled) > 2 and row.kinds == below
+        below = sheet[min(index + 1, rows.stop - 1)]
+        twin = len(row.filled) > 2 and row.kinds == below.kinds
         leads = 0 not in numbers or twin or (row[0] != "" and row.kinds[0] is not Kind.WORD)
-        heads = row.counts_up() or below.count(Kind.DATE) > 2  # as the years above their months do
+        above_months = below.kinds.count(Kind.DATE) > 2 or (row.years and below.counts_up())
+        heads = row.counts_up() or sheet.names_times(index) or above_months
         return leads and not heads and 2 * found.count(Kind.NUMBER) > len(found)
 
     for index in rows if dates or numbers else ():
@@ -114,7 +116,7 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
         about_time = any(map(vocabulary.is_time, cells[:JUDGED_COLUMNS])) and not values
         units = sum(bool(vocabulary.UNIT.fullmatch(name.lower())) for name in names)
         unnamed_index = len(cells) == len(used) - 1 and not row[0] and (len(names) == len(cells) or not units)
-        across = row.names_times() and Kind.DATE not in body[-1].kinds and 3 * len(cells) > len(used)
+        across = sheet.names_times(index) and Kind.DATE not in body[-1].kinds and 3 * len(cells) > len(used)
         complete = 2 if across else len(cells) + unnamed_index == len(used) and not values
         blemishes = units + values + max(0, row.width - width)
         return not row.is_comment(), complete, len(names) + unnamed_index, about_time, -blemishes
@@ -139,15 +141,21 @@ def _choose_header(sheet: Sheet, above: range, body: list[Row]) -> int:
 
 def _names(sheet: Sheet, header: int, heading: range) -> list[str]:
     """The header's cells. Where they repeat, the row of the heading that tells them apart best is added."""
-    names = list(sheet[header])
+    names, width = list(sheet[header]), sheet[header].width
     names[0] = names[0].lstrip("# ") or names[0]
+    rows = {n: sheet[n] for n in heading if abs(n - header) <= 3 and len(sheet[n]) == len(names)}
+    # pandas names its index in a row of its own, below the other names.
+    above = [row for n, row in rows.items() if n < header and not any(row[:width]) and any(row[width:][:1])]
+    if above:
+        names[width:] = [" ".join(parts) for parts in zip(*map(_unmerged, above), strict=True)][width:]
     repeated, choices = {name for name, n in Counter(names).items() if name and n > 1}, [names]
-    for other in (header - 1, header + 1, header + 2, header + 3) if repeated else ():
-        if other in heading and len(row := sheet[other]) == len(names) and row.width > 1:
-            groups: Iterable[str] = accumulate(row, lambda left, cell: cell or left)  # merged cells
-            pairs = zip(groups, names, strict=True) if other < header else zip(names, row, strict=True)
-            both = (" ".join(pair).strip() for pair in pairs)
-            choices.append(
-                [long if name in repeated else name for name, long in zip(names, both, strict=True)]
-            )
+    for n, row in rows.items() if repeated else ():
+        if n >= header - 1 and n != header and row.width > 1:
+            pairs = zip(_unmerged(row), names, strict=True) if n < header else zip(names, row, strict=True)
+            both = zip(names, (" ".join(pair).strip() for pair in pairs), strict=True)
+            choices.append([long if name in repeated else name for name, long in both])
     return max(choices, key=lambda choice: len(set(choice)))
+
+
+def _unmerged(row: Row) -> Iterable[str]:
+    return accumulate(row, lambda left, cell: cell or left)

@@ -9,26 +9,27 @@ from ssmcast.data_provider.tables import vocabulary
 
 _SPACES = " '\u2019\u00a0\u202f\u2009"
 CELL = re.compile(
-    r"^(?P<before>[^\d.,]{0,8}(?:\. )?)"
+    r"^(?P<before>[^\d.,]{0,8}(?:\. -?)?)"
     rf"(?P<digits>[.,]?\d(?:[\d.,{_SPACES}]*\d)?\.?(?:[eE][-+]?\d+)?)"
     r"(?P<after>\D.{0,11})?$",
     re.ASCII,
 )
 CURRENCY = (
-    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|Rs\.?|Fr\.|zł|Kč)"
+    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₱₦₴円元원]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN"
+    r"|kr\.?|R[sp]\.?|Fr\.|S/|zł|Kč)"
 )
-_BEFORE = re.compile(rf"[<>~=\"]*[-+(]?(?P<unit>{CURRENCY})?[-+(]?")
+_BEFORE = re.compile(rf"[<>~=\"']*[-+(]?(?P<unit>{CURRENCY})?[-+(]?")
 _AFTER = re.compile(
     r"(?P<scale>[KMBTk]|bn|mn|Mio\.?|Mrd\.?)?-?\)?"
-    rf"(?P<unit>{CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m)??\)?"
-    r"(?P<flag> [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional, estimated, ...
+    rf"(?P<unit>{CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m|[CD]R)??\)?"
+    r"(?P<flag> (?!s$)[bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional and so on
 )
-_MINUS = str.maketrans("\u2212\u2013", "--")
+_MINUS = str.maketrans("\u2212\u2013", "--", "\u200e\u200f")  # and no marks of direction
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}
 _NO_VALUE = re.compile(r"#[A-Z/0]+[!?]?|: ?[a-z]+")
 _YEAR = r"(?:1[89]|2[01])\d\d"
 _PERIOD = re.compile(rf"{_YEAR} (?!m[23]$)[a-zA-Z]+\d\d?")  # 2020 Q1 has no unit, as 2020 m3 has
-_MONTH = re.compile(rf"{_YEAR} ([^\W\d]{{3,}})|0?(0?[1-9]|1[0-2])\.{_YEAR}")  # 2020 Mai, 05.2020; or amounts
+_MONTH = re.compile(rf"{_YEAR} ([^\W\d]{{3,}})|0?([0-5]?\d)\.{_YEAR}")  # 2020 Mai, 05.2020; or amounts
 PLAIN = re.compile(rf"(?!0?\d\d?\.{_YEAR}$)[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _GROUPED, _EXPONENT = r"[1-9]\d{0,2}(?:[%s]\d{3})+", r"(?:[eE][-+]?\d+)?"
 _LAKHS = r"[1-9]\d?(?:,\d\d)+,\d{3}"
@@ -70,6 +71,10 @@ def affix(before: str, after: str) -> Affix | None:
     """What the text around the digits stands for; None if it is no part of a number."""
     before, after = (unicodedata.normalize("NFKC", side).translate(_MINUS) for side in (before, after))
     after = re.sub(r" +(?=[-)%]|(?:[MB]|bn|Mio\.?|Mrd\.?)$)", "", re.sub(f" +(?={CURRENCY})", "", after))
+    after = (
+        re.sub(r"^[.,]?--?(?=$| ?\D)", "", after) if re.match(r"[.,]-", after) else after
+    )  # 20,- has no cents
+    after = after.upper() if after in ("m", "b") and re.search(CURRENCY, before) else after
     left, right = _BEFORE.fullmatch(before.replace(" ", "")), _AFTER.fullmatch(after)
     if not left or not right or ("(" in before and ")" not in after):
         return None

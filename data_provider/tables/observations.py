@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables import panel, rows, vocabulary
+from ssmcast.data_provider.tables import outline, panel, rows, vocabulary
 from ssmcast.data_provider.tables.across import Across, find_across
 from ssmcast.data_provider.tables.cells import (
     Cells,
@@ -25,6 +25,7 @@ from ssmcast.data_provider.tables.ids import Keys, read_ids
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import columns as timing
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times
+from ssmcast.data_provider.tables.time.joining import read_time
 from ssmcast.data_provider.tables.time.zones import in_zone
 from ssmcast.data_provider.tables.values.decimals import find_decimals
 from ssmcast.data_provider.tables.values.numbers import read_numbers
@@ -72,13 +73,15 @@ class Observations:
 def observe(table: Table, reading: Reading) -> Observations:
     if not table or not len(table[0].rows):
         raise NoRowsError("The table has no rows of data.")
-    candidates = timing.find_candidates(table)
+    candidates = timing.find_candidates(table := outline.unfolded(table, reading))
     if across := find_across(table, candidates, reading):
         if found := _observe_across(across, reading):
             return found
         table = across.melted()
         candidates = timing.find_candidates(table)
     time = timing.choose_time(table, candidates, reading)
+    table = outline.filled_down(table, time, reading) if time else table
+    time = [table[table.index(column)] for column in time]
     # A year or a second date beside the time is a label, not a quantity to forecast.
     quantities = without(table, sum(candidates, time) if time else [])
     numeric = [column for column in quantities if column.numeric and column.name not in reading.labels]
@@ -96,29 +99,34 @@ def observe(table: Table, reading: Reading) -> Observations:
         timing.explain_lack_of_dates(without(table, key), time, reading)
     columns = _read_columns(without(table, key), decimals, reading)
     if not any(isinstance(column, np.ndarray) for column in columns.values()):
-        raise _no_numbers(time + table, reading)
+        raise _no_numbers(time, table, reading)
     times = times or Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
-    return Observations.of(in_zone(times, series, reading), series, ids, keys, columns)
+    found = Observations.of(in_zone(times, series, reading), series, ids, keys, columns)
+    if reading.typed or (total := rows.find_total(found.numbers.values())) is None:
+        return found
+    reading.note(f"Left out row {table[0].rows[total]:,}, the total of all others.")
+    found = found.take(np.delete(np.arange(len(series)), total))
+    return found.renumbered(np.bincount(found.series, minlength=series.max() + 1) > 0)
 
 
 def _observe_across(across: Across, reading: Reading) -> Observations | None:
     """Where the headings are the whole time, a row's series is found once, and not for each of its cells."""
-    headings = across.headings()
+    headings = across.headings
     head = across.only(np.arange(len(across.timed[0].rows)) < _TRIED_ROWS).melted()
     if timing.choose_time(head, timing.find_candidates(head), reading) != [headings]:
         return None
     values, present = across.values()
-    if not values.numeric or NO_TIME in (times := timing.read_time([headings], reading)).ticks:
+    if not values.numeric or NO_TIME in (times := read_time([headings], reading)).ticks:
         return None
-    kept = panel.filled_down(across.kept, no_time := np.zeros(len(present), np.int64), reading)
+    kept = outline.filled_down(across.kept, [], reading)
     key = panel.choose_key_of_rows(kept, reading)
-    reading.conclude(time=(across.label,), id=tuple(map(str, key)))
-    series, ids, keys = read_ids(key, no_time, reading)
+    reading.conclude(time=(headings.name,), id=tuple(map(str, key)))
+    series, ids, keys = read_ids(key, np.zeros(len(present), np.int64), reading)
     rest = [*without(kept, key), values]
     decimals = find_decimals([column for column in rest if column.numeric], [headings], reading)
     columns = _read_columns(rest, decimals, reading)
     if not isinstance(numbers := columns.pop("value"), np.ndarray):
-        raise _no_numbers(across.timed, reading)
+        raise _no_numbers([], across.timed, reading)
     order = series.argsort(kind="stable")
     present = present[order]
     numbers, counts = across.by_row(numbers)[order][present], present.sum(axis=1)
@@ -128,17 +136,19 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
     return Observations.of(in_zone(times, series, reading), series, ids, keys, columns | {"value": numbers})
 
 
-def _no_numbers(table: Table, reading: Reading) -> InputError:
+def _no_numbers(time: Table, others: Table, reading: Reading) -> InputError:
     remedy = "Give a column one number a row." if reading.typed else "Check --sep and --header."
-    return InputError(f"No column holds numbers among {quote(table, 8)}. {reading.cause or remedy}")
+    examples = [text for column in others for text in column.glimpse if re.search(r"\d[.,:]\d", text)]
+    if time and examples and not reading.typed:  # then the cells are split as they should be
+        remedy = f"Write cells like {quote(examples[-1])} as plain numbers."
+    return InputError(f"No column holds numbers among {quote(time + others, 8)}. {reading.cause or remedy}")
 
 
 def _index_by_time(table: Table, time: Table, reading: Reading) -> tuple[Table, Times, Table] | None:
     """The rows that have a time, without its columns; their times; and the key of their series."""
-    times, rest = timing.read_time(time, reading), without(table, time)
+    times, rest = read_time(time, reading), without(table, time)
     if not (timed := times.ticks != NO_TIME).all():
         times, rest = times.take(np.flatnonzero(timed)), without(only(table, timed), time)
-    rest = panel.filled_down(rest, times.instants, reading)
     key = panel.choose_key(rest, times.instants, reading) if timed.any() else []
     if not times.dated and reading.options.time is None and not key:  # a counter, by our own guess
         entries = len(timed) if timed.all() else rows.has_content(table, len(timed)).sum()

@@ -1,17 +1,14 @@
 """Which columns tell the series of a long table apart."""
 
 import re
-from dataclasses import replace
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import Ints
-from ssmcast.data_provider.tables.cells import Table, chosen, filled, without
+from ssmcast.data_provider.tables.cells import Table, chosen, without
 from ssmcast.data_provider.tables.ids import combine
-from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.reading import Reading
 from ssmcast.data_provider.tables.vocabulary import ANY_PART, KEY, NAME_FILLER, SERIES
 
 _MOST_CANDIDATES = 12
@@ -52,22 +49,6 @@ def choose_key_of_rows(table: Table, reading: Reading) -> Table:
         return [column for column in ranked[:1] if column.name.lower() in SERIES]
     moments = np.zeros_like(varying[0].codes)
     return sorted(_fewest_columns(varying, moments, tolerance=min(99, len(moments) // 4)), key=table.index)
-
-
-def filled_down(table: Table, ticks: Ints, reading: Reading) -> Table:
-    """Pivot tables and merged cells name a group only in its first row, and leave the others alike."""
-    names = list(takewhile(lambda c: c.is_text and (c.words & KEY or not c.numeric), table))
-    for place, column in enumerate([] if reading.typed else names):
-        given = filled(column.cells)
-        if not (given[:1].any() and 1 < given.sum() <= len(given) / 2):
-            break
-        whole, moments = replace(column, cells=pc.fill_null_forward(column.cells)), pd.factorize(ticks)[0]
-        others = [each.codes for each in without(names, [column])]
-        before, after = (_repeats(combine([each.codes, *others]), moments) for each in (column, whole))
-        if before > 4 * after:
-            reading.note(f"A blank in {quote(column)} is read as the name above it.")
-            table, names[place] = [*table[:place], whole, *table[place + 1 :]], whole
-    return table
 
 
 def _is_key(series: Ints, ticks: Ints | None) -> bool:

@@ -137,7 +137,8 @@ def _in_order(found: Observations, reading: Reading, by_time: bool) -> Observati
     newest_first = backwards > 3 * np.count_nonzero(within & (ticks[1:] > ticks[:-1]))
     disorder = f"The time runs backwards at {count(backwards, 'row')}"
     outcome = "they are put in time order" if by_time else "the order is kept"
-    reading.note(f"{'The rows are newest first' if newest_first else disorder}; {outcome}.")
+    if not (by_time and reading.conclusions.get("layout")):  # years across are read month by month
+        reading.note(f"{'The rows are newest first' if newest_first else disorder}; {outcome}.")
     if not by_time:
         return found
     rows = np.arange(len(ticks))[:: -1 if newest_first else 1]

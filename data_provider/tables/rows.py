@@ -1,10 +1,12 @@
 """Which rows are observations, as against blank rows, totals, units and footnotes."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 
-from ssmcast.data_provider.tables.cells import Mask, Table, filled, only, without
+from ssmcast.data_provider.tables.cells import Floats, Mask, Table, filled, only, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, parse_day
@@ -62,6 +64,17 @@ def drop_blanks_and_total(table: Table, reading: Reading) -> Table:
         reading.note(f"Left out row {table[0].rows[last]:,}, a total.")
         keep[last] = False
     return only(table, keep)
+
+
+def find_total(columns: Iterable[Floats]) -> int | None:
+    """A first or last row that has a date, or a range of them, shows by its sum that it is a total."""
+    for values in islice(columns, 5):
+        for edge, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 6 else ():
+            # Among a few small counts, such a sum could be chance.
+            large = all(values[edge] > 50 + 3 * np.fmax.reduce(some) for some in (rest[:100], rest))
+            if large and np.isclose(np.nansum(rest), values[edge]):
+                return edge
+    return None
 
 
 def _row(table: Table, index: np.integer) -> list[str]:

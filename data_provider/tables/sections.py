@@ -1,5 +1,6 @@
 """Tables that stand one below the other in a sheet, and the cells of the one that is meant."""
 
+import re
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -25,7 +26,10 @@ def read_sheet(sheet: Sheet, reading: Reading) -> Table:
     names, start = find_header(sheet, table, tables[number - 2].end if number > 1 else 0, reading)
     _refuse_long_rows(sheet, range(start, table.end), len(names))
     columns = sheet.columns(start, table.end, len(names))
-    return named(names, columns, np.arange(start, table.end) + 1, reading)
+    found = named(names, columns, np.arange(start, table.end) + 1, reading)
+    if len(found) == 1 and re.search("[,;\t]", found[0].name) and not found[0].numeric:
+        raise InputError(f"Each row is one cell, like {quote(found[0])}. Split it up, or pass --sep.")
+    return found
 
 
 def _find_tables(sheet: Sheet) -> list[Section]:
@@ -33,7 +37,7 @@ def _find_tables(sheet: Sheet) -> list[Section]:
     sections = _find_sections(sheet)
     tables = sections[:1]
     for before, section in pairwise(sections):
-        goes_on = _goes_on(sheet, before._replace(names=tables[-1].names), section)
+        goes_on = _goes_on(sheet, before._replace(names=tables[-1].names, across=tables[-1].across), section)
         tables.append(tables.pop()._replace(end=section.end) if goes_on else section)
     lengths = [_length(sheet, each) for each in tables]
     sizes = [length * _has_times(sheet, each) for length, each in zip(lengths, tables, strict=True)]
@@ -44,25 +48,25 @@ def _find_tables(sheet: Sheet) -> list[Section]:
 
 def _find_sections(sheet: Sheet) -> list[Section]:
     """A section begins with each run of rows without values in which one row could name columns."""
-    end = len(sheet)
-    found = {0: Section(0, 1, end, sheet[0], "") if sheet[0].names_times() else Section(0, 0, end, Row(), "")}
+    end, across = len(sheet), sheet.names_times(0)
+    found = {0: Section(0, int(across), end, sheet[0] if across else Row(), "", across)}
     wordy = [index for index in _without_digits(sheet)[:_MOST_HEADING_ROWS] if not sheet[index].has_values()]
     wordy += [index for index in range(min(end - 1, 12)) if _heads_times(sheet, index + 1)][:1]
     for _, pairs in groupby(enumerate(sorted(set(wordy))), lambda pair: pair[1] - pair[0]):
         start, *rest = (index for _, index in pairs)
         first = start + 1 + len(rest)
         first += first < end and _heads_times(sheet, first)
-        rows = [sheet[index] for index in range(start, first) if not sheet[index].is_comment()]
-        names = max(rows, key=lambda row: (row.names_times(), len(row.filled)), default=Row())
+        rows = [(sheet.names_times(n), sheet[n]) for n in range(start, first) if not sheet[n].is_comment()]
+        across, names = max(rows, key=lambda row: (row[0], len(row[1].filled)), default=(False, Row()))
         if first < end and len(names.filled) > 1:
-            titles = [", ".join(names.filled), *(row.filled[0] for row in rows if len(row.filled) == 1)]
-            found[start] = Section(start, first, end, names, titles[-1])
+            titles = [", ".join(names.filled), *(row.filled[0] for _, row in rows if len(row.filled) == 1)]
+            found[start] = Section(start, first, end, names, titles[-1], across)
     return [found[start]._replace(end=following) for start, following in pairwise([*found, end])]
 
 
 def _heads_times(sheet: Sheet, index: int) -> bool:
     """As against a row of data that has several dates, like the one below it."""
-    return sheet[index].names_times() and sheet[min(index + 1, len(sheet) - 1)].kinds.count(Kind.DATE) < 3
+    return sheet.names_times(index) and sheet[min(index + 1, len(sheet) - 1)].kinds.count(Kind.DATE) < 3
 
 
 def _without_digits(sheet: Sheet) -> list[int]:
@@ -82,7 +86,7 @@ def _length(sheet: Sheet, section: Section) -> int:
     """Less the blank rows and titles among its first ones, which are all that a preamble has."""
     rows = range(section.first, section.end)
     idle = sum(len(sheet[n].filled) < 2 or Kind.NUMBER not in sheet[n].kinds for n in rows[:12])
-    return (len(rows) - idle) * (2 if section.names.names_times() else 1)  # one row across is a whole series
+    return (len(rows) - idle) * (2 if section.across else 1)  # one row across is a whole series
 
 
 def _begins_with_a_word(cells: Cells) -> Mask:
@@ -97,14 +101,14 @@ def _has_times(sheet: Sheet, section: Section) -> bool:
     return (
         any(kind is not Kind.WORD for kind in timed)
         or Kind.DATE in kinds[: None if section.end - section.first > 12 else 1]
-        or section.names.names_times()
+        or section.across
     )
 
 
 def _goes_on(sheet: Sheet, before: Section, section: Section) -> bool:
     """Files joined end to end, pages and notes interrupt a table. A new one starts its rows over."""
-    across, adjoins = section.names.names_times(), section.first == section.start + 1
-    if before.names.names_times() and not across:  # series without values have no words below the times
+    across, adjoins = section.across, section.first == section.start + 1
+    if before.across and not across:  # series without values have no words below the times
         below = zip(section.names, before.names.kinds, strict=False)
         worded = any(kind_of(cell) is Kind.WORD for cell, kind in below if kind in (Kind.DATE, Kind.NUMBER))
         return len(sheet[section.start].filled) > 1 or not worded

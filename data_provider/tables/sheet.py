@@ -6,6 +6,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cached_property, lru_cache
 from itertools import compress, islice, pairwise, zip_longest
+from statistics import median_high
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.time.spellings import is_date
 
 Kind = Enum("Kind", "BLANK NUMBER DATE WORD")
+_WORD = re.compile(r" [^\W\d]{3}")
 JUDGED_COLUMNS = 40  # enough to tell a heading from data
 
 
@@ -54,7 +56,7 @@ class Row(list[str]):
         return [
             cell
             for cell, kind in zip(self, self.kinds, strict=False)
-            if kind is Kind.DATE or (kind is Kind.NUMBER and not re.search(r" [^\W\d]{3}", cell))
+            if kind is Kind.DATE or (kind is Kind.NUMBER and not (" " in cell and _WORD.search(cell)))
         ]
 
     def is_comment(self) -> bool:
@@ -65,20 +67,20 @@ class Row(list[str]):
         return bool(self.values) and not self.is_comment()
 
     def counts_up(self) -> bool:
-        """Names can be numbers too: years across the top, or the 0, 1, 2 of unnamed columns."""
-        numbers = [cell for cell in self if cell.isdecimal()]
-        unnamed = len(numbers) >= max(2, len(self) - 1) and numbers == list(map(str, range(len(numbers))))
-        return unnamed or self._has_years()
-
-    def names_times(self) -> bool:
-        corner, *others = self.kinds[:12] or [Kind.BLANK]
-        dates = others.count(Kind.DATE) > 2 and Kind.NUMBER not in others and corner is not Kind.DATE
-        return corner is not Kind.NUMBER and (dates or self._has_years())
-
-    def _has_years(self) -> bool:
+        """Names can be numbers too: the 0, 1, 2 of unnamed columns, or months, hours or serial days."""
         numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
-        years = len(numbers) > 2 and all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers)
-        return years and sum(abs(b - a) == 1 for a, b in pairwise(numbers)) >= 0.75 * (len(numbers) - 1)
+        if len(numbers) < max(12, len(self) - 4):
+            return len(numbers) >= max(2, len(self) - 1) and numbers == list(range(len(numbers)))
+        step = median_high(steps := [b - a for a, b in pairwise(numbers)])
+        return step in (1, 7, 30, 31) and sum(abs(each - step) <= step / 10 for each in steps) >= 0.75 * len(
+            steps
+        )
+
+    @cached_property
+    def years(self) -> list[int]:
+        """Its whole numbers, if all are years such as 2024 or months such as 202401."""
+        numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
+        return numbers if all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers) else []
 
 
 class Sheet:
@@ -97,6 +99,25 @@ class Sheet:
             cells = self._others.get(index, (column[place].as_py() or "" for column in self.usual))
             self._seen[index] = Row(map(str.strip, cells or [""]))
         return self._seen[index]
+
+    def names_times(self, index: int) -> bool:
+        """Whether the row heads columns with dates or years."""
+        row, below = self[index], self[min(index + 1, len(self) - 1)]
+        corner, *others = row.kinds[:12] or [Kind.BLANK]
+        if corner is Kind.NUMBER:
+            return False
+        if others.count(Kind.DATE) > 2 and Kind.NUMBER not in others and corner is not Kind.DATE:
+            return True
+        if len(row.years) < 2:
+            return False
+        steps = np.diff(row.years)
+        if len(steps) > 1 and np.mean(np.abs(steps) == 1) >= 0.75:
+            return True
+        # Two years, or every fifth, could be amounts: so nothing else may head them, or look like them.
+        ordered = len(set(np.sign(steps))) == 1 and steps.all() and len(row.years) == len(row.values)
+        tops = ordered and (not index or len(self[index - 1].filled) < len(row.filled))
+        alike = any(re.match(r"(1[5-9]|2[0-4])\d\d\b", cell) for cell in below.values)
+        return bool(tops and below.values and (not alike or row[0].lower() in vocabulary.TIME))
 
     def where(self, among_usual: Mask, among_others: Callable[[list[str]], bool]) -> list[int]:
         """The indexes of the rows that pass a test, which is given in both forms."""

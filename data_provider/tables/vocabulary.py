@@ -47,13 +47,14 @@ _ZONES = {0: "z Z UTC GMT", 1: "BST CET MEZ", 2: "CEST MESZ EET", 3: "EEST", -4:
 _ZONES |= {-6: "CST MDT", -7: "MST PDT", -8: "PST"}
 ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
+YEAR = _words("year years yr yyyy yy jahr annee an ano anno jaar")
 WEEK = _words("week wk woche kw semaine semana epiweek yearweek")
 MONTH = _words("month mon mo mnth mm monat mois mes mese maand yyyymm")
 QUARTER = _words("quarter qtr quartal trimestre kwartaal")
-HOUR = _words("hour hr hh he stunde heure hora ora uur")
+HOUR = _words("hour hours hr hrs hh he stunde heure hora ora uur")
 # The parts over which a time can be split: the least and the greatest of each, and the names of its column.
 PARTS = {
-    "year": (0, 2500, _words("year yr yyyy yy jahr annee an ano anno jaar")),
+    "year": (0, 2500, YEAR),
     "month": (1, 12, MONTH),
     "day": (1, 31, _words("day dy dd da tag jour dia giorno dag")),
     "yearday": (1, 366, _words("doy yday dayofyear")),
@@ -68,13 +69,13 @@ NAME_FILLER = _words(
     "number num nbr no nr name ending end beginning start calendar fiscal iso epi mmwr utc gmt lst local "
     "settlement delivery trading decimal nth"
 )
-PERIOD = _words("period periode periodo perioden interval slot")
+PERIOD = _words("period periode periodo perioden fiscper interval slot")
 CLOCK = _words("time zeit uhrzeit tijd start from von hhmm") | PERIOD | HOUR
 ANY_PART = CLOCK.union(*(names for *_, names in PARTS.values()))
 DATE = _words(
     "date datetime timestamp datum fecha zeitstempel zeitpunkt time zeit unix epoch ts dt yyyymmdd yyyymm"
 )
-TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year jahr annee ano anno jaar month monat day tag")
+TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year years jahr annee ano anno jaar month monat day tag")
 COUNTER = _words("t step timestep index idx no nr row column unnamed rownames instant record")
 
 SERIES = _words("unique_id series_id item_id")

@@ -86,7 +86,7 @@ def test_a_group_is_named_once_unless_its_blanks_tell_rows_apart(read):
 @pytest.mark.parametrize(
     ("header", "message"),
     [
-        ("year,Oct,Nov,Dec,Jan,Feb,Mar", "from 'Oct' to 'Mar', so each row holds parts of two years"),
+        ("year,Oct,Nov,Dec,Jan,Feb,Mar", "from October to March, so each 'year' holds parts of two years"),
         ("shop,Jan,Feb,Mar,Apr,May,Jun", "names like 'Jan' are no known form of date"),
         (
             "shop," + ",".join(f"Jan {day}-{day + 3} 2024" for day in range(1, 24, 4)),

@@ -60,7 +60,6 @@ def test_months(read, language, shape):
         "2024 day {}",
         "{}.01.",
         "01/{}",
-        "FY{}",
     ],
 )
 def test_what_looks_like_dates_is_not_passed_over(read, form):
@@ -68,6 +67,11 @@ def test_what_looks_like_dates_is_not_passed_over(read, form):
     with pytest.raises(InputError, match=r"in column 'x'.*--time none"):
         read(text)
     assert read(text, time="none").values[0, -1] == 72
+
+
+def test_a_language_that_shares_its_first_months_with_english(read):
+    series = read("datum,v\n30 jan. 2023,1\n28 feb. 2023,2\n1 mars 2023,3\n", freq="D")
+    assert stamps_of(series)[-1] == pd.Timestamp("2023-03-01")
 
 
 def test_a_month_that_differs_between_languages(read):

@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table
+from ssmcast.data_provider.tables.formats.aligned import RULER, cut_along
 from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.sections import read_sheet
@@ -44,6 +45,8 @@ def to_utf8(raw: bytes, reading: Reading) -> bytes:
 def read_delimited(raw: bytes, reading: Reading) -> Table:
     if not (lines := _outer_lines(raw)):
         raise InputError("The file is empty.")
+    if len(lines) > 2 and RULER.fullmatch(lines[1]) and not reading.options.sep:
+        return read_sheet(cut_along(lines[1], raw), reading)
     sep = reading.option(
         "sep", lambda own: own not in _SEPARATORS and 2 * sum(own in line for line in lines) > len(lines)
     ) or _find_separator(lines)

@@ -7,7 +7,7 @@ from io import BytesIO
 from itertools import chain
 from typing import Any
 
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from ssmcast.data_provider.tables import limits
 from ssmcast.data_provider.tables.cells import Table, text_cells
@@ -40,8 +40,9 @@ def _check_size(archive: zipfile.ZipFile) -> None:
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
-    """The first sheet that is about as rich in numbers as any: notes come first as often as last."""
+    """The first visible sheet that is about as rich in numbers as any: notes come first as often as last."""
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    shown = {sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible}
     wanted = reading.option("sheet", names.__contains__)
     sheets = {
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
@@ -50,7 +51,8 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
     sizes = {name: sum(map(_is_value, chain(*rows))) for name, rows in sheets.items() if rows}
     if not sizes:
         raise InputError("The sheet is empty. Choose another with --sheet.")
-    default = next(name for name, size in sizes.items() if 2 * size >= max(sizes.values()))
+    rivals = {name: size for name, size in sizes.items() if size and name in shown} or sizes
+    default = next(name for name, size in rivals.items() if 2 * size >= max(rivals.values()))
     chosen = reading.choose("sheet", dict.fromkeys(sizes, ""), default)
     reading.conclusions.setdefault("sheet", chosen)
     return sheets[chosen]

@@ -1,12 +1,12 @@
 """Which columns hold the time, and the time that they spell together."""
 
 import re
+from itertools import islice
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Table, chosen, filled, without
+from ssmcast.data_provider.tables.cells import Column, Table, chosen, filled
 from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.time import parts, serials
-from ssmcast.data_provider.tables.time.dates import Times, read_dates
+from ssmcast.data_provider.tables.time import parts, roles, serials
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import day_part, is_date
 from ssmcast.errors import InputError
@@ -14,12 +14,13 @@ from ssmcast.errors import InputError
 _LONGEST_DATE = 45  # letters; sentences and addresses have years in them too
 _MONTH = "|".join(vocabulary.MONTHS)
 _NAMES_A_MONTH = re.compile(rf"\d\W*({_MONTH})\b|\b({_MONTH})(\W+|\d)\d|\b(19|20)\d\d-[01]\d\b")
+_NAMES_A_DATE = re.compile(rf"{_NAMES_A_MONTH.pattern}|(?<!\d)(19|20)\d\d(?!\d)")
 _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
     | (?![0-9]) \d{{4}}  # or in other digits
     | \d [年년]  # or of an era
     | (?<![\d:]) 1?\d\d? [^\d:]+ \d\d? [^\d:]+ (\d\d?|\d{4}) (?![\d:])  # three numbers, but no time of day
-    | ^ (\d\d [/.] | fy \ ?) \d\d \.? $  # 28.12., 01/24, FY24
+    | ^ \d\d [/.] \d\d \.? $  # 28.12., 01/24
     | {_NAMES_A_MONTH.pattern}""",
     re.VERBOSE,
 )
@@ -31,7 +32,7 @@ def find_candidates(table: Table) -> list[Table]:
     dates = dates or [column for column in table if _holds_dates(column, search=True)]
     dates.sort(key=lambda column: column.name != "ds")
     numbers = [column for column in table if serials.guess_form(column, table) not in (None, "steps")]
-    split = parts.find_calendar_parts(table, years=[] if dates else numbers[:1])
+    split = parts.find_calendar_parts(table, (dates or numbers)[:1], undated=not dates)
     groups = [*([date, *parts.find_day_part(table, date)] for date in dates), split, *([n] for n in numbers)]
     return [group + parts.find_clock_parts(table, group) for group in groups if group]
 
@@ -40,9 +41,11 @@ def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Tabl
     if (time := chosen(table, "time", reading)) is not None:
         numbered = (c for c in table if c.name == "ds" and reading.frequency and serials.guess_form(c, table))
         return time or list(numbered)  # even without a time, `read_table` calls its row numbers ds
+    ids = reading.options.id or ()
+    candidates = [rest for group in candidates if (rest := [c for c in group if c.name not in ids])]
     if len(candidates) > 1:  # a date of export or of opening hardly varies
         _refuse_side_by_side(table, candidates[0][0])
-        variety = list(map(parts.variety, candidates))
+        variety = list(map(roles.variety, candidates))
         candidates = [group for group, n in zip(candidates, variety, strict=True) if n > 0.6 * max(variety)]
     if candidates and (reading.frequency is None or reading.frequency.dated):
         return candidates[0]
@@ -60,24 +63,6 @@ def _refuse_side_by_side(table: Table, date: Column) -> None:
             )
 
 
-def read_time(time: Table, reading: Reading) -> Times:
-    calendar = parts.calendar_roles(time)
-    rest = sorted(without(time, calendar.values()), key=parts.fineness)
-    days = parts.read_calendar(calendar) if calendar else _read_column(rest.pop(0), reading)
-    if rest and days.dated and parts.is_day(rest[0]):
-        days = parts.add_day(days, rest.pop(0))
-    return parts.add_clock(days, rest, reading) if rest else days
-
-
-def _read_column(column: Column, reading: Reading) -> Times:
-    if not column.numeric or "%" in (reading.options.date_format or ""):
-        return read_dates(column, reading)
-    times = serials.read(column, reading)
-    # In a row or two, the likes of 10.2024 pass for numbers.
-    expected = not times.dated and reading.frequency and reading.frequency.dated
-    return read_dates(column, reading) if expected and any(map(is_date, column.glimpse)) else times
-
-
 def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> None:
     """Says that the table has no dates, or stops if a column is plainly meant to hold them."""
     if reading.frequency and reading.frequency.dated:
@@ -88,7 +73,7 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
         return
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
-    dated = [c for c in others if _NAMES_A_MONTH.search(name := c.name.lower()) or name in vocabulary.MONTHS]
+    dated = [c for c in others if _NAMES_A_DATE.search(name := c.name.lower()) or name in vocabulary.MONTHS]
     if 2 * len(dated) > max(5, len(others)) and not others[0].numeric:  # which names the series
         raise InputError(
             f"Column names like {quote(dated[0])} are no known form of date. Keep one column for each date, "
@@ -114,4 +99,5 @@ def _holds_dates(column: Column, search: bool) -> bool:
     if column.numeric or not column.is_text:
         return not column.numeric and bool(filled(column.cells).any())
     texts = in_english(list(map(day_part, column.sample)), search=search)
-    return 2 * sum(map(is_date, texts)) > len(texts)
+    dates = (text for text in texts if is_date(text))
+    return any(islice(dates, len(texts) // 2, None))  # more than half

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 
 from ssmcast.data_provider.frequency import MONTH, Ints, to_ticks
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Mask, distinct, text_cells
+from ssmcast.data_provider.tables.cells import Cells, Column, Floats, Mask, distinct, may_hold, text_cells
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import NO_TIME, STAMP, Day, parse_clock, parse_day
 from ssmcast.errors import InputError
 
 _ORDERS = ("dmy", "mdy", "ymd")
-_CONVENTIONS = ("month", *_ORDERS, "season", "week")  # the likelier first
+_CONVENTIONS = ("month", *_ORDERS, "season", "week", "yearday")  # the likelier first
 # 08:00-09:00 is left to `read_clocks`, as it can be a range.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?!-)(?::\d\d(?:\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?")
 
@@ -131,9 +131,9 @@ def _with_format(text: Cells, form: str) -> Times:
 
 def _from_text(column: Column, reading: Reading) -> Times:
     """Days and times of day are parsed apart: a million stamps have few distinct ones of either."""
-    dates, times = _split(column.text)
+    dates, clocks = _split(column.text)
     codes, texts = distinct(dates)
-    days, clocks = _finest(list(map(parse_day, in_english(texts)))), read_clocks(times)
+    days = _finest(list(map(parse_day, in_english(texts))))
     conventions = [key for key in _CONVENTIONS if any(key in day.meanings for day in days)] or [""]
     if "month" in conventions and column.words & vocabulary.MONTH:
         conventions = ["month"]  # whose 13th, a year's total, must not make weeks of them
@@ -148,17 +148,31 @@ def _from_text(column: Column, reading: Reading) -> Times:
     chosen = _choose(rivals, failures, column, next(doubtful, ""), reading) if near[1:] else near[0]
     if chosen in _ORDERS:
         reading.conclude(date_order=chosen)
-    _refuse_days_without_year(texts, options[chosen], column)
+    _refuse_days_without_year(texts, ticks := options[chosen], column)
+    if chosen in ("dmy", "mdy") and (unswapped := _unswapped(texts, ticks)) is not None:
+        reading.note(f"A spreadsheet has swapped day and month in some of {quote(column)}; that is undone.")
+        return clocks.plus(unswapped[codes])
     return rivals[chosen]
 
 
-def _split(text: Cells) -> tuple[Cells, Cells]:
+def _unswapped(texts: list[str], ticks: Ints) -> Ints | None:
+    """Set to the other order, it makes wrong dates of the days up to the 12th, and leaves the rest text."""
+    typed = np.flatnonzero([text[4:5] == "-" and text[:4].isdecimal() for text in texts])
+    mended = ticks.copy()
+    mended[typed] = [parse_day(f"{texts[n][:4]}-{texts[n][8:]}-{texts[n][5:7]}").tick("") for n in typed]
+    before, after = (np.abs(np.diff(each[ticks != NO_TIME].astype(float))).sum() for each in (ticks, mended))
+    return mended if after < before / 2 else None
+
+
+def _split(text: Cells) -> tuple[Cells, Times]:
     """Each stamp's day and time of day. A pattern's groups cost many times more than a test against it."""
-    if pc.all(pc.match_substring_regex(text, r"^\d[\d./-]* \d\d?:\d\d(:\d\d)?$")).as_py():
+    if not may_hold(text, b" T_:"):
+        return text, Times(np.zeros(len(text), np.int64))
+    if pc.all(pc.match_substring_regex(text, r"^\d[\d./-]* \d\d?[:.]\d\d([:.]\d\d)?$")).as_py():
         halves = pc.split_pattern(text, " ")
-        return pc.list_element(halves, 0), pc.list_element(halves, 1)
+        return pc.list_element(halves, 0), read_clocks(pc.list_element(halves, 1))
     day, clock, year = pc.extract_regex(text, STAMP.pattern).flatten()
-    return pc.coalesce(pc.binary_join_element_wise(day, year, ""), text), clock
+    return pc.coalesce(pc.binary_join_element_wise(day, year, ""), text), read_clocks(clock)
 
 
 def _finest(days: list[Day]) -> list[Day]:

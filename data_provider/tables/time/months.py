@@ -30,7 +30,9 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
     if english or len(words) > _MOST_WORDS or not (whole or bare or len(words) > 1):
         return texts
     found = [_explain(words, language) for language in _TRIED_FIRST]
-    explained = any(words <= KNOWN_WORDS | each.keys() or len(set(each.values())) > 11 for each in found)
+    explained = any(
+        words <= KNOWN_WORDS - MONTHS.keys() | each.keys() or len(set(each.values())) > 11 for each in found
+    )
     if search and not explained and any(len(word.encode()) > 2 for word in words):
         from babel.localedata import locale_identifiers
 

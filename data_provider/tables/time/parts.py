@@ -1,187 +1,114 @@
-"""Time split over columns: year, month and day; year and week; a date and an hour."""
+"""Finds a time that is split over columns: year, month and day; year and week; a date and an hour."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from ssmcast.data_provider.frequency import DAY, HOUR, MINUTE, SECOND
+from ssmcast.data_provider.frequency import WEEK, Frequency
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Floats, Table, filled, without
-from ssmcast.data_provider.tables.reading import Reading, quote
-from ssmcast.data_provider.tables.time import spellings
-from ssmcast.data_provider.tables.time.dates import NO_TIME, Times, month_start, read_clocks, whole_ticks
-from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.errors import InputError
+from ssmcast.data_provider.tables.cells import Column, Table, without
+from ssmcast.data_provider.tables.time import roles
+from ssmcast.data_provider.tables.time.roles import by_role, holds, variety
+from ssmcast.data_provider.tables.time.spellings import parse_day
 
+Calendar = dict[str, Column]  # the columns that spell a date together, by role; empty if there are none
 # The ways to split a date, the most exact first.
 _CALENDARS = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
+# By how many different cells a column has. One may be a total.
+_PARTS_OF_A_YEAR = {4: "quarter", 5: "quarter", 12: "month", 13: "month", 52: "week", 53: "week"}
 
 
-def variety(table: Table) -> int:
-    """How many distinct rows these columns have."""
-    cells = pa.table([column.cells for column in table], [column.name for column in table])
-    return len(cells.group_by(list(range(len(table))), use_threads=False).aggregate([]))
+def find_calendar_parts(table: Table, likeliest: Table, undated: bool) -> Table:
+    """By their names; else around years: those of the `likeliest` time, or any in an `undated` table."""
+    named = _calendar(found := by_role(table))
+    if named and "quarter" not in named:
+        return list(named.values())
+    others = (c for c in table if undated and (c == found.get("year") or _runs_through_years(c)))
+    around = (_around(year, table, partial(_counts_through, year)) for year in chain(likeliest, others))
+    return list(next(filter(None, around), named).values())
 
 
-def find_calendar_parts(table: Table, years: Table) -> Table:
-    """By the columns' names, or else a column of the twelve months beside one that may hold `years`."""
-    months = [column for column in table if years and not column.numeric and variety([column]) in (12, 13)]
-    found = map(calendar_roles, [table, *([*years, month] for month in months)])
-    return next((list(roles.values()) for roles in found if roles), [])
+def calendar_roles(time: Table, run: Frequency | None) -> Calendar:
+    """Among the columns of the time. A `run` knows what a few newer rows cannot show."""
+
+    def part(column: Column) -> str:
+        if run:
+            return "week" if run.duration == WEEK else "quarter" if run.months == 3 else "month"
+        return _counts_through(time[0], column) or "month"
+
+    return _calendar(by_role(time)) or (_around(time[0], time, part) if time[1:] else {})
 
 
-def calendar_roles(table: Table) -> dict[str, Column]:
-    """The columns that spell a date together, by role; empty if there are none."""
-    roles = _roles(table)
-    if len(table) == 2 > len(roles) and not table[1].numeric:
-        roles = {
-            role: column
-            for role, column in zip(("year", "month"), table, strict=True)
-            if _holds(column, role)
-        }
-    parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(roles)), None)
-    return {role: roles[role] for role in ("year", *parts)} if parts else {}
+def _around(year: Column, table: Table, part: Callable[[Column], str]) -> Calendar:
+    """The columns that are named like the year's; else those that `part` gives a role."""
+    if not holds(year, "year"):
+        return {}
+    others, place = without(table, [year]), table.index(year)
+    kin = by_role(others, year.words - vocabulary.YEAR) | {"year": year}
+    if (named := _calendar(kin)) and "quarter" not in named:
+        return named
+    beside = (c for c in others[::-1] if not c.numeric or c in table[max(0, place - 1) : place + 2])
+    return _calendar({role: c for c in beside if (role := part(c)) and holds(c, role)} | kin)
+
+
+def _calendar(found: dict[str, Column]) -> Calendar:
+    parts = next((parts for parts in _CALENDARS if {"year", *parts} <= set(found)), None)
+    return {role: found[role] for role in ("year", *parts)} if parts else {}
+
+
+def _runs_through_years(column: Column) -> bool:
+    """Each of them in several rows, as against amounts of about 2,000."""
+    if not all(re.fullmatch(r"(19|20)\d\d", text) for text in column.glimpse or [""]):
+        return False
+    years = pd.Series(roles.part_of(column, "year")).dropna()
+    return 1 < years.nunique() == years.max() - years.min() + 1 <= len(years) / 3
+
+
+def _counts_through(year: Column, column: Column) -> str:
+    """The part of a year that a column shows by having them all. Mere numbers must go round within a year."""
+    role = _PARTS_OF_A_YEAR.get(variety([column]), "")
+    if not role or not holds(column, role, share=0.8):
+        return ""
+    if not column.numeric:  # not the machines M1 to M12, nor the warehouses W1 to W4
+        plain = re.fullmatch(r"(?i)\D+|(q|kw|we).*", column.sample[0])
+        return role if plain or column.words & vocabulary.TIME else ""
+    of_year, own = (np.count_nonzero(np.diff(each.codes)) for each in (year, column))
+    sure = column.words & vocabulary.PERIOD or (role != "quarter" and own > of_year)
+    is_key = column.words & vocabulary.KEY and not column.words & vocabulary.TIME
+    return role if sure and of_year and not is_key else ""
 
 
 def find_day_part(table: Table, month: Column) -> Table:
     """The column that gives the day to one of months such as 2024-01."""
-    day = [column for column in without(table, [month]) if is_day(column)][:1]
-    monthly = day and all(spellings.parse_day(text).months == 1 for text in month.glimpse)
+    day = [column for column in without(table, [month]) if "day" in roles.roles_of(column)][:1]
+    monthly = day and all(parse_day(text).months == 1 for text in month.glimpse)
     return day if monthly and variety([month, *day]) > 2 * variety([month]) else []
 
 
 def find_clock_parts(table: Table, date: Table) -> Table:
     """The columns that add a time of day to a date. One time a day is a measurement: sunrise, say."""
     others, beside = without(table, date), table[table.index(date[-1]) + 1 :][:1]
-    clock = next((c for c in others if (c.words & vocabulary.CLOCK or c in beside) and is_clock(c)), None)
-    if not clock or re.search(r"[1-9]\d?:|:0?[1-9]", " ".join(date[-1].sample)):
+    clock = next(
+        (c for c in others if (c.words & vocabulary.CLOCK or c in beside) and roles.is_clock(c)), None
+    )
+    if not clock or roles.has_clock(date[-1]) or (len(date) == 1 and holds(date[0], "year")):
         return []
-    roles, parts = _roles(others), [clock]
-    if clock == roles.get("hour") and "minute" in roles and ":" not in "".join(clock.sample):
-        parts += [roles[role] for role in ("minute", "second") if role in roles]
+    found, parts = by_role(others), [clock]
+    if clock == found.get("hour") and "minute" in found and ":" not in "".join(clock.sample):
+        parts += [found[role] for role in ("minute", "second") if role in found]
+    parts += filter(roles.is_half_of_day, table[table.index(clock) + 1 :][:1])
     one_a_day = len(clock.rows) > 2 and variety(date + parts) <= 1.2 * variety(date)
     return [] if one_a_day or _is_duration(clock) else parts
 
 
 def _is_duration(column: Column) -> bool:
-    """Numbers under 'Time' that go back and forth are how long something took."""
-    moves = np.diff(_numbers([str(cell) for cell in column.cells[:1000].to_pylist()], "clock"))
+    """Numbers under 'Time' or 'Hours' that go back and forth are how long something took."""
+    moves = np.diff(roles.part_of(replace(column, cells=column.cells[:1000]), "clock"))
     moves = np.sign(moves[np.abs(moves) > 0])
-    return len(moves) > 20 and abs(moves.mean()) < 0.3 and not column.words & vocabulary.HOUR
-
-
-def fineness(column: Column) -> tuple[bool, ...]:
-    """Orders the parts of a time: a date, a day, a time of day, minutes, seconds."""
-    roles = [role for role in _roles_by_name(column) if _holds(column, role)]
-    return "second" in roles, "minute" in roles, is_clock(column), "day" in roles
-
-
-def is_day(column: Column) -> bool:
-    return "day" in _roles([column])
-
-
-def is_clock(column: Column) -> bool:
-    """Times of day, or whole numbers under a name such as 'Hour' or 'Period'."""
-    words = column.words - vocabulary.NAME_FILLER
-    named = words - {"day"} and words <= vocabulary.CLOCK | {"day", "of"}
-    times = sum(map(spellings.is_time_of_day, column.sample))
-    return 2 * times > len(column.sample) or bool(named and _holds(column, "clock", share=0.7))
-
-
-def read_calendar(roles: dict[str, Column]) -> Times:
-    part, (*larger, last) = {role: _part(column, role) for role, column in roles.items()}, roles
-    for role in larger:  # merged cells leave the year blank after its first row
-        part[role] = np.where(filled(roles[role].text), part[role], pd.Series(part[role]).ffill())
-    century = np.select([part["year"] < spellings.CENTURY_PIVOT, part["year"] < 100], [2000, 1900])
-    month = part["month"] - 1 if "month" in part else 3 * part.get("quarter", 1) - 3
-    starts = month_start(part["year"] + century, month)
-    if last == "week":
-        return starts.plus(whole_ticks(spellings.into_year(starts.ticks, part[last])))
-    return add_day(starts, roles[last], last) if last in ("day", "yearday") else starts
-
-
-def add_day(starts: Times, column: Column, role: str = "day") -> Times:
-    """To the starts of months, or of years if the role is 'yearday'. 30 February is no time."""
-    since = whole_ticks((_part(column, role) - 1) * DAY)
-    ends = starts.ticks.view("M8[us]").astype("M8[M]") + (1 if role == "day" else 12)
-    return starts.plus(np.where((starts.ticks + since).view("M8[us]") < ends, since, NO_TIME))
-
-
-def add_clock(days: Times, parts: Table, reading: Reading) -> Times:
-    if not days.dated or not is_clock(parts[0]) or len(parts) > 3:
-        raise InputError(
-            f"{quote(parts)} cannot be joined to a date. --time takes a date and a time of day, "
-            "or columns named like year, month, day, week, quarter, hour and minute."
-        )
-    if any(spellings.parse_clock(text) for text in parts[0].sample if np.isnan(_number(text))):
-        clocks = read_clocks(parts[0].text)
-        return days.plus(clocks.ticks) if clocks.offsets is None else clocks.plus(days.ticks)
-    clock = _counted_clock(parts[0], days, reading)
-    for column, role, unit in zip(parts[1:], ("minute", "second"), (MINUTE, SECOND), strict=False):
-        clock = clock + _part(column, role) * unit
-    return days.plus(whole_ticks(clock))
-
-
-def _counted_clock(column: Column, days: Times, reading: Reading) -> Floats:
-    """Hours, where 24 is the next midnight; 930 for 09:30; or the day's half hours, counted from 1."""
-    numbers = np.where(days.ticks == NO_TIME, np.nan, _part(column, "clock"))  # a total has no say
-    top = np.nanmax(numbers, initial=0)
-    for slots in (48, 96, 288) if column.words & vocabulary.PERIOD else ():
-        known = reading.frequency and reading.frequency.duration * slots == DAY
-        if known or slots * 23 / 24 <= top <= slots * 25 / 24:
-            return (numbers - np.nanmin(numbers, initial=1)) * (DAY / slots)
-    if top <= 25:
-        return numbers * HOUR
-    hours, rest = np.divmod(numbers * (100 if top <= 2400 else 1), 10_000)
-    minutes, seconds = np.divmod(rest, 100)
-    return np.where(minutes < 60, hours * HOUR + minutes * MINUTE + seconds * SECOND, np.nan)
-
-
-def _roles(table: Table) -> dict[str, Column]:
-    """Each part's first column. 'mm' is the month until that is taken, and then the minute."""
-    roles: dict[str, Column] = {}
-    for column in table:
-        free = [role for role in _roles_by_name(column) if role not in roles and _holds(column, role)]
-        roles |= dict.fromkeys(free[:1], column)
-    return roles
-
-
-def _roles_by_name(column: Column) -> list[str]:
-    words = [word for word in vocabulary.name_words(column.name) if word not in vocabulary.NAME_FILLER]
-    words = words[words.index("date") + 1 :] if "date" in words[:-1] else words  # arrival_date_year
-    words = words[:1] if words[1:2] == ["of"] and words[-1] == "date" else words  # Year of Order Date
-    if words == ["day", "of", "year"]:
-        return ["yearday"]
-    if words and set(words) <= vocabulary.PERIOD | {"column"}:  # M01, Q1 or Jan say themselves what they are
-        first = vocabulary.fold("".join(in_english(column.sample, bare=True, search=False)[:1])).rstrip(".")
-        letter = "m" if first in vocabulary.MONTHS else first.rstrip("0123456789")
-        return {"m": ["month"], "q": ["quarter"], "w": ["week"]}.get(letter, [])
-    named = words and words[1:] in ([], ["of", "year"], ["of", "month"], ["of", "day"])
-    return [role for role, (*_, names) in vocabulary.PARTS.items() if words[0] in names] if named else []
-
-
-def _holds(column: Column, role: str, share: float = 0.6) -> bool:
-    numbers = _numbers(column.sample, role)
-    fitting = (numbers < 100) | (numbers >= 1500) if role == "year" else ~np.isnan(numbers)
-    return bool(fitting.sum() > share * len(numbers))
-
-
-def _part(column: Column, role: str) -> Floats:
-    codes, texts = column.spelled
-    return _numbers([text.strip() for text in texts], role)[codes]
-
-
-def _numbers(texts: list[str], role: str) -> Floats:
-    """NaN for what that part of a time cannot be."""
-    numbers = np.array(list(map(_number, in_english(texts, bare=True) if role == "month" else texts)), float)
-    low, high, _ = vocabulary.PARTS[role]
-    return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)
-
-
-def _number(text: str) -> float:
-    """7 from 7, 07, 7.0, M07, Week 7 or July."""
-    word = vocabulary.fold(text).rstrip(".")
-    digits = re.fullmatch(r"(?:[mqwh]|he|fy|kw|wk|qtr|week)? ?([0-9]{1,6})(?:\.0*)?", word)
-    return float(digits[1]) if digits else vocabulary.MONTHS.get(word, np.nan)
+    an_hour = column.words & vocabulary.HOUR - {"hours", "hrs"} and "hour" in roles.roles_of(column)
+    return len(moves) > 20 and abs(moves.mean()) < 0.3 and not an_hour

@@ -31,6 +31,8 @@ def guess_form(column: Column, table: Table) -> str | None:
         return None
     if (form := _form(values, column)) == "steps" and not named:
         return None
+    if 1e6 < values[0] < 3e6 and values.max() < 3e6 and not (named or words & TIME):
+        return None  # 2024031 is more often an invoice than a day
     moves = np.sign(np.diff(values))
     drift = abs(moves.sum()) / max(1, np.count_nonzero(moves))  # 1 if it only ever rises, or only falls
     if named and not unnamed:
@@ -69,7 +71,8 @@ def read(column: Column, reading: Reading) -> Times:
 def _values(column: Column) -> tuple[Floats, Floats]:
     """Each row's number or NaN, and the numbers alone."""
     if (values := column.plain) is None:
-        text = pc.replace_substring(pc.replace_substring_regex(column.text, FOOTNOTE.pattern, ""), ",", ".")
+        text = pc.replace_substring_regex(column.text, FOOTNOTE.pattern, r"\1")
+        text = pc.replace_substring(text, ",", ".")
         text = pc.if_else(matches(text, r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text, None)
         values = text.cast(pa.float64()).to_numpy()
     finite = np.abs(values) < 1e19

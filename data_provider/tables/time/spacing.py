@@ -101,6 +101,8 @@ def _anchor_in_month(frequency: Frequency, ticks: Ints) -> Frequency:
     recent = ticks[-2000:]
     months, day = split_months(recent)
     base = replace(frequency, month=mode(months % frequency.months), offset=mode(ticks % DAY))
+    if (day == day[0]).all():
+        return replace(base, days=(int(day[0]),))
     days = dict.fromkeys((mode(day), 1, 31))
     rules = [replace(base, days=(d,), weekdays=open_) for open_ in ((), WORKWEEK) for d in days]
     return max(rules, key=lambda rule: np.sum(rule.ticks(rule.positions(recent)) // DAY == recent // DAY))

@@ -18,8 +18,9 @@ STAMP = re.compile(
 )
 _TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
 _DIGITS, _WORDS = re.compile(r"[0-9]+"), re.compile(r"[^\W\d_年月日]+")
+_PLAIN = re.compile(r"[0-9]{1,4}([-/.][0-9]{1,4}){1,2}")
 _NO_DATE = re.compile(r"[%$€;|\t]|^\d+:\d\d?(:|$)|[^\D0-9]")  # an amount, two cells, a time, other digits
-FOOTNOTE = re.compile(r" ?(?:\*+|[(\[][a-zA-Z][)\]])$")  # 2024*, 2024 (p)
+FOOTNOTE = re.compile(r"(?i)(?: ?\*+| ?[(\[][a-z][)\]]|^(\d{4}|fy\d+) ?[aefp])$")  # 2024*, 2024 (p), 2024E
 _RANGE = re.compile(r"(?<=\d{4}) [-\u2013] (?=.*\d{4})|(?<=-\d\d)(?:/| - )(?=\d{4}-)| to | \[")
 _MONTHS_IN = {"m": 1, "q": 3, "qtr": 3, "quarter": 3, "quartal": 3, "t": 3, "k": 3, "h": 6, "s": 6}
 _WEEK_WORDS = ("w", "wk", "week", "kw")
@@ -45,7 +46,7 @@ def day_part(text: str) -> str:
 
 
 def is_date(text: str) -> bool:
-    return len(text) <= 80 and bool(parse_day(day_part(text)).meanings)
+    return 3 < len(text) <= 80 and bool(parse_day(day_part(text)).meanings)
 
 
 def is_time_of_day(text: str) -> bool:
@@ -77,21 +78,29 @@ def parse_clock(text: str) -> tuple[int, int | None] | None:
 
 
 def parse_day(text: str) -> Day:
-    start = _RANGE.split(FOOTNOTE.sub("", fold(text[:80])))[0]
+    if _PLAIN.fullmatch(text):  # most dates, and several times quicker
+        return _possible(_digits_alone(*_DIGITS.findall(text)))
+    start = _RANGE.split(FOOTNOTE.sub(r"\1", fold(text[:80])))[0]
     numbers = _DIGITS.findall(start)
     word = " ".join(word for word in _WORDS.findall(start) if word not in DATE_FILLER)
     if not numbers or _NO_DATE.search(start):
         return Day({})
+    if re.fullmatch(r"fy ?'?\d\d", start):
+        return Day({"": _tick(numbers[0])}, 12)
     if not word or (word == "t" and len("".join(numbers)) > 8):  # 2024-01-31T13
-        meanings, months = _digits_alone(*numbers)
-    else:
-        meanings, months = _with_word(word, *numbers) if len(numbers) < 3 else Day({})
-    return Day({convention: tick for convention, tick in meanings.items() if tick != NO_TIME}, months)
+        return _possible(_digits_alone(*numbers))
+    return _possible(_with_word(word, *numbers)) if len(numbers) < 3 else Day({})
+
+
+def _possible(day: Day) -> Day:
+    return Day({convention: tick for convention, tick in day.meanings.items() if tick != NO_TIME}, day.months)
 
 
 def _digits_alone(first: str, *rest: str) -> Day:
-    if len(first) in (7, 8) and not rest and first[-4:-2] in ("19", "20"):  # 31012024
-        return _three_numbers(first[:-6], first[-6:-4], first[-4:])
+    if len(first) == 7 and not rest:  # 2024031, or 1012024 that has lost its zero
+        return Day(_digits_alone(first[:4], first[4:]).meanings | _digits_alone(f"0{first}").meanings)
+    if len(first) == 8 and not rest and first[4:6] in ("19", "20"):  # 31012024
+        return _three_numbers(first[:2], first[2:4], first[4:])
     if len(first) >= 8:  # 20240131, perhaps with 1430 after it
         return _three_numbers(first[:4], first[4:6], first[6:8], first[8:] + "".join(rest))
     if len(rest) > 1:
@@ -99,7 +108,8 @@ def _digits_alone(first: str, *rest: str) -> Day:
     if rest:
         year, part = (first, *rest) if len(first) == 4 else (*rest, first)
         season = _tick(year) if int(part) in (int(first) + 1, (int(first) + 1) % 100) else NO_TIME  # 2019/20
-        inside = {"month": _tick(year, int(part)), "week": _week(year, part)} if len(part) <= 3 else {}
+        counted = {"week": _week(year, part)} if len(part) < 3 else {"yearday": _yearday(year, part)}
+        inside = {"month": _tick(year, int(part))} | counted if len(part) <= 3 else {}
         return Day(inside | {"season": season} if len(year) == 4 else {}, 1)
     if len(first) == 6:  # 202401 or 240131
         day = _tick(first[:2], int(first[2:4]), int(first[4:]))
@@ -146,6 +156,11 @@ def _tick(year: str, month: int = 1, day: int = 1, since_midnight: int = 0) -> i
 def _week(year: str, week: str) -> int:
     new_year = _tick(year)
     return NO_TIME if new_year == NO_TIME or int(week) > 53 else new_year + into_year(new_year, int(week))
+
+
+def _yearday(year: str, day: str) -> int:
+    tick = _tick(year, since_midnight=(int(day) - 1) * DAY)
+    return tick if _tick(year) <= tick <= _tick(year, 12, 31) else NO_TIME
 
 
 def into_year(new_year: Any, week: Any) -> Any:

@@ -55,7 +55,7 @@ def _decimal_of(column: Column) -> str:
     if (proven := _vote(cells)) or not doubtful:
         return proven
     # Beside 850 and 990, 1.020 is a thousand and twenty.
-    bare = [int(cell) for cell in cells if re.fullmatch(r"[1-9]\d{0,2}", cell)]
+    bare = [int(found[1]) for cell in cells if (found := re.fullmatch(r"[^\d-]*([1-9]\d{0,2})\D*", cell))]
     if bare and median(bare) >= max(100, 10 * median(int(re.findall(r"\d+", cell)[0]) for cell in doubtful)):
         return "." if "," in doubtful[0] else ","
     return doubtful[0]
