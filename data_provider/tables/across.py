@@ -75,6 +75,12 @@ def find_across(table: Table, candidates: list[Table], reading: Reading) -> Acro
     extras = [c for c in numeric if not c.words & vocabulary.KEY and c.name not in (reading.options.id or ())]
     if extras[:1] == table[:1] and len(extras + timed) == len(table):
         del extras[0]  # nothing else names the rows
+    between = set(table[table.index(timed[0]) : table.index(timed[-1])])
+    if sum(column.words == {"column"} for column in between.intersection(extras)) >= max(2, len(timed) - 1):
+        raise InputError(
+            f"{quote(timed[0])} and the other times head several columns each. "
+            "Keep one column for each time, and give each kind of value a row."
+        )
     span = f"{count(len(timed), 'column')}, from '{timed[0]}' to '{timed[-1]}'"
     reading.note(f"Time runs across {span}." + (f" Columns left out: {quote(extras)}." if extras else ""))
     reading.conclude(layout="across")

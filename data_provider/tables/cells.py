@@ -61,6 +61,10 @@ class Column:
         plain = self.glimpse and all(map(numerals.PLAIN.fullmatch, self.glimpse))
         return bool(plain) or numerals.mostly_numbers(self.sample)
 
+    @property
+    def holds_names(self) -> bool:
+        return not self.numeric and any(map(str.isalpha, "".join(self.glimpse)))
+
     @cached_property
     def plain(self) -> Floats | None:
         return plain_numbers(self.cells)

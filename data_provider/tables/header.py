@@ -57,7 +57,8 @@ def find_header(sheet: Sheet, table: Section, since: int, reading: Reading) -> t
         return [""] * max(map(len, [*body, sheet[min(first, table.end - 1)]])), first
     names = _names(sheet, header - 1, range(top, first))
     usual_width, _ = Counter(row.width for row in body).most_common(1)[0]
-    if usual_width == len(names) + 1 and not vocabulary.is_time(names[0]):
+    shifted = not vocabulary.is_time(names[0]) or body[-1].kinds[:2] == [Kind.NUMBER, Kind.DATE]
+    if usual_width == len(names) + 1 and shifted:
         names = ["", *names]  # R leaves its row names without a heading
     return names + [""] * (min(map(len, body)) - len(names) if usual_width <= len(names) else 0), header
 
@@ -146,7 +147,7 @@ def _names(sheet: Sheet, header: int, heading: range) -> list[str]:
     rows = {n: sheet[n] for n in heading if abs(n - header) <= 3 and len(sheet[n]) == len(names)}
     # pandas names its index in a row of its own, below the other names.
     above = [row for n, row in rows.items() if n < header and not any(row[:width]) and any(row[width:][:1])]
-    if above:
+    if above and sheet[min(heading.stop, len(sheet) - 1)].width > width:
         names[width:] = [" ".join(parts) for parts in zip(*map(_unmerged, above), strict=True)][width:]
     repeated, choices = {name for name, n in Counter(names).items() if name and n > 1}, [names]
     for n, row in rows.items() if repeated else ():

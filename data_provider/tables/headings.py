@@ -5,10 +5,10 @@ from collections import defaultdict
 from itertools import compress
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Table
+from ssmcast.data_provider.tables.cells import Column, Table, without
 from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.data_provider.tables.time.roles import has_clock, holds
-from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day
+from ssmcast.data_provider.tables.time.roles import has_clock, holds, variety
+from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day, parse_day
 
 Headings = dict[Column, str]  # the time that each column's name spells
 # The words before a number that make it a part of a year or of a day, and how many such parts there are.
@@ -17,7 +17,9 @@ _OF_A_YEAR = {
     **dict.fromkeys(vocabulary.MONTH | {"", "m", "p"}, (12,)),
     **dict.fromkeys(vocabulary.WEEK | {"w"}, (52, 53)),
 }
-_OF_A_DAY = dict.fromkeys(vocabulary.CLOCK | {"", "h", "p", "sp"}, (24, 25, 48, 50, 96))
+_OF_A_DAY = {**dict.fromkeys(vocabulary.HOUR | {"sp"}, (24, 25, 48, 50)), "h": (24,)}
+_NO_QUANTITY = vocabulary.KEY | vocabulary.TOTAL
+_COUNTER = {"t", "step", "index"}
 _STEPS = {"d", "day", "week", "wk", "month", "period", "step"}
 
 
@@ -26,28 +28,39 @@ def time_headings(table: Table, time: Table, asked: bool, typed: bool) -> tuple[
     names = [column.name for column in table]
     dates = list(compress(table, map(is_date, in_english(names, search=not time))))
     # Beside a column of dates or among other numbers, names like 2001 and 2002 are shops.
-    numbered = all(c.name.isdigit() for c in dates) and (time or sum(map(str.isdigit, names)) > len(dates))
-    if len(dates) >= (1 if asked else 3 if time else 2) and not numbered:
+    numerals = all(column.name.isdigit() or parse_day(column.name).months == 12 for column in dates)
+    numbered = numerals and (time or sum(map(str.isdigit, names)) > len(dates))
+    if len(dates) >= (1 if asked else 3 if time or table[0].words & _COUNTER else 2) and not numbered:
         return _dated({column: column.name for column in dates})
     if not time:
-        return _whole_times(table, asked) if asked or not table[0].numeric else ("", {})
+        return _whole_times(table, asked) if asked or table[0].holds_names else ("", {})
     yearly = len(names) > 4 and holds(time[0], "year") and len(time) == 1
     english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
     months = list(compress(table, (name.lower().rstrip(".") in vocabulary.MONTHS for name in english)))
     for label, found in ("month", months), ("time", list(compress(table, map(is_time_of_day, names)))):
         if len(found) >= 6:
             return label, {column: column.name for column in found}
-    stem, numbers = _numbered_alike(table) if len(names) > 4 and not has_clock(time[-1]) else ("", {})
-    whole = len(numbers) in (_OF_A_YEAR if yearly else _OF_A_DAY).get(stem, ()) and (stem or not typed)
-    if not all(map(str.isdecimal, numbers.values())):
-        return "", {}
-    return "period", numbers if asked or (whole and min(map(int, numbers.values())) <= 1) else {}
+    return "period", _numbered_parts(table, time, asked, typed) if len(names) > 4 else {}
+
+
+def _numbered_parts(table: Table, time: Table, asked: bool, typed: bool) -> Headings:
+    """Q1 to Q4 beside years, H1 to H24 beside days."""
+    stem, found = _numbered_alike(table)
+    if not found or has_clock(time[-1]) or not all(map(str.isdecimal, found.values())):
+        return {}
+    if len(time) == 1 and holds(time[0], "year"):
+        whole = len(found) in _OF_A_YEAR.get(stem, ()) and bool(stem or not typed)
+    else:  # beside a quantity they may be its lags
+        rest = (c for c in without(table, [*found, *time]) if not c.words & _NO_QUANTITY)
+        whole = len(found) in _OF_A_DAY.get(stem, ()) and not any(column.numeric for column in rest)
+    return found if asked or (whole and min(map(int, found.values())) <= 1) else {}
 
 
 def _whole_times(table: Table, asked: bool) -> tuple[str, Headings]:
     """Dates behind a word, as in X2010; steps, as in d_17; or a spreadsheet's serial days."""
     stem, found = _numbered_alike(table)
-    if found and all(map(is_date, found.values())):
+    enough = len(found) > 3 or (found and (asked or variety(table[:1]) == len(table[0].rows)))
+    if enough and all(map(is_date, found.values())):
         return _dated(found)
     serial = not stem and all(re.fullmatch(r"[34]\d{4}", text) for text in found.values())
     plain = asked or (len(found) >= 12 and (stem in _STEPS or serial))

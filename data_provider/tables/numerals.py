@@ -22,7 +22,7 @@ _BEFORE = re.compile(rf"[<>~=\"']*[-+(]?(?P<unit>{CURRENCY})?[-+(]?")
 _AFTER = re.compile(
     r"(?P<scale>[KMBTk]|bn|mn|Mio\.?|Mrd\.?)?-?\)?"
     rf"(?P<unit>{CURRENCY}|%| (?:[^\W\d]|°)[\w/°]*|°\w?|[kMG]?Wh?|kg|[mck]m|[CD]R)??\)?"
-    r"(?P<flag> (?!s$)[bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional and so on
+    r"(?P<flag>(?!^ s$) [bcdefnprsuz]{1,3}| ?\*+| ?[(\[][a-zA-Z][)\]]| [EPR]|\")?"  # provisional, estimated
 )
 _MINUS = str.maketrans("\u2212\u2013", "--", "\u200e\u200f")  # and no marks of direction
 _SCALES = {"k": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "mrd": 9, "t": 12}

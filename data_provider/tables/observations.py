@@ -22,7 +22,7 @@ from ssmcast.data_provider.tables.cells import (
     without,
 )
 from ssmcast.data_provider.tables.ids import Keys, read_ids
-from ssmcast.data_provider.tables.reading import Reading, quote
+from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.data_provider.tables.time import columns as timing
 from ssmcast.data_provider.tables.time.dates import NO_TIME, Times
 from ssmcast.data_provider.tables.time.joining import read_time
@@ -32,6 +32,7 @@ from ssmcast.data_provider.tables.values.numbers import read_numbers
 from ssmcast.errors import InputError
 
 Columns: TypeAlias = dict[str, Floats | Cells]
+_NEARLY_A_NUMBER = re.compile(r"\D{0,4}\d+([.,:]\d+)+\D{0,4}")
 _TRIED_ROWS = 32  # of a table with time across: they show whether its rows add a month or an hour
 
 
@@ -102,11 +103,17 @@ def observe(table: Table, reading: Reading) -> Observations:
         raise _no_numbers(time, table, reading)
     times = times or Times(pd.Series(series).groupby(series).cumcount().to_numpy(), dated=False)
     found = Observations.of(in_zone(times, series, reading), series, ids, keys, columns)
-    if reading.typed or (total := rows.find_total(found.numbers.values())) is None:
+    return found if reading.typed else _without_totals(found, table, reading)
+
+
+def _without_totals(found: Observations, table: Table, reading: Reading) -> Observations:
+    labels = [c for c in table if c.name in found.labels] if reading.option("duplicates") else []
+    if not len(totals := rows.find_totals(labels, found.numbers.values(), found.times.ticks)):
         return found
-    reading.note(f"Left out row {table[0].rows[total]:,}, the total of all others.")
-    found = found.take(np.delete(np.arange(len(series)), total))
-    return found.renumbered(np.bincount(found.series, minlength=series.max() + 1) > 0)
+    first = table[0].rows[totals[0]]
+    reading.note(f"Left out {count(len(totals), 'row')} with the total of the others, from row {first:,}.")
+    kept = found.take(np.delete(np.arange(len(found.series)), totals))
+    return kept.renumbered(np.bincount(kept.series, minlength=found.series.max() + 1) > 0)
 
 
 def _observe_across(across: Across, reading: Reading) -> Observations | None:
@@ -138,7 +145,7 @@ def _observe_across(across: Across, reading: Reading) -> Observations | None:
 
 def _no_numbers(time: Table, others: Table, reading: Reading) -> InputError:
     remedy = "Give a column one number a row." if reading.typed else "Check --sep and --header."
-    examples = [text for column in others for text in column.glimpse if re.search(r"\d[.,:]\d", text)]
+    examples = [text for column in others for text in column.glimpse if _NEARLY_A_NUMBER.fullmatch(text)]
     if time and examples and not reading.typed:  # then the cells are split as they should be
         remedy = f"Write cells like {quote(examples[-1])} as plain numbers."
     return InputError(f"No column holds numbers among {quote(time + others, 8)}. {reading.cause or remedy}")
@@ -188,10 +195,12 @@ def _is_padded(column: Column) -> bool:
 
 
 def _counts_rows(column: Column, values: Floats, headed: bool) -> bool:
-    """By its name. A frame's index has none, and may have been filtered or shuffled."""
+    """By its name. A frame's index has none, and may have been filtered, shuffled or joined to others."""
     named = column.name == "#" or set() < column.words <= (vocabulary.COUNTER | {"id"}) - {"t"}
     if not named or len(values) < 3:
         return False
     if column.name == "Unnamed: 0" or (column.name == "column 1" and (np.diff(values) > 0).all() and headed):
         return not (values[:1000] % 1).any() and pd.Index(values[:1000]).is_unique
+    if column.name == "column 1" and headed and values.min() == 0 and 5 < values.max() < len(values):
+        return not (values % 1).any() and bool((np.diff(np.bincount(values.astype(int))) <= 0).all())
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())

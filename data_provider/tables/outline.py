@@ -8,23 +8,27 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Cells, Column, Table, distinct, filled, matches, only, without
-from ssmcast.data_provider.tables.ids import combine
+from ssmcast.data_provider.tables.cells import Cells, Column, Table, distinct, filled, only, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote, unique_names
 from ssmcast.data_provider.tables.sheet import Kind, kind_of
 from ssmcast.data_provider.tables.time.columns import find_candidates
+from ssmcast.data_provider.tables.time.roles import holds, variety
 from ssmcast.data_provider.tables.time.spellings import is_date
 
 _DEEPEST = 4  # levels of headings
+_MOST_NAMES = 20_000  # of headings and entries, which are looked at one by one
 _TOTAL = vocabulary.TOTAL | {"grand", "for"}
 _LEVELS = {"year": r"(19|20)\d\d", "quarter": r"(q|qtr|quartal|trim)\W*[1-4]"}
-_LEVELS["month"] = "|".join(vocabulary.MONTHS)
+_LEVELS |= {"month": vocabulary.ANY_MONTH, "day": rf"\d\d?[-. ]+({vocabulary.ANY_MONTH})"}
 
 
 def unfolded(table: Table, reading: Reading) -> Table:
     """Where headings stand in the first column above their rows, each level gets a column of its own."""
-    top = set(_levels(table[0].cells[: _DEEPEST + 2])) if table[0].is_text and not reading.typed else set()
-    if len(top - {""}) < 2 or top.isdisjoint({"date", "year"}) or find_candidates(table[1:]):
+    if reading.typed or not table[0].is_text:
+        return table
+    top = set(_levels(table[0].cells[: _DEEPEST + 2]))
+    mixed = len(top - {""}) > 1 and top & {"date", "year"}
+    if not mixed or find_candidates(table[1:]) or variety(table[:1]) > _MOST_NAMES:
         return table
     levels = _levels(table[0].cells)
     (column, *rest), levels = only(table, levels != ""), levels[levels != ""]
@@ -33,7 +37,10 @@ def unfolded(table: Table, reading: Reading) -> Table:
     heights = np.r_[entries, -1][np.searchsorted(entries, rows)] - rows  # above the next entry
     outer, inside = (pd.Index(column.codes[heights == height]) for height in (heights[0], 0))
     # Headings come once, and their entries again and again: not as the days do below a diary's months.
-    if not 0 < heights[0] <= _DEEPEST or np.sum(heights == 1) < 2 or not outer.is_unique or inside.is_unique:
+    recurring = inner in ("month", "day") or not inside.is_unique
+    nested = np.sum(heights == 1) > 1 and outer.is_unique and recurring
+    known = "group" in (reading.option("id") or ()) or "year" in (reading.option("time") or ())
+    if not 0 < heights[0] <= _DEEPEST or not (nested or known):
         return table
     names = [column.name if level == "date" else level for level in levels[: heights[0] + 1].tolist()]
     names, split = unique_names([*map(str, rest), *names])[len(rest) :], []
@@ -46,8 +53,7 @@ def unfolded(table: Table, reading: Reading) -> Table:
 
 
 def _levels(cells: Cells) -> np.ndarray:
-    stamps = matches(cells, r"\d[-/.:]\d+[-/.:]\d")  # too many to look at one by one
-    codes, texts = distinct(pc.if_else(stamps, "2000-01-01", cells))
+    codes, texts = distinct(cells)
     names = set(texts := list(map(str.strip, texts)))
     return np.array([_level(text, names) for text in texts])[codes]
 
@@ -62,20 +68,22 @@ def _level(text: str, names: set[str]) -> str:
 
 
 def filled_down(table: Table, time: Table, reading: Reading) -> Table:
-    """A blank repeats the cell above it: in a larger part of the time, or where that tells rows apart."""
+    """A blank repeats the cell above it: in the time, and in a name where that tells rows apart."""
     keys, outer = [c for c in table if c in time or c.words & vocabulary.KEY or not c.numeric], set(time)
-    tried = time[:-1] + ([] if reading.typed else without(keys, time[:-1]))
-    for column in (column for column in tried if column.cells.null_count):
-        others, given = without(keys, [column]), filled(column.cells)
-        # Headings and subtotals leave the innermost name blank.
-        entries = filled(min(others or keys, key=lambda other: other.cells.null_count).cells)
-        sure, named = column in time[:-1], given[0] and given[1:].any()
-        if 2 * np.count_nonzero(given & entries) > entries.sum() or not (sure or named):
-            continue
+    gappy = [c for c in (time[:-1] if reading.typed else time + without(keys, time)) if c.cells.null_count]
+    if not gappy:
+        return table
+    # Headings and subtotals leave the innermost name blank.
+    entries = filled(min(keys, key=lambda key: key.cells.null_count).cells)
+    gappy = [c for c in gappy if not filled(c.cells)[entries].all() and _is_merged(c, time, entries)]
+    if not gappy or (outer.isdisjoint(gappy) and not _repeats(without(keys, gappy), entries)):
+        return table
+    for column in gappy:
         whole = replace(column, cells=pc.if_else(entries, pc.fill_null_forward(column.cells), column.cells))
+        repeats = (_repeats([each, *without(keys, [column])], entries) for each in (column, whole))
         # Further right a column may hold a rare remark, so there many rows must need it.
         least = 0 if outer.issuperset(table[: table.index(column)]) else entries.sum() / 4
-        if sure or _repeats([column, *others], entries) > least + 4 * _repeats([whole, *others], entries):
+        if column in time or next(repeats) > least + 4 * next(repeats):
             what = "time" if column in time else "name"
             reading.note(f"A blank in {quote(column)} is read as the {what} above it.")
             table, keys = ([whole if each == column else each for each in part] for part in (table, keys))
@@ -83,5 +91,13 @@ def filled_down(table: Table, time: Table, reading: Reading) -> Table:
     return table
 
 
+def _is_merged(column: Column, time: Table, entries: np.ndarray) -> bool:
+    if column in time[:-1] and (holds(column, "year") or holds(column, "month")):
+        return True
+    given = filled(column.cells)
+    sparse = 2 * given[entries].sum() <= entries.sum()
+    return bool(sparse and given[0] and (given[1:].any() or column in time))
+
+
 def _repeats(keys: Table, rows: np.ndarray) -> int:
-    return int(pd.Index(combine(column.codes for column in keys)[rows]).duplicated().sum())
+    return int(rows.sum()) - variety(only(keys, rows))

@@ -8,10 +8,11 @@ import pandas as pd
 from ssmcast.data_provider.frequency import Ints
 from ssmcast.data_provider.tables.cells import Table, chosen, without
 from ssmcast.data_provider.tables.ids import combine
-from ssmcast.data_provider.tables.reading import Reading
+from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.vocabulary import ANY_PART, KEY, NAME_FILLER, SERIES
 
 _MOST_CANDIDATES = 12
+_CYCLES = (12, 24, 31, 48, 52, 53)  # months, hours, days, half hours, weeks
 _HEAD = slice(20_000)  # most columns that are no key show it in these rows
 
 
@@ -37,6 +38,8 @@ def choose_key(table: Table, ticks: Ints | None, reading: Reading) -> Table:
         # Text, or numbers that turn up at nearly every time, as a shop's number does and its sales do not.
         codes = [column for column in others if not column.numeric or _coverage(column.codes, moments) > 0.7]
         key = _smallest_key(named + codes, moments, tolerance=repeats // 4)
+    for column in (c for c in without(key, named) if c.numeric and c.codes.max() + 1 in _CYCLES):
+        reading.note(f"{quote(column)} tells series apart. If it is part of the time, pass --time.")
     return sorted(key, key=table.index)
 
 

@@ -6,7 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from ssmcast.data_provider.tables.cells import Floats, Mask, Table, filled, only, without
+from ssmcast.data_provider.frequency import Ints
+from ssmcast.data_provider.tables.cells import Floats, Mask, Table, filled, matches, only, without
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import is_date, parse_day
@@ -16,6 +17,7 @@ from ssmcast.errors import InputError
 _SPANS = {12: "yearly", 6: "half-yearly", 3: "quarterly", 1: "monthly"}
 _MISTYPED_DATE = re.compile(r"(?=.*\d)[\d\W_TZ]{1,40}|\d\d?\W+[^\W\d]+\W+\d{4}")
 _NUMBER = re.compile(r"\d+")
+_A_TOTAL = rf"(?i)^({'|'.join(TOTAL)})\b"
 _REMEDY = "pass --time, --date-order or --date-format"
 
 
@@ -66,15 +68,18 @@ def drop_blanks_and_total(table: Table, reading: Reading) -> Table:
     return only(table, keep)
 
 
-def find_total(columns: Iterable[Floats]) -> int | None:
-    """A first or last row that has a date, or a range of them, shows by its sum that it is a total."""
-    for values in islice(columns, 5):
-        for edge, rest in ((0, values[1:]), (-1, values[:-1])) if len(values) > 6 else ():
-            # Among a few small counts, such a sum could be chance.
-            large = all(values[edge] > 50 + 3 * np.fmax.reduce(some) for some in (rest[:100], rest))
-            if large and np.isclose(np.nansum(rest), values[edge]):
-                return edge
-    return None
+def find_totals(labels: Table, columns: Iterable[Floats], ticks: Ints) -> Ints:
+    """Rows that share their time with others, and sum them up: those labelled so, the first or the last."""
+    labelled = [np.flatnonzero(matches(column.cells, _A_TOTAL)) for column in labels if column.is_text]
+    for values in islice(columns, 5 if len(ticks) > 6 else 0):
+        # Among a few small counts, one row's being the sum could be chance.
+        least = 50 + 3 * np.fmax.reduce(values[1:-1][:100])
+        for rows in filter(len, labelled + [np.array([n]) for n in (0, len(ticks) - 1) if values[n] > least]):
+            parts, times = np.delete(values, rows), np.delete(ticks, rows)
+            summed = np.count_nonzero(parts > 0) > 3 and np.isclose(np.nansum(parts), np.nansum(values[rows]))
+            if summed and np.ptp(times) and np.isin(ticks[rows], times).all():
+                return rows
+    return np.empty(0, np.int64)
 
 
 def _row(table: Table, index: np.integer) -> list[str]:

@@ -17,6 +17,7 @@ from ssmcast.data_provider.tables.numerals import is_number
 from ssmcast.data_provider.tables.time.spellings import is_date
 
 Kind = Enum("Kind", "BLANK NUMBER DATE WORD")
+_NUMBERED = re.compile(r"([0-9]{1,6})( [^\W\d]{4,})?")  # 2024, 2024 Sales
 _WORD = re.compile(r" [^\W\d]{3}")
 JUDGED_COLUMNS = 40  # enough to tell a heading from data
 
@@ -79,7 +80,7 @@ class Row(list[str]):
     @cached_property
     def years(self) -> list[int]:
         """Its whole numbers, if all are years such as 2024 or months such as 202401."""
-        numbers = [int(cell) for cell in self if cell.isdecimal() and len(cell) <= 6]
+        numbers = [int(found[1]) for found in map(_NUMBERED.fullmatch, self) if found]
         return numbers if all(1800 <= n <= 2200 or 180001 <= n <= 220012 for n in numbers) else []
 
 
@@ -114,7 +115,7 @@ class Sheet:
         if len(steps) > 1 and np.mean(np.abs(steps) == 1) >= 0.75:
             return True
         # Two years, or every fifth, could be amounts: so nothing else may head them, or look like them.
-        ordered = len(set(np.sign(steps))) == 1 and steps.all() and len(row.years) == len(row.values)
+        ordered = len(set(np.sign(steps))) == 1 and steps.all() and len(row.years) >= len(row.values)
         tops = ordered and (not index or len(self[index - 1].filled) < len(row.filled))
         alike = any(re.match(r"(1[5-9]|2[0-4])\d\d\b", cell) for cell in below.values)
         return bool(tops and below.values and (not alike or row[0].lower() in vocabulary.TIME))

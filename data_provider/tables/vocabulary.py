@@ -39,6 +39,7 @@ TOTAL = _words("total totals totaal totale subtotal sum summe gesamt insgesamt s
 
 MONTH_NAMES = [name.lower() for name in calendar.month_name[1:]]
 MONTHS = {name[:length]: number for number, name in enumerate(MONTH_NAMES, 1) for length in (3, 4, None)}
+ANY_MONTH = "|".join(MONTHS)
 # Weekdays, ordinal endings and the like, which add nothing to a date.
 DATE_FILLER = _words(fold("st nd rd th er of at to fy yr utc z \u0433 년 월 일")) | {
     name[:length].lower() for name in calendar.day_name for length in (3, 4, 5, None)
@@ -47,17 +48,17 @@ _ZONES = {0: "z Z UTC GMT", 1: "BST CET MEZ", 2: "CEST MESZ EET", 3: "EEST", -4:
 _ZONES |= {-6: "CST MDT", -7: "MST PDT", -8: "PST"}
 ZONES = {name: f"{hours:+03}" for hours, names in _ZONES.items() for name in names.split()}
 
-YEAR = _words("year years yr yyyy yy jahr annee an ano anno jaar")
+YEAR = _words("year yr yyyy yy jahr annee an ano anno jaar")
 WEEK = _words("week wk woche kw semaine semana epiweek yearweek")
-MONTH = _words("month mon mo mnth mm monat mois mes mese maand yyyymm")
+MONTH = _words("month mon mo mth mnth mm monat mois mes mese maand yyyymm")
 QUARTER = _words("quarter qtr quartal trimestre kwartaal")
-HOUR = _words("hour hours hr hrs hh he stunde heure hora ora uur")
+HOUR = _words("hour hr hh he stunde heure hora ora uur")
 # The parts over which a time can be split: the least and the greatest of each, and the names of its column.
 PARTS = {
     "year": (0, 2500, YEAR),
     "month": (1, 12, MONTH),
     "day": (1, 31, _words("day dy dd da tag jour dia giorno dag")),
-    "yearday": (1, 366, _words("doy yday dayofyear")),
+    "yearday": (1, 366, _words("doy yday")),
     "quarter": (1, 4, QUARTER),
     "week": (0, 53, WEEK),
     "hour": (0, 25, HOUR),
@@ -75,7 +76,7 @@ ANY_PART = CLOCK.union(*(names for *_, names in PARTS.values()))
 DATE = _words(
     "date datetime timestamp datum fecha zeitstempel zeitpunkt time zeit unix epoch ts dt yyyymmdd yyyymm"
 )
-TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year years jahr annee ano anno jaar month monat day tag")
+TIME = DATE | PERIOD | WEEK | QUARTER | _words("ds year jahr annee ano anno jaar month monat day tag")
 COUNTER = _words("t step timestep index idx no nr row column unnamed rownames instant record")
 
 SERIES = _words("unique_id series_id item_id")

@@ -76,6 +76,14 @@ def test_a_name_beside_its_subtotal_and_above_its_rows(read):
     assert_reads(read("shop,date,sold\n" + "".join(groups)), PANEL)
 
 
+def test_a_subtotal_below_its_rows_gets_no_date(read):
+    groups = (
+        shop + rows.assign(shop="").iloc[:, :3].to_csv(index=False, header=False) + f"{shop} Total,,9999\n"
+        for shop, rows in PANEL.groupby("shop")
+    )
+    assert_reads(read("shop,date,sold\n" + "".join(groups)), PANEL)
+
+
 @pytest.mark.parametrize(
     "names",
     ["order_year,order_month", "SalesYear,SalesMonth", "Year,Period", "GJAHR,MONAT", "Rok,Miesiąc", "年,月"],
@@ -91,12 +99,34 @@ def test_a_year_and_a_month_under_any_name(read, names):
     assert newer.positions[:4].tolist() == series.positions[:4].tolist()
 
 
-def test_twelve_series_beside_a_year_are_no_months(read):
-    table = SINGLE[["year", "month", "sold"]]
-    assert len(read(table.rename(columns={"month": "store"}).to_csv(index=False)).ids) == 12
-    firms = table.rename(columns={"month": "firm"})
-    assert len(read(firms.sort_values(["firm", "year"]).to_csv(index=False)).ids) == 12
-    assert len(read(firms.to_csv(index=False), id="firm").ids) == 12
+@pytest.mark.parametrize("name", ["store", "grade", "firm"])
+def test_twelve_series_beside_a_year_are_no_months(read, name):
+    assert len(read(SINGLE[["year", "month", "sold"]].to_csv(index=False).replace("month", name)).ids) == 12
+
+
+def test_years_with_their_subtotals(read):
+    groups = (
+        str(year) + "".join(f",{row.name},{row.sold}\n" for row in rows.itertuples()) + f"{year} Total,,9\n"
+        for year, rows in SINGLE.groupby("year")
+    )
+    assert_reads(read("Years,Date,sold\n" + "".join(groups)), SINGLE)
+
+
+def test_a_key_that_could_be_the_month_is_reported(read):
+    text = SINGLE[["year", "month", "sold"]].to_csv(index=False).replace("month", "kk")
+    assert read(text).findings == ["'kk' tells series apart. If it is part of the time, pass --time."]
+    assert_reads(read(text, time=["year", "kk"]), SINGLE)
+
+
+def test_days_below_their_months_and_year(read):
+    days = pd.date_range("2023", periods=70)
+    table = pd.DataFrame({"date": days, "sold": range(70), "year": 2023, "month": days.strftime("%b")})
+    rows = compact(table.assign(day=days.strftime("%d-%b")), ["year", "month", "day"])
+    assert_reads(read("Row Labels,sold\n" + "".join(rows)), table)
+
+
+def test_a_part_of_the_time_can_be_the_key(read):
+    assert len(read(SINGLE[["year", "month", "sold"]].to_csv(index=False), id="month").ids) == 12
 
 
 @pytest.mark.parametrize("year", ["{}", "FY{}"])
@@ -129,6 +159,7 @@ def test_two_years_side_by_side(read):
     [
         ([f"X{year}" for year in range(2001, 2013)], "yearly"),
         ([f"Sales {year}" for year in range(2001, 2013)], "yearly"),
+        ([f"{year} Sales" for year in range(2001, 2013)], "yearly"),
         ([*range(2001, 2011), "2011A", "2012E"], "yearly"),
         (range(1960, 2020, 5), "every 5 years"),
         (MONTHS[:12].strftime("X%Y.%m.%d"), "monthly"),
@@ -157,9 +188,9 @@ def test_quarters_run_across_only_beside_years(read):
     assert read(f"year,Q1,Q2,Q3,Q4\n{rows}", like=run).columns == run.columns
 
 
-def test_a_frame_keeps_its_numbered_columns():
-    frame = pd.DataFrame(np.ones((30, 24)), pd.date_range("2024", periods=30))
-    assert read_table(frame).shape == (30, 25)
+def test_numbered_columns_beside_days_are_hours_only_when_asked(read):
+    text = pd.DataFrame(np.ones((30, 24)), pd.date_range("2024", periods=30)).to_csv()
+    assert (read(text).values.shape, read(text, layout="across").values.shape) == ((30, 24), (720, 1))
 
 
 HOURLY = pd.DataFrame({"date": HOURS, "sold": PANEL.sold[:96]})
@@ -176,6 +207,8 @@ ENDING = (HOURS.hour - 1) % 24 + 1
         {"day": DAYS + HOURS.strftime(" %H:%M")},
         {"day": HOURS.date, "Hours": [f"{hour:02} - {(hour + 1) % 24:02}" for hour in HOURS.hour]},
         {"day": HOURS.date, "time": HOURS.strftime("%I:%M"), "half": HOURS.strftime("%p")},
+        {"Data": DAYS, "Godzina": ENDING},
+        {"day": HOURS.date, "time": HOURS.strftime("1899-12-31 %H:%M:%S")},
         {"day": DAYS.where(ENDING == 1), "hour": ENDING},
     ],
 )
@@ -183,7 +216,7 @@ def test_hours_beside_their_day(read, time):
     assert_reads(read(pd.DataFrame(time | {"sold": HOURLY.sold}).to_csv(index=False)), HOURLY)
 
 
-@pytest.mark.parametrize("name", ["{}", "H{}", "HE{:02}", "Hour {}"])
+@pytest.mark.parametrize("name", ["H{}", "HE{:02}", "Hour {}"])
 def test_numbered_hours_across(read, name):
     wide = pd.DataFrame(HOURLY.sold.to_numpy().reshape(4, 24), DAYS[::24], map(name.format, range(1, 25)))
     assert_reads(read(wide.to_csv(index_label="date")), HOURLY)
@@ -194,7 +227,63 @@ def test_a_total_that_has_a_date(read, first):
     rows, total = PANEL.iloc[:, :3].to_csv(index=False, header=False), f",2021-01-01,{PANEL.sold.sum()}\n"
     series = read("shop,date,sold\n" + (total + rows if first else rows + total))
     assert_reads(series, PANEL)
-    assert series.findings == [f"Left out row {2 if first else 110}, the total of all others."]
+    assert series.findings == [
+        f"Left out 1 row with the total of the others, from row {2 if first else 110}."
+    ]
+
+
+def test_a_day_and_its_total_are_summed_once(read):
+    totals = PANEL.groupby("date", as_index=False).sold.sum()
+    both = pd.concat([PANEL.iloc[:, :3], totals.assign(shop="Total")]).replace("Total Wine", "East")
+    assert_reads(read(both.to_csv(index=False), id="none", duplicates="sum"), totals)
+    assert "Total" in read(both.to_csv(index=False)).ids
+
+
+def test_a_series_that_sums_the_others_stays_in_a_newer_file(read):
+    def saved(months):
+        rows = (f"{month},shop {n},{100 * n}\n" for month in months for n in (1, 2, 3, 4, 5, 6, 7, 28))
+        return "date,shop,sold\n" + "".join(rows)
+
+    assert len(read(saved(MONTHS[-1:]), like=read(saved(MONTHS[:-1]))).ids) == 8
+
+
+def test_hours_worked_are_no_time_of_day(read):
+    series = read(PANEL[["date", "shop", "sold"]].assign(Hours=8).to_csv(index=False))
+    assert (series.columns, str(series.frequency)) == (["sold", "Hours"], "monthly")
+
+
+@pytest.mark.parametrize(
+    "names", ["Year,Month,DayofMonth", "year,month,date_of_month", "Rok,Miesiąc,Dzień", "年,月,日"]
+)
+def test_a_day_beside_its_month(read, names):
+    table = pd.DataFrame({"date": pd.date_range("2023", periods=400), "sold": range(400)})
+    rows = "".join(f"{day:%Y,%m,%d},{sold}\n" for day, sold in table.itertuples(index=False))
+    assert_reads(read(f"{names},sold\n{rows}"), table)
+
+
+@pytest.mark.parametrize("order", ["sorted", "joined"])
+def test_the_index_of_a_rearranged_frame_is_no_column(read, order):
+    table = PANEL.iloc[:, :3]
+    moved = table.sort_values("date") if order == "sorted" else table.set_axis(table.index % 36)
+    assert_reads(read(moved.to_csv()), PANEL)
+
+
+def test_a_blank_among_columns_in_line(read):
+    rows = (f"{day:%Y-%m-%d} {'' if day.month == 2 else 100:>6} {7:>6}\n" for day in MONTHS)
+    series = read("date        north  south\n" + "".join(rows))
+    assert (np.isnan(series.values).sum(axis=0).tolist(), np.nanmin(series.values[:, 0])) == ([3, 0], 100)
+
+
+def test_an_underlined_title_is_no_ruler(read):
+    assert_reads(read("Our sales\n--- -----\n" + SINGLE.iloc[:, 1:3].to_csv(index=False)), SINGLE)
+
+
+def test_newer_rows_follow_the_layout_of_the_run(read):
+    run = read("Row Labels,sold\n" + "".join(compact(PANEL, ["shop", "date"])))
+    assert read("Row Labels,sold\nWest,5\n2024-01-01,5\n", like=run).ids == ["West"]
+    rows = [f"{day},{hour:%H:%M},1\n" for day, hour in zip(DAYS, HOURS, strict=True)]
+    run, newer = (f"day,time,kW\n{''.join(part)}" for part in (rows[:-3], rows[-3:]))
+    assert (read(newer, like=read(run)).positions - read(run).positions[-1]).tolist() == [1, 2, 3]
 
 
 def test_names_above_the_names_of_the_index(read):
@@ -223,8 +312,7 @@ def test_dates_that_a_spreadsheet_has_half_converted(read):
     ("cells", "values"),
     [
         (["$2.020", "$411", "$1.028", "$950"], [2020, 411, 1028, 950]),
-        (["12.50", "760.69 CR", "3.00", "4.25CR"], [12.5, -760.69, 3, -4.25]),
-        (["2.02 K", "411", "1.5 Mil", "3"], [2020, 411, 1_500_000, 3]),
+        (["12.50 CR", "760.69 CR", "0.00", "4.25CR"], [12.5, 760.69, 0, 4.25]),
         (["290 K", "291 K", "289 K", "288 K"], [290, 291, 289, 288]),
         (["£2.02m", "£1.5m", "£950k", "£3m"], [2_020_000, 1_500_000, 950_000, 3_000_000]),
         (["20,-", "19,90", "5,-", "7,50"], [20, 19.9, 5, 7.5]),

@@ -34,6 +34,14 @@ MONTHS = "date,v\n" + "".join(
         ("date,v\n2024-01-01,5 Cr\n2024-01-02,7 Dr\n", {}, "No column holds numbers.*units 'Cr', 'Dr'"),
         ("date,v\n2024-01-01,1.5 s\n2024-01-02,340 ms\n", {}, "mixes the units 'ms', 's'"),
         ("date,v\n2024-01-01,RM5.50\n2024-01-02,RM7.25\n", {}, "Write cells like 'RM7.25' as plain numbers"),
+        ("date,v\n2024-01-01,5 CR\n2024-01-02,7\n2024-01-03,9\n", {}, "'CR' on only some numbers"),
+        ("date,v\n2024-01-01,2.1 K\n2024-01-02,700\n2024-01-03,900\n", {}, "'K' on only some numbers"),
+        (
+            ",2021,,2022,,2023,\nshop,Plan,Real,Plan,Real,Plan,Real\na,1,2,3,4,5,6\nb,6,5,4,3,2,1\n",
+            {},
+            "several columns each",
+        ),
+        ('{"date": {"0": "2024-01-01"}, "v": {"0": 1}}', {}, "JSON, but not one row a line"),
         ('"date,v"\n"2024-01-01,5.5"\n"2024-01-02,7.5"\n', {}, "Each row is one cell"),
         (
             "land,gdp2020,gdp2021,gdp2022,pop2020,pop2021,pop2022\nChad,1,2,3,4,5,6\nPeru,6,5,4,3,2,1\n",

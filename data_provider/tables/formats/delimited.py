@@ -45,8 +45,9 @@ def to_utf8(raw: bytes, reading: Reading) -> bytes:
 def read_delimited(raw: bytes, reading: Reading) -> Table:
     if not (lines := _outer_lines(raw)):
         raise InputError("The file is empty.")
-    if len(lines) > 2 and RULER.fullmatch(lines[1]) and not reading.options.sep:
-        return read_sheet(cut_along(lines[1], raw), reading)
+    ruled = len(lines) > 2 and RULER.fullmatch(lines[1]) and not reading.options.sep
+    if ruled and (sheet := cut_along(lines[1], raw)):
+        return read_sheet(sheet, reading)
     sep = reading.option(
         "sep", lambda own: own not in _SEPARATORS and 2 * sum(own in line for line in lines) > len(lines)
     ) or _find_separator(lines)
@@ -54,6 +55,10 @@ def read_delimited(raw: bytes, reading: Reading) -> Table:
     mark = _SEPARATORS.get(sep, sep.replace("\\t", "\t"))
     if len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0':
         raise InputError(f"--sep takes one character, 'tab' or 'space', not {quote(sep)}.")
+    # Between spaces, a blank cell shows only in how the others are lined up.
+    counts = {len(line.split()) for line in lines[1:]} if mark == " " else set()
+    if len(counts) > 1 and max(counts) == len(lines[0].split()) and (sheet := cut_along(lines[0], raw)):
+        return read_sheet(sheet, reading)
     quoted = rf'(?<![^{re.escape(mark)}])"[^"]*"'
     if mark == " " or any(f'{mark} "' in re.sub(quoted, "", line) for line in lines if ' "' in line):
         raw, mark = _without_padding(raw, mark), "\t"

@@ -47,7 +47,7 @@ def read_source(source: object, reading: Reading) -> Table:
     raw = to_utf8(raw, reading)
     if re.match(rb'\s*\{\s*"', raw):
         return read_json_lines(raw, path, reading)
-    if re.match(rb"(?i)\s*(\[\s*[{\[]|<!doctype|<html|<\?xml)", raw):
+    if re.match(rb"(?i)\s*(\[\s*[{\[]|<!doctype|<html|<table|<\?xml)", raw):
         raise InputError("The file is JSON, XML or a web page. Save the table as CSV, Excel or Parquet.")
     if re.match(rb"(?:#[^\n]*\n|\s)*+@(relation|attribute) ", raw):
         return read_tsf(raw, reading)

@@ -45,6 +45,8 @@ def read_json_lines(raw: bytes, path: Path, reading: Reading) -> Table:
     except (ValueError, TypeError) as error:
         raise InputError(f"The file is JSON, but not one object a line ({error}). Save it as CSV.") from error
     if not isinstance(records[0].get("target"), list):
+        if len(records) == 1 and any(isinstance(item, list | dict) for item in records[0].values()):
+            raise InputError("The file is JSON, but not one row a line. Save it as CSV.")
         return read_frame(pd.DataFrame(records), reading)
     spelled = (step for form, step in _PERIODS.items() if re.fullmatch(form, str(records[0].get("start"))))
     return _long_table(records, "item_id", str(step or records[0].get("freq") or next(spelled, "")), reading)

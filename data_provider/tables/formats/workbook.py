@@ -48,7 +48,8 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> list[list[Any]]:
         name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
         for name in ([wanted] if wanted in names else names)
     }
-    sizes = {name: sum(map(_is_value, chain(*rows))) for name, rows in sheets.items() if rows}
+    counted = None if len(sheets) > 1 else 1  # rows: a lone sheet has no rival
+    sizes = {name: sum(map(_is_value, chain(*rows[:counted]))) for name, rows in sheets.items() if rows}
     if not sizes:
         raise InputError("The sheet is empty. Choose another with --sheet.")
     rivals = {name: size for name, size in sizes.items() if size and name in shown} or sizes

@@ -4,16 +4,16 @@ import re
 from itertools import islice
 
 from ssmcast.data_provider.tables import vocabulary
-from ssmcast.data_provider.tables.cells import Column, Table, chosen, filled
+from ssmcast.data_provider.tables.cells import Column, Table, chosen, filled, without
 from ssmcast.data_provider.tables.reading import Reading, quote
 from ssmcast.data_provider.tables.time import parts, roles, serials
 from ssmcast.data_provider.tables.time.months import in_english
 from ssmcast.data_provider.tables.time.spellings import day_part, is_date
+from ssmcast.data_provider.tables.vocabulary import ANY_MONTH
 from ssmcast.errors import InputError
 
 _LONGEST_DATE = 45  # letters; sentences and addresses have years in them too
-_MONTH = "|".join(vocabulary.MONTHS)
-_NAMES_A_MONTH = re.compile(rf"\d\W*({_MONTH})\b|\b({_MONTH})(\W+|\d)\d|\b(19|20)\d\d-[01]\d\b")
+_NAMES_A_MONTH = re.compile(rf"\d\W*({ANY_MONTH})\b|\b({ANY_MONTH})(\W+|\d)\d|\b(19|20)\d\d-[01]\d\b")
 _NAMES_A_DATE = re.compile(rf"{_NAMES_A_MONTH.pattern}|(?<!\d)(19|20)\d\d(?!\d)")
 _LIKE_A_DATE = re.compile(
     rf"""(?<![\d.,]) (1[3-9]|2[05])\d\d (?![\d.,])  # a year, also a Hijri or Buddhist one
@@ -33,8 +33,9 @@ def find_candidates(table: Table) -> list[Table]:
     dates.sort(key=lambda column: column.name != "ds")
     numbers = [column for column in table if serials.guess_form(column, table) not in (None, "steps")]
     split = parts.find_calendar_parts(table, (dates or numbers)[:1], undated=not dates)
-    groups = [*([date, *parts.find_day_part(table, date)] for date in dates), split, *([n] for n in numbers)]
-    return [group + parts.find_clock_parts(table, group) for group in groups if group]
+    days = [[date] for date in without(dates, split)] + ([split] if split else [])
+    groups = [group + parts.find_day_part(table, group) for group in days] + [[n] for n in numbers]
+    return [group + parts.find_clock_parts(table, group) for group in groups]
 
 
 def choose_time(table: Table, candidates: list[Table], reading: Reading) -> Table:
@@ -74,7 +75,7 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
     axis = f"the step numbers in {quote(counter)}" if counter else "the row numbers, in the file's order"
     reading.note(f"No column holds dates, so the time axis is {axis}.")
     dated = [c for c in others if _NAMES_A_DATE.search(name := c.name.lower()) or name in vocabulary.MONTHS]
-    if 2 * len(dated) > max(5, len(others)) and not others[0].numeric:  # which names the series
+    if 2 * len(dated) > max(5, len(others)) and others[0].holds_names:
         raise InputError(
             f"Column names like {quote(dated[0])} are no known form of date. Keep one column for each date, "
             "named like 2024-01-31, or pass --time none to go by row numbers."
@@ -98,6 +99,6 @@ def explain_lack_of_dates(others: Table, counter: Table, reading: Reading) -> No
 def _holds_dates(column: Column, search: bool) -> bool:
     if column.numeric or not column.is_text:
         return not column.numeric and bool(filled(column.cells).any())
-    texts = in_english(list(map(day_part, column.sample)), search=search)
-    dates = (text for text in texts if is_date(text))
+    texts = in_english([day_part(text) for text in roles.entries(column)], search=search)
+    dates = (text for text in texts if is_date(text, ordinal=bool(column.words & vocabulary.TIME)))
     return any(islice(dates, len(texts) // 2, None))  # more than half

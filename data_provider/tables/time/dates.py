@@ -158,6 +158,8 @@ def _from_text(column: Column, reading: Reading) -> Times:
 def _unswapped(texts: list[str], ticks: Ints) -> Ints | None:
     """Set to the other order, it makes wrong dates of the days up to the 12th, and leaves the rest text."""
     typed = np.flatnonzero([text[4:5] == "-" and text[:4].isdecimal() for text in texts])
+    if not len(typed) or any({"dmy", "mdy"} <= parse_day(text).meanings.keys() for text in texts):
+        return None
     mended = ticks.copy()
     mended[typed] = [parse_day(f"{texts[n][:4]}-{texts[n][8:]}-{texts[n][5:7]}").tick("") for n in typed]
     before, after = (np.abs(np.diff(each[ticks != NO_TIME].astype(float))).sum() for each in (ticks, mended))

@@ -26,7 +26,8 @@ def read_time(time: Table, reading: Reading) -> Times:
     rest = without(time, calendar.values())
     rest = sorted(rest, key=_fineness) if rest[1:] else rest
     days = _read_calendar(calendar) if calendar else _read_column(rest.pop(0), reading)
-    if rest and days.dated and "day" in roles_of(rest[0]):
+    after_month = [*calendar][-1:] == ["month"] and rest and not rest[0].words & vocabulary.HOUR
+    if rest and days.dated and ("day" in roles_of(rest[0]) or (after_month and holds(rest[0], "day"))):
         days = _add_day(days, rest.pop(0))
     return _with_late_midnights(_add_clock(days, rest, reading) if rest else days, reading)
 
@@ -35,9 +36,11 @@ def _with_late_midnights(times: Times, reading: Reading) -> Times:
     """Intervals that are stamped with their end close the day with 00:00, which is meant as 24:00."""
     ticks = times.ticks[:5000]
     ticks = ticks[np.r_[True, ticks[1:] != ticks[:-1]]]
-    before, at, after = ticks[:-2], ticks[1:-1], ticks[2:]
-    late = (at % DAY == 0) & (before > at + DAY // 2) & (before < at + DAY) & (after > at + DAY)
-    if not times.dated or 2 * np.count_nonzero(late) <= np.count_nonzero(at % DAY == 0):
+    before, at = ticks[:-1], ticks[1:]
+    late = (at % DAY == 0) & (before > at + DAY // 2) & (before < at + DAY)
+    # The next series of a single day begins so too, but then the next day does not follow.
+    closing = 2 * np.sum(late[:-1] & (at[1:] > at[:-1] + DAY)) > np.sum(at % DAY == 0)
+    if not times.dated or not (closing or (late[-1:].any() and ticks[0] % DAY and len(times.ticks) < 5000)):
         return times
     reading.note("Each day's rows end with 00:00, which is read as the next midnight.")
     return times.plus(DAY * (times.ticks % DAY == 0))

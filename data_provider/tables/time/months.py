@@ -34,10 +34,7 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
         words <= KNOWN_WORDS - MONTHS.keys() | each.keys() or len(set(each.values())) > 11 for each in found
     )
     if search and not explained and any(len(word.encode()) > 2 for word in words):
-        from babel.localedata import locale_identifiers
-
-        languages = (name for name in locale_identifiers() if re.fullmatch(r"[a-z]+(_Latn|_Cyrl)?", name))
-        found = [_explain(words, language) for language in languages]
+        found = [_explain(words, language) for language in _languages()]
     most = max(map(len, found))
     best, *rivals = (each for each in found if len(each) == most)
     if most <= len(words & MONTHS.keys()) or 2 * len(words & (KNOWN_WORDS | best.keys())) <= len(words):
@@ -48,6 +45,20 @@ def in_english(texts: Sequence[str], *, bare: bool = False, search: bool = True)
     # A weekday comes first and can be spelled like a month: mar, 5 mar.
     translated = (_WORD.sub(lambda word: best.get(word[0], word[0]), fold(text)) for text in texts)
     return [re.sub(r"^march\b(?=.*[a-z]{3})", "", text).strip() for text in translated]
+
+
+def is_word_for(unit: str, name: str) -> bool:
+    """Whether it means 'month', 'hour' or another such unit in any language."""
+    from babel.units import format_unit
+
+    ones = (fold(format_unit(1, f"duration-{unit}", locale=language)) for language in _languages())
+    return any(one.endswith(f" {fold(name)}" if name.isascii() else fold(name)) for one in ones)
+
+
+def _languages() -> list[str]:
+    from babel.localedata import locale_identifiers
+
+    return [name for name in locale_identifiers() if re.fullmatch(r"[a-z]+(_Latn|_Cyrl)?", name)]
 
 
 def _explain(words: set[str], language: str) -> dict[str, str]:

@@ -21,6 +21,8 @@ Calendar = dict[str, Column]  # the columns that spell a date together, by role;
 _CALENDARS = (("month", "day"), ("yearday",), ("week",), ("month",), ("quarter",))
 # By how many different cells a column has. One may be a total.
 _PARTS_OF_A_YEAR = {4: "quarter", 5: "quarter", 12: "month", 13: "month", 52: "week", 53: "week"}
+_YEAR = re.compile(r"(19|20)\d\d")
+_ANY_PERIOD = vocabulary.PERIOD | vocabulary.DATE | vocabulary.NAME_FILLER | {"column", "row", "labels"}
 
 
 def find_calendar_parts(table: Table, likeliest: Table, undated: bool) -> Table:
@@ -63,52 +65,52 @@ def _calendar(found: dict[str, Column]) -> Calendar:
 
 def _runs_through_years(column: Column) -> bool:
     """Each of them in several rows, as against amounts of about 2,000."""
-    if not all(re.fullmatch(r"(19|20)\d\d", text) for text in column.glimpse or [""]):
+    if not any(map(_YEAR.fullmatch, column.glimpse)) or not all(map(_YEAR.fullmatch, roles.entries(column))):
         return False
     years = pd.Series(roles.part_of(column, "year")).dropna()
-    return 1 < years.nunique() == years.max() - years.min() + 1 <= len(years) / 3
+    return 1 < years.nunique() == years.max() - years.min() + 1 <= len(column.rows) / 3
 
 
 def _counts_through(year: Column, column: Column) -> str:
-    """The part of a year that a column shows by having them all. Mere numbers must go round within a year."""
+    """The part of a year that a column shows by having them all."""
     role = _PARTS_OF_A_YEAR.get(variety([column]), "")
     if not role or not holds(column, role, share=0.8):
         return ""
-    if not column.numeric:  # not the machines M1 to M12, nor the warehouses W1 to W4
-        plain = re.fullmatch(r"(?i)\D+|(q|kw|we).*", column.sample[0])
-        return role if plain or column.words & vocabulary.TIME else ""
-    of_year, own = (np.count_nonzero(np.diff(each.codes)) for each in (year, column))
-    sure = column.words & vocabulary.PERIOD or (role != "quarter" and own > of_year)
-    is_key = column.words & vocabulary.KEY and not column.words & vocabulary.TIME
-    return role if sure and of_year and not is_key else ""
+    if role == "month" and not {"13", "P13"}.isdisjoint(column.spelled[1]):
+        return ""  # periods of four weeks
+    # Grades also go from 1 to 12, and quartiles from Q1 to Q4: their name must not say otherwise.
+    spelled = re.fullmatch(r"(?i)\D+|(qtr|quarter|kw|week).*", column.sample[0])
+    fitting = column.words <= _ANY_PERIOD | year.words and variety([year]) > 1
+    return role if spelled or fitting or roles.is_called(column, role) else ""
 
 
-def find_day_part(table: Table, month: Column) -> Table:
-    """The column that gives the day to one of months such as 2024-01."""
-    day = [column for column in without(table, [month]) if "day" in roles.roles_of(column)][:1]
-    monthly = day and all(parse_day(text).months == 1 for text in month.glimpse)
-    return day if monthly and variety([month, *day]) > 2 * variety([month]) else []
+def find_day_part(table: Table, date: Table) -> Table:
+    """The column that gives the day to months: to 2024-01, or to a year and a month."""
+    others, beside = without(table, date), table[table.index(date[-1]) + 1 :][:1]
+    day = [c for c in others if "day" in roles.roles_of(c) or (c in beside and roles.is_called(c, "day"))][:1]
+    written = len(date) == 1 and day and all(parse_day(text).months == 1 for text in date[0].glimpse)
+    monthly = written or (len(date) == 2 and day and holds(date[1], "month"))
+    return day if monthly and variety(date + day) > 2 * variety(date) else []
 
 
 def find_clock_parts(table: Table, date: Table) -> Table:
     """The columns that add a time of day to a date. One time a day is a measurement: sunrise, say."""
     others, beside = without(table, date), table[table.index(date[-1]) + 1 :][:1]
-    clock = next(
-        (c for c in others if (c.words & vocabulary.CLOCK or c in beside) and roles.is_clock(c)), None
-    )
+    named = (c for c in others if (c.words & vocabulary.CLOCK or c in beside) and roles.is_clock(c))
+    clock = next(chain(named, (c for c in without(beside, date) if roles.is_called(c, "hour"))), None)
     if not clock or roles.has_clock(date[-1]) or (len(date) == 1 and holds(date[0], "year")):
         return []
     found, parts = by_role(others), [clock]
     if clock == found.get("hour") and "minute" in found and ":" not in "".join(clock.sample):
         parts += [found[role] for role in ("minute", "second") if role in found]
-    parts += filter(roles.is_half_of_day, table[table.index(clock) + 1 :][:1])
+    else:
+        parts += filter(roles.is_half_of_day, table[table.index(clock) + 1 :][:1])
     one_a_day = len(clock.rows) > 2 and variety(date + parts) <= 1.2 * variety(date)
     return [] if one_a_day or _is_duration(clock) else parts
 
 
 def _is_duration(column: Column) -> bool:
-    """Numbers under 'Time' or 'Hours' that go back and forth are how long something took."""
+    """Numbers under 'Time' that go back and forth are how long something took."""
     moves = np.diff(roles.part_of(replace(column, cells=column.cells[:1000]), "clock"))
     moves = np.sign(moves[np.abs(moves) > 0])
-    an_hour = column.words & vocabulary.HOUR - {"hours", "hrs"} and "hour" in roles.roles_of(column)
-    return len(moves) > 20 and abs(moves.mean()) < 0.3 and not an_hour
+    return len(moves) > 20 and abs(moves.mean()) < 0.3 and "hour" not in roles.roles_of(column)

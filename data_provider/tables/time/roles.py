@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Column, Floats, Table
-from ssmcast.data_provider.tables.time.months import in_english
+from ssmcast.data_provider.tables.time.months import in_english, is_word_for
 from ssmcast.data_provider.tables.time.spellings import is_time_of_day
 
 _NUMBER = re.compile(r"(?:[mqwhp]|he|fy|kw|wk|qtr|week)? ?([0-9]{1,6})(?:\.0*| utc| ?[-/] ?([0-9]{1,4}))?")
@@ -30,8 +30,8 @@ def roles_of(column: Column, shared: Set[str] = frozenset()) -> list[str]:
     words = words[words.index("date") + 1 :] if "date" in words[:-1] else words  # arrival_date_year
     words = words[:1] if words[1:2] == ["of"] and words[-1] == "date" else words  # Year of Order Date
     roles = []
-    if words == ["day", "of", "year"]:
-        roles = ["yearday"]
+    if (joined := "".join(words)) in ("dayofyear", "dayofmonth", "ofmonth"):  # the last from date_of_month
+        roles = ["yearday" if joined == "dayofyear" else "day"]
     elif words and set(words) <= vocabulary.PERIOD | {"column"}:  # M01, Q1 or Jan say what they are
         first = vocabulary.fold("".join(in_english(column.sample, bare=True, search=False)[:1])).rstrip(".")
         letter = "m" if first in vocabulary.MONTHS else first.rstrip("0123456789")
@@ -47,7 +47,7 @@ def is_clock(column: Column) -> bool:
         return True
     words = column.words - vocabulary.NAME_FILLER
     named = words - {"day"} and words <= vocabulary.CLOCK | {"day", "of"}
-    hourly = words & vocabulary.HOUR or re.fullmatch(r"\d\d ?- ?\d\d", "".join(column.sample[:1]))
+    hourly = words & vocabulary.HOUR or re.fullmatch(r"\d\d\s?-\s?\d\d", "".join(column.sample[:1]))
     return bool(named or (hourly and 24 <= variety([column]) <= 26)) and holds(column, "clock", share=0.7)
 
 
@@ -65,9 +65,21 @@ def variety(table: Table) -> int:
     return len(cells.group_by(list(range(len(table))), use_threads=False).aggregate([]))
 
 
+def entries(column: Column) -> list[str]:
+    """Its sample, less the subtotals."""
+    return [text for text in column.sample if not vocabulary.is_named(text, vocabulary.TOTAL)]
+
+
+def is_called(column: Column, role: str) -> bool:
+    """Whether it counts one by one, under the word for that part in any language."""
+    if column.words & vocabulary.KEY or not holds(column, role, share=0.8):
+        return False
+    moves = np.diff(_numbers(list(map(str, column.cells[:5000].unique().to_pylist())), role))
+    return len(moves) > 2 and bool(np.mean(np.abs(moves) == 1) > 0.8) and is_word_for(role, column.name)
+
+
 def holds(column: Column, role: str, share: float = 0.6) -> bool:
-    texts = [text for text in column.sample if not vocabulary.is_named(text, vocabulary.TOTAL)]
-    numbers = _numbers(texts, role)
+    numbers = _numbers(entries(column), role)
     fitting = (numbers < 100) | (numbers >= 1500) if role == "year" else ~np.isnan(numbers)
     return bool(fitting.sum() > share * len(numbers))
 
@@ -79,6 +91,8 @@ def part_of(column: Column, role: str) -> Floats:
 
 def _numbers(texts: list[str], role: str) -> Floats:
     """NaN for what that part of a time cannot be."""
+    if role == "day":  # a pivot table's 7-Jan
+        texts = [re.sub(rf"(?i)[-. ]+({vocabulary.ANY_MONTH})$", "", text) for text in texts]
     numbers = np.array(list(map(number, in_english(texts, bare=True) if role == "month" else texts)), float)
     low, high, _ = vocabulary.PARTS[role]
     return np.where((low <= numbers) & (numbers <= high), numbers, np.nan)

@@ -81,7 +81,7 @@ def _values(column: Column) -> tuple[Floats, Floats]:
 
 def _form(values: Floats, column: Column) -> str:
     probe = values[:: len(values) // 24 + 1]
-    if not (probe % 1).any() and np.mean([is_date(f"{value:.0f}") for value in probe]) > 0.9:
+    if not (probe % 1).any() and np.mean([is_date(f"{value:.0f}", ordinal=True) for value in probe]) > 0.9:
         return "digits"
     if probe.min() >= 1500 and probe.max() <= 2500:
         return "fraction"

@@ -16,7 +16,8 @@ _ZONED = f"{_CLOCK}(?:{_NAME})?(?:{_OFFSET})?"
 STAMP = re.compile(
     rf"^(?P<day>\D*\d.*?)(?:,? +|[T_:])(?P<clock>{_ZONED})(?P<year> \d{{4}})?{_TAIL}$", re.ASCII
 )
-_TIME_OF_DAY = re.compile(f"({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
+_DAY_ZERO = r"(?:1899-12-3[01]|1900-01-01|12/30/1899|30[./]12[./]1899)[T ]"  # that programs give a bare time
+_TIME_OF_DAY = re.compile(f"(?:{_DAY_ZERO})?({_CLOCK})({_NAME})?({_OFFSET})?{_TAIL}", re.ASCII)
 _DIGITS, _WORDS = re.compile(r"[0-9]+"), re.compile(r"[^\W\d_年月日]+")
 _PLAIN = re.compile(r"[0-9]{1,4}([-/.][0-9]{1,4}){1,2}")
 _NO_DATE = re.compile(r"[%$€;|\t]|^\d+:\d\d?(:|$)|[^\D0-9]")  # an amount, two cells, a time, other digits
@@ -45,8 +46,10 @@ def day_part(text: str) -> str:
     return stamp["day"] + (stamp["year"] or "") if stamp else text
 
 
-def is_date(text: str) -> bool:
-    return 3 < len(text) <= 80 and bool(parse_day(day_part(text)).meanings)
+def is_date(text: str, ordinal: bool = False) -> bool:
+    """An `ordinal` day, as in 2024-101, is more often the number of an order or a project."""
+    meanings = parse_day(day_part(text)).meanings if 3 < len(text) <= 80 else {}
+    return len(meanings) > ("yearday" in meanings and not ordinal)
 
 
 def is_time_of_day(text: str) -> bool:

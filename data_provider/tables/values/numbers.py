@@ -10,7 +10,7 @@ from ssmcast.data_provider.tables.numerals import CELL, CURRENCY, STYLES, Affix,
 from ssmcast.data_provider.tables.reading import Reading, count, quote
 
 _LARGEST = 1e100  # its square is still finite; programs write 1.8e308 for infinity
-_MARKS = {"CR": (-1, 0), "DR": (-1, 0), "OD": (-1, 0), "K": (1, 3), "MIL": (1, 6), "BIL": (1, 9)}
+_MARKS = {"CR", "DR", "OD", "K", "MIL", "BIL"}  # signs or scales, unless every number has one
 
 
 def read_numbers(column: Column, decimal: str, reading: Reading) -> Floats | None:
@@ -47,7 +47,6 @@ def _dressed_numbers(column: Column, decimal: str, reading: Reading) -> Floats |
     before, digits, after = pc.extract_regex(text, CELL.pattern).flatten()
     codes, dresses = distinct(pc.binary_join_element_wise(before, after, "\n"))
     affixes = [(dress and affix(*dress.split("\n", 1))) or Affix(np.nan, 0, "") for dress in dresses]
-    affixes = _with_marks(affixes, column, reading)
     if len(units := sorted({each.unit for each in affixes} - {""})) > 1:
         reading.note(f"{quote(column)} mixes the units {quote(units)}, so it is read as text.", cause=True)
         return None
@@ -59,19 +58,13 @@ def _dressed_numbers(column: Column, decimal: str, reading: Reading) -> Floats |
     values = signs * _digits(digits, column, decimal, reading)
     with np.errstate(over="ignore", invalid="ignore"):  # rounding makes 1.1K exactly 1100
         values = np.where(exponents > 0, np.round(values * 10.0**exponents, 3), values)
+    bare = np.array([not each.unit for each in affixes])[codes]
+    if "".join(units).upper() in _MARKS and np.count_nonzero(values[bare] > 0) > 1:
+        cause = f"{quote(column)} has {quote(units)} on only some numbers, so it is read as text."
+        reading.note(f"{cause} Write them with their sign and all their digits.", cause=True)
+        return None
     values[matches(text, rf"^(?:{CURRENCY} *-|- *{CURRENCY})$")] = 0  # an accountant's zero
     return values if _account_for_words(column, text, values, reading) else None
-
-
-def _with_marks(affixes: list[Affix], column: Column, reading: Reading) -> list[Affix]:
-    """A unit is on every number. What is on only some is a sign or a scale: 35 CR, or 2 K beside 411."""
-    units = {each.unit.upper() for each in affixes if not np.isnan(each.sign)}
-    if len(units) < 2 or {"CR", "DR"} <= units:  # a bank and its customer give those opposite signs
-        return affixes
-    for mark in sorted(units & {"CR", "DR", "OD"}):
-        reading.note(f"In {quote(column)}, numbers with {quote(mark)} are read as negative.")
-    marks = (_MARKS.get(each.unit.upper()) for each in affixes)
-    return [Affix(a.sign * m[0], m[1], "") if m else a for a, m in zip(affixes, marks, strict=True)]
 
 
 def _digits(digits: Cells, column: Column, decimal: str, reading: Reading) -> Floats:
