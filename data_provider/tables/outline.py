@@ -79,7 +79,8 @@ def filled_down(table: Table, time: Table, reading: Reading) -> Table:
     if not gappy or (outer.isdisjoint(gappy) and not _repeats(without(keys, gappy), entries)):
         return table
     for column in gappy:
-        whole = replace(column, cells=pc.if_else(entries, pc.fill_null_forward(column.cells), column.cells))
+        above = pc.fill_null_forward(column.text if column.is_text else column.cells)
+        whole = replace(column, cells=pc.if_else(entries, above, column.cells))
         repeats = (_repeats([each, *without(keys, [column])], entries) for each in (column, whole))
         # Further right a column may hold a rare remark, so there many rows must need it.
         least = 0 if outer.issuperset(table[: table.index(column)]) else entries.sum() / 4
@@ -96,7 +97,8 @@ def _is_merged(column: Column, time: Table, entries: np.ndarray) -> bool:
         return True
     given = filled(column.cells)
     sparse = 2 * given[entries].sum() <= entries.sum()
-    return bool(sparse and given[0] and (given[1:].any() or column in time))
+    begun = given[: entries.argmax() + 1].any()
+    return bool(sparse and begun and (given.sum() > 1 or column in time))
 
 
 def _repeats(keys: Table, rows: np.ndarray) -> int:

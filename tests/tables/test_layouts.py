@@ -76,6 +76,12 @@ def test_a_name_beside_its_subtotal_and_above_its_rows(read):
     assert_reads(read("shop,date,sold\n" + "".join(groups)), PANEL)
 
 
+def test_dates_are_filled_down_past_units_and_spaces(read):
+    table = PANEL.sort_values(["date", "shop"])[["date", "shop", "sold"]]
+    rows = table.assign(date=table.date.mask(table.date.duplicated())).to_csv(index=False).splitlines()
+    assert_reads(read("\n".join([rows[0], ",,kg", rows[1], "  ", *rows[2:]])), PANEL)
+
+
 def test_a_subtotal_below_its_rows_gets_no_date(read):
     groups = (
         shop + rows.assign(shop="").iloc[:, :3].to_csv(index=False, header=False) + f"{shop} Total,,9999\n"
@@ -140,7 +146,13 @@ def test_fiscal_years_are_not_scrambled(read, year, across):
 
 @pytest.mark.parametrize(
     ("index", "columns"),
-    [("shop year", "month"), ("shop", "year month"), ("shop name", "year"), ("shop month", "year")],
+    [
+        ("shop year", "month"),
+        ("year shop", "month"),
+        ("shop", "year month"),
+        ("shop name", "year"),
+        ("shop month", "year"),
+    ],
 )
 def test_pivoted_by_pandas(read, index, columns):
     wide = PANEL.rename(columns={"name": "Labels"}).pivot_table(

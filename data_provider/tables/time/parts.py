@@ -54,7 +54,8 @@ def _around(year: Column, table: Table, part: Callable[[Column], str]) -> Calend
     kin = by_role(others, year.words - vocabulary.YEAR) | {"year": year}
     if (named := _calendar(kin)) and "quarter" not in named:
         return named
-    beside = (c for c in others[::-1] if not c.numeric or c in table[max(0, place - 1) : place + 2])
+    near = table[max(0, place - 1) : place + 2]
+    beside = (c for c in others[::-1] if not c.numeric or c in near or c.words & vocabulary.PERIOD)
     return _calendar({role: c for c in beside if (role := part(c)) and holds(c, role)} | kin)
 
 
