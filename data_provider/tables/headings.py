@@ -7,7 +7,7 @@ from itertools import compress
 from ssmcast.data_provider.tables import vocabulary
 from ssmcast.data_provider.tables.cells import Column, Table, without
 from ssmcast.data_provider.tables.time.months import in_english
-from ssmcast.data_provider.tables.time.roles import has_clock, holds, variety
+from ssmcast.data_provider.tables.time.roles import has_clock, is_year_alone, variety
 from ssmcast.data_provider.tables.time.spellings import is_date, is_time_of_day, parse_day
 
 Headings = dict[Column, str]  # the time that each column's name spells
@@ -34,21 +34,23 @@ def time_headings(table: Table, time: Table, asked: bool, typed: bool) -> tuple[
         return _dated({column: column.name for column in dates})
     if not time:
         return _whole_times(table, asked) if asked or table[0].holds_names else ("", {})
-    yearly = len(names) > 4 and holds(time[0], "year") and len(time) == 1
+    if len(names) <= 4:  # too few for a date and the parts of a year or a day
+        return "", {}
+    yearly = is_year_alone(time)
     english = in_english(names, bare=True, search=len(names) > 12) if yearly else names
     months = list(compress(table, (name.lower().rstrip(".") in vocabulary.MONTHS for name in english)))
     for label, found in ("month", months), ("time", list(compress(table, map(is_time_of_day, names)))):
         if len(found) >= 6:
             return label, {column: column.name for column in found}
-    return "period", _numbered_parts(table, time, asked, typed) if len(names) > 4 else {}
+    return "period", _numbered_parts(table, time, yearly, asked, typed)
 
 
-def _numbered_parts(table: Table, time: Table, asked: bool, typed: bool) -> Headings:
+def _numbered_parts(table: Table, time: Table, yearly: bool, asked: bool, typed: bool) -> Headings:
     """Q1 to Q4 beside years, H1 to H24 beside days."""
     stem, found = _numbered_alike(table)
     if not found or has_clock(time[-1]) or not all(map(str.isdecimal, found.values())):
         return {}
-    if len(time) == 1 and holds(time[0], "year"):
+    if yearly:
         whole = len(found) in _OF_A_YEAR.get(stem, ()) and bool(stem or not typed)
     else:  # beside a quantity they may be its lags
         rest = (c for c in without(table, [*found, *time]) if not c.words & _NO_QUANTITY)

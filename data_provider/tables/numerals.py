@@ -71,9 +71,7 @@ def affix(before: str, after: str) -> Affix | None:
     """What the text around the digits stands for; None if it is no part of a number."""
     before, after = (unicodedata.normalize("NFKC", side).translate(_MINUS) for side in (before, after))
     after = re.sub(r" +(?=[-)%]|(?:[MB]|bn|Mio\.?|Mrd\.?)$)", "", re.sub(f" +(?={CURRENCY})", "", after))
-    after = (
-        re.sub(r"^[.,]?--?(?=$| ?\D)", "", after) if re.match(r"[.,]-", after) else after
-    )  # 20,- has no cents
+    after = re.sub(r"^[.,]--?(?=$| ?\D)", "", after)  # 20,- has no cents
     after = after.upper() if after in ("m", "b") and re.search(CURRENCY, before) else after
     left, right = _BEFORE.fullmatch(before.replace(" ", "")), _AFTER.fullmatch(after)
     if not left or not right or ("(" in before and ")" not in after):

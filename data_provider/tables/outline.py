@@ -81,10 +81,8 @@ def filled_down(table: Table, time: Table, reading: Reading) -> Table:
     for column in gappy:
         above = pc.fill_null_forward(column.text if column.is_text else column.cells)
         whole = replace(column, cells=pc.if_else(entries, above, column.cells))
-        repeats = (_repeats([each, *without(keys, [column])], entries) for each in (column, whole))
-        # Further right a column may hold a rare remark, so there many rows must need it.
-        least = 0 if outer.issuperset(table[: table.index(column)]) else entries.sum() / 4
-        if column in time or next(repeats) > least + 4 * next(repeats):
+        outermost = outer.issuperset(table[: table.index(column)])
+        if column in time or _tells_rows_apart(column, whole, without(keys, [column]), entries, outermost):
             what = "time" if column in time else "name"
             reading.note(f"A blank in {quote(column)} is read as the {what} above it.")
             table, keys = ([whole if each == column else each for each in part] for part in (table, keys))
@@ -99,6 +97,12 @@ def _is_merged(column: Column, time: Table, entries: np.ndarray) -> bool:
     sparse = 2 * given[entries].sum() <= entries.sum()
     begun = given[: entries.argmax() + 1].any()
     return bool(sparse and begun and (given.sum() > 1 or column in time))
+
+
+def _tells_rows_apart(gappy: Column, whole: Column, others: Table, rows: np.ndarray, outermost: bool) -> bool:
+    """Further right a column may hold a rare remark, so there many rows must need it."""
+    before, after = _repeats([gappy, *others], rows), _repeats([whole, *others], rows)
+    return before > 4 * after + (0 if outermost else rows.sum() / 4)
 
 
 def _repeats(keys: Table, rows: np.ndarray) -> int:

@@ -73,9 +73,8 @@ class Row(list[str]):
         if len(numbers) < max(12, len(self) - 4):
             return len(numbers) >= max(2, len(self) - 1) and numbers == list(range(len(numbers)))
         step = median_high(steps := [b - a for a, b in pairwise(numbers)])
-        return step in (1, 7, 30, 31) and sum(abs(each - step) <= step / 10 for each in steps) >= 0.75 * len(
-            steps
-        )
+        even = sum(abs(each - step) <= step / 10 for each in steps)
+        return step in (1, 7, 30, 31) and even >= 0.75 * len(steps)
 
     @cached_property
     def years(self) -> list[int]:

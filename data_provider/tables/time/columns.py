@@ -1,4 +1,4 @@
-"""Which columns hold the time, and the time that they spell together."""
+"""Which columns hold the time."""
 
 import re
 from itertools import islice

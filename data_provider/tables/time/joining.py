@@ -34,13 +34,15 @@ def read_time(time: Table, reading: Reading) -> Times:
 
 def _with_late_midnights(times: Times, reading: Reading) -> Times:
     """Intervals that are stamped with their end close the day with 00:00, which is meant as 24:00."""
+    if not times.dated:
+        return times
     ticks = times.ticks[:5000]
     ticks = ticks[np.r_[True, ticks[1:] != ticks[:-1]]]
     before, at = ticks[:-1], ticks[1:]
     late = (at % DAY == 0) & (before > at + DAY // 2) & (before < at + DAY)
     # The next series of a single day begins so too, but then the next day does not follow.
     closing = 2 * np.sum(late[:-1] & (at[1:] > at[:-1] + DAY)) > np.sum(at % DAY == 0)
-    if not times.dated or not (closing or (late[-1:].any() and ticks[0] % DAY and len(times.ticks) < 5000)):
+    if not (closing or (late[-1:].any() and ticks[0] % DAY and len(times.ticks) < 5000)):
         return times
     reading.note("Each day's rows end with 00:00, which is read as the next midnight.")
     return times.plus(DAY * (times.ticks % DAY == 0))

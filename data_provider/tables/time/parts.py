@@ -87,27 +87,36 @@ def _counts_through(year: Column, column: Column) -> str:
 
 def find_day_part(table: Table, date: Table) -> Table:
     """The column that gives the day to months: to 2024-01, or to a year and a month."""
-    others, beside = without(table, date), table[table.index(date[-1]) + 1 :][:1]
+    written = len(date) == 1 and all(parse_day(text).months == 1 for text in date[0].glimpse)
+    if not written and len(date) != 2:
+        return []
+    others, beside = without(table, date), _next_to(date[-1], table)
     day = [c for c in others if "day" in roles.roles_of(c) or (c in beside and roles.is_called(c, "day"))][:1]
-    written = len(date) == 1 and day and all(parse_day(text).months == 1 for text in date[0].glimpse)
-    monthly = written or (len(date) == 2 and day and holds(date[1], "month"))
+    monthly = day and (written or holds(date[1], "month"))
     return day if monthly and variety(date + day) > 2 * variety(date) else []
 
 
 def find_clock_parts(table: Table, date: Table) -> Table:
     """The columns that add a time of day to a date. One time a day is a measurement: sunrise, say."""
-    others, beside = without(table, date), table[table.index(date[-1]) + 1 :][:1]
+    if roles.has_clock(date[-1]):
+        return []
+    others, beside = without(table, date), _next_to(date[-1], table)
     named = (c for c in others if (c.words & vocabulary.CLOCK or c in beside) and roles.is_clock(c))
     clock = next(chain(named, (c for c in without(beside, date) if roles.is_called(c, "hour"))), None)
-    if not clock or roles.has_clock(date[-1]) or (len(date) == 1 and holds(date[0], "year")):
+    if not clock or roles.is_year_alone(date):
         return []
     found, parts = by_role(others), [clock]
     if clock == found.get("hour") and "minute" in found and ":" not in "".join(clock.sample):
         parts += [found[role] for role in ("minute", "second") if role in found]
     else:
-        parts += filter(roles.is_half_of_day, table[table.index(clock) + 1 :][:1])
+        parts += filter(roles.is_half_of_day, _next_to(clock, table))
     one_a_day = len(clock.rows) > 2 and variety(date + parts) <= 1.2 * variety(date)
     return [] if one_a_day or _is_duration(clock) else parts
+
+
+def _next_to(column: Column, table: Table) -> Table:
+    """The column on its right, if there is one."""
+    return table[table.index(column) + 1 :][:1]
 
 
 def _is_duration(column: Column) -> bool:

@@ -55,6 +55,10 @@ def is_half_of_day(column: Column) -> bool:
     return set() < set(map(str.lower, column.glimpse)) <= {"am", "pm"}
 
 
+def is_year_alone(date: Table) -> bool:
+    return len(date) == 1 and holds(date[0], "year")
+
+
 def has_clock(date: Column) -> bool:
     return bool(re.search(r"[1-9]\d?:|:0?[1-9]", " ".join(date.sample)))
 

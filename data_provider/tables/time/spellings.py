@@ -49,7 +49,7 @@ def day_part(text: str) -> str:
 def is_date(text: str, ordinal: bool = False) -> bool:
     """An `ordinal` day, as in 2024-101, is more often the number of an order or a project."""
     meanings = parse_day(day_part(text)).meanings if 3 < len(text) <= 80 else {}
-    return len(meanings) > ("yearday" in meanings and not ordinal)
+    return any(ordinal or convention != "yearday" for convention in meanings)
 
 
 def is_time_of_day(text: str) -> bool:

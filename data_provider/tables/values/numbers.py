@@ -58,8 +58,8 @@ def _dressed_numbers(column: Column, decimal: str, reading: Reading) -> Floats |
     values = signs * _digits(digits, column, decimal, reading)
     with np.errstate(over="ignore", invalid="ignore"):  # rounding makes 1.1K exactly 1100
         values = np.where(exponents > 0, np.round(values * 10.0**exponents, 3), values)
-    bare = np.array([not each.unit for each in affixes])[codes]
-    if "".join(units).upper() in _MARKS and np.count_nonzero(values[bare] > 0) > 1:
+    bare = np.array([not each.unit for each in affixes])
+    if "".join(units).upper() in _MARKS and np.count_nonzero(values[bare[codes]] > 0) > 1:
         cause = f"{quote(column)} has {quote(units)} on only some numbers, so it is read as text."
         reading.note(f"{cause} Write them with their sign and all their digits.", cause=True)
         return None
